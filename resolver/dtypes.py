@@ -1,0 +1,50 @@
+"""TensorFlow's DataType enumeration, and how C++ and op definitions spell each member."""
+
+from collections.abc import Mapping
+
+Types = Mapping[str, str | tuple[str, ...]]
+"""Each type attribute of a node, with its dtype or its list of dtypes."""
+
+Value = str | int | bool | tuple[str, ...] | None
+"""An attribute's value. None stands for a kind that never selects a kernel, such as a tensor."""
+
+_NAMES = (
+    "INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8 QINT32 "
+    "BFLOAT16 QINT16 QUINT16 UINT16 COMPLEX128 HALF RESOURCE VARIANT UINT32 UINT64 FLOAT8_E5M2 "
+    "FLOAT8_E4M3FN FLOAT8_E4M3FNUZ FLOAT8_E4M3B11FNUZ FLOAT8_E5M2FNUZ INT4 UINT4 INT2 UINT2 "
+    "FLOAT4_E2M1FN"
+)
+BY_NUMBER = tuple("DT_" + name for name in _NAMES.split(" "))
+_REFERENCE_OFFSET = 100
+_SYNONYMS = {"float32": "DT_FLOAT", "float64": "DT_DOUBLE", "float16": "DT_HALF"}
+
+
+def from_number(number: int) -> str:
+    """The name of an enumerator. One from a later TensorFlow is called `DT_<number>`."""
+    if 0 <= number < len(BY_NUMBER):
+        return BY_NUMBER[number]
+    if 0 < number - _REFERENCE_OFFSET < len(BY_NUMBER):
+        return BY_NUMBER[number - _REFERENCE_OFFSET] + "_REF"
+    return f"DT_{number}"
+
+
+def from_spelling(word: str) -> str:
+    """The dtype that an op definition writes as `float`, `float32` or `int64`."""
+    return _SYNONYMS.get(word) or "DT_" + word.upper()
+
+
+def describe(types: Types) -> str:
+    """`T=DT_FLOAT, Tin=[DT_INT32]`, as TensorFlow's own messages put it."""
+    return ", ".join(
+        f"{name}={value}" if isinstance(value, str) else f"{name}=[{', '.join(value)}]"
+        for name, value in sorted(types.items())
+    )
+
+
+def flatten(types: Types) -> set[str]:
+    """Every dtype that `types` mentions."""
+    return {
+        dtype
+        for value in types.values()
+        for dtype in ((value,) if isinstance(value, str) else value)
+    }

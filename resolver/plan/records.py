@@ -1,0 +1,97 @@
+"""A plan: for each need, what serves it and why, or the reason that nothing can."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from resolver.index import Index, Kernel, OpDef
+from resolver.model import Need, Needs
+
+
+class Kind(str, Enum):
+    """The kinds of finding, spelled as the JSON documents spell them."""
+
+    MISSING_KERNEL = "missing-kernel"
+    MISSING_OP_DEF = "missing-op-def"
+    TYPE_MISMATCH = "type-mismatch"
+    DEVICE_MISMATCH = "device-mismatch"
+    PYTHON_ONLY = "python-only"
+    UNKNOWN_OP_WARNING = "unknown-op-warning"
+    FLEX_MISSING = "flex-missing"
+    VERSION_SKEW = "version-skew"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+class Origin(str, Enum):
+    """Who asks for an op."""
+
+    MODEL = "model"
+    SESSION = "session"
+    LOWERING = "lowering"
+    MEMMAPPED = "memmapped"
+    GRAPPLER = "grappler"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Provision:
+    """A need, with default attributes filled in, and what serves it."""
+
+    need: Need
+    op_def: OpDef
+    kernel: Kernel | None
+    """None for an op that the runtime always rewrites, so that only its definition counts."""
+    device: str
+    """Where the nodes will run."""
+    target: str
+    """The label to depend on for the kernel, or empty."""
+    op_target: str
+    """The label to depend on for the op's definition."""
+    origin: Origin = Origin.MODEL
+    reason: str = ""
+    """Why the runtime inserts the op. Empty for the model's own."""
+    certain: bool = True
+    """False where the runtime may do without the op. A check never fails on these."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A need that no dependency can meet."""
+
+    need: Need
+    kind: Kind
+    message: str
+    """What is missing, and what does exist."""
+    advice: str
+
+
+@dataclass(frozen=True)
+class Dep:
+    """A label to put in `deps`."""
+
+    label: str
+    ops: tuple[str, ...]
+    role: str
+    """`kernel` or `op-library`."""
+    inserted: tuple[str, ...] = ()
+    """Those of `ops` that no model contains: the runtime inserts them."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Computed once by `make_plan`, with no side effects. Every output is a view of it."""
+
+    index: Index
+    needs: Needs
+    provisions: tuple[Provision, ...]
+    gaps: tuple[Gap, ...]
+    deps: tuple[Dep, ...]
+    """Kernel targets, then op libraries, each sorted by label."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def labels(self) -> list[str]:
+        return [dep.label for dep in self.deps]

@@ -1,0 +1,33 @@
+"""Fixtures that every test folder shares."""
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from tests.support import ROOT, unavailable
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The reference data, which is kept beside the checkout."""
+    path = Path(os.environ.get("RESOLVER_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not path.is_dir():
+        pytest.skip("the reference data is not in ../shared/data")
+    return path
+
+
+@pytest.fixture(scope="session")
+def tf_python():
+    """An interpreter that has TensorFlow."""
+    if importlib.util.find_spec("tensorflow") is None:
+        unavailable("TensorFlow is not installed")
+    return sys.executable
