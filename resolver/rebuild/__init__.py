@@ -1,0 +1,1 @@
+"""Patch, build with Bazel, verify."""

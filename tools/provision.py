@@ -1,0 +1,148 @@
+"""Fetch what the tests and the example need, once, into resolver's cache.
+
+`python tools/provision.py [tree] [bazel]` prints the path of each.
+"""
+
+import hashlib
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from pathlib import Path
+
+from resolver.errors import BuildError, ResolverError
+from resolver.files import cache_dir, write_atomically
+from resolver.rebuild.bazel import Bazel, find_bazel
+from resolver.rebuild.folders import created
+
+TENSORFLOW = "2.14.1"
+BAZEL = "6.5.0"
+_SUITABLE_BAZELS = (6, 7)
+
+_DEBIAN_SHA256 = "9dfff0627def4e999f66a80d0fb57fd0651d12d525dcd67d6c24f1e9bca72b93"
+_UPSTREAM_SHA256 = "6b31ed347ed7a03c45b906aa41628ac91c3db7c84cb816971400d470e58ba494"
+_UPSTREAM = f"https://github.com/tensorflow/tensorflow/archive/refs/tags/v{TENSORFLOW}.tar.gz"
+
+
+def tensorflow_tree() -> Path:
+    """TensorFlow's source: Debian's source package where apt is at hand, else upstream's."""
+
+    def fill(folder: Path) -> None:
+        print(f"Fetching the source of TensorFlow {TENSORFLOW}", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                archive = _from_debian(Path(scratch))
+            except ResolverError as error:
+                print(f"{error}\nTrying upstream's tarball", file=sys.stderr)
+                archive = _from_upstream(Path(scratch))
+            _run("tar", "-xf", archive, "-C", folder, "--strip-components=1", "--no-same-owner")
+
+    return created(cache_dir() / "provisioned" / f"tensorflow-{TENSORFLOW}", fill)
+
+
+def bazel() -> Path:
+    """A script that runs the Bazel on PATH if that is suitable, else conda-forge's."""
+    try:
+        found = find_bazel()
+    except BuildError:
+        found = None
+    if found is None or found.version[0] not in _SUITABLE_BAZELS:
+        environment = created(cache_dir() / "provisioned" / f"bazel-{BAZEL}", _install_bazel)
+        found = find_bazel(environment / "env" / "bin" / "bazel")
+    return _launcher(found) if found.startup else Path(found.executable)
+
+
+def _install_bazel(folder: Path) -> None:
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if conda is None:
+        raise BuildError(
+            "neither Bazel 6 or 7 nor micromamba is on PATH",
+            "Install one of them. With micromamba, mamba or conda, Bazel is fetched for you.",
+        )
+    print(f"Fetching Bazel {BAZEL} from conda-forge", file=sys.stderr)
+    channel = ("--override-channels", "--channel", "conda-forge")
+    _run(conda, "create", "--yes", "--prefix", folder / "env", *channel, f"bazel={BAZEL}")
+
+
+def _launcher(found: Bazel) -> Path:
+    """One executable that stands for Bazel with its start-up options."""
+    script = (
+        "#!/bin/sh\n"
+        f'[ "$1" = --version ] && exec {shlex.quote(found.executable)} --version\n'
+        f'exec {shlex.join([found.executable, *found.startup])} "$@"\n'
+    ).encode()
+    path = cache_dir() / "provisioned" / f"bin-{hashlib.sha256(script).hexdigest()[:8]}" / "bazel"
+    if not path.exists():
+        write_atomically(path, script)
+    path.chmod(0o755)
+    return path
+
+
+def _from_debian(scratch: Path) -> Path:
+    """Ask the mirror that apt uses for sid's source, and leave the system's apt state alone."""
+    listing = _run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
+    mirrors = [uri for uri in listing.split() if uri.rstrip("/").endswith("/debian")]
+    if not mirrors:
+        raise BuildError("apt knows no Debian mirror")
+    # Sid's key may be newer than this system's keyring; the pinned digest vouches for the file.
+    (scratch / "sources.list").write_text(f"deb-src [trusted=yes] {mirrors[0]} sid main\n")
+    for name in ("parts", "lists/partial", "cache/archives/partial"):
+        (scratch / name).mkdir(parents=True)
+    apt = (
+        "apt-get",
+        f"-oDir::Etc::sourcelist={scratch}/sources.list",
+        f"-oDir::Etc::sourceparts={scratch}/parts",
+        f"-oDir::State::lists={scratch}/lists",
+        f"-oDir::Cache={scratch}/cache",
+    )
+    _run(*apt, "update")
+    _run(*apt, "source", "--download-only", "--tar-only", "tensorflow", folder=scratch)
+    return _verified(scratch / f"tensorflow_{TENSORFLOW}+dfsg.orig.tar.xz", _DEBIAN_SHA256)
+
+
+def _from_upstream(scratch: Path) -> Path:
+    archive = scratch / "upstream.tar.gz"
+    try:
+        with urllib.request.urlopen(_UPSTREAM, timeout=60) as response:
+            archive.write_bytes(response.read())
+    except OSError as error:
+        raise BuildError(f"{_UPSTREAM}: {error}", "Check the network.") from error
+    return _verified(archive, _UPSTREAM_SHA256)
+
+
+def _verified(archive: Path, sha256: str) -> Path:
+    if not archive.is_file():
+        raise BuildError(f"{archive.name} is no longer served")
+    if hashlib.sha256(archive.read_bytes()).hexdigest() != sha256:
+        raise BuildError(f"{archive.name}: its SHA-256 is not {sha256}", "Try again.")
+    return archive
+
+
+def _run(*command: str | Path, folder: Path | None = None) -> str:
+    try:
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    except OSError as error:
+        raise BuildError(f"{command[0]}: {error.strerror}") from error
+    if result.returncode:
+        raise BuildError(f"{command[0]} failed:\n{(result.stderr or result.stdout).strip()}")
+    return result.stdout
+
+
+def main(names: list[str]) -> int:
+    providers = {"tree": tensorflow_tree, "bazel": bazel}
+    if not set(names) <= set(providers):
+        print(__doc__, file=sys.stderr)
+        return 2
+    try:
+        for name in names or providers:
+            print(providers[name]())
+    except ResolverError as error:
+        print(f"error: {error}", error.hint, sep="\n", file=sys.stderr)
+        return error.exit_code
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
