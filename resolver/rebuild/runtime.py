@@ -1,6 +1,6 @@
 """The seam between a generated workspace and the TensorFlow core that its kernels link to."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,9 +25,13 @@ class Runtime:
     """Options for `bazel build`."""
     copts: tuple[str, ...] = ()
     """Compiler options for kernels, op definitions and their helpers."""
+    source_copts: Callable[[str], tuple[str, ...]] = lambda source: ()
+    """More options for one file of the tree. Each distinct answer costs a precompiled header."""
     sources: tuple[str, ...] = ()
     """Files of the tree that every library holds, though nothing refers to them."""
     provided: frozenset[str] = frozenset()
     """Files of the tree that `core` holds, and that must not be compiled again."""
     companions: Mapping[str, Path] = field(default_factory=dict)
-    """The files that must stay beside the library, by name. None if it is self-contained."""
+    """The files that must stay beside the library, by name. Empty if it is self-contained."""
+    grappler: bool = True
+    """Whether `core` rewrites graphs, and so needs the kernels that Grappler inserts."""
