@@ -1,0 +1,66 @@
+"""Find, link and verify only the TensorFlow kernels that a model needs.
+
+    model files ──> Needs ─┐                 ┌─> targets, BUILD patch, header
+                           ├─> Plan (pure) ──┼─> check, why, explain
+    TensorFlow ───> Index ─┘                 └─> Bazel build ─> verify ─> report
+
+`model` reads the needs, `indexer` makes an `index`, `selection` picks one, and `plan` matches the
+two. `buildfile`, `header`, `library`, `explain`, `rebuild` and `fold` work from the plan, and
+`cli` parses and prints. Imports point from right to left only.
+
+    >>> import resolver
+    >>> plan = resolver.resolve(["examples/mfsc.pb"], tf="2.14")
+    >>> "//tensorflow/core/kernels:cwise_op" in plan.labels
+    True
+"""
+
+from collections.abc import Iterable
+
+from resolver.errors import BuildError, FindingError, InputError, ResolverError
+from resolver.files import StrPath
+from resolver.index import Index, Kernel, OpDef, Target, bundled_versions
+from resolver.indexer import index_checkout
+from resolver.model import Need, Needs, NodeRef, read_needs
+from resolver.plan import Dep, Gap, Kind, Origin, Plan, Provision, make_plan
+from resolver.selection import open_index, select_index
+from resolver.version import __version__
+
+__all__ = [
+    "BuildError",
+    "Dep",
+    "FindingError",
+    "Gap",
+    "Index",
+    "InputError",
+    "Kernel",
+    "Kind",
+    "Need",
+    "Needs",
+    "NodeRef",
+    "OpDef",
+    "Origin",
+    "Plan",
+    "Provision",
+    "ResolverError",
+    "Target",
+    "__version__",
+    "bundled_versions",
+    "index_checkout",
+    "make_plan",
+    "open_index",
+    "read_needs",
+    "resolve",
+]
+
+
+def resolve(
+    models: Iterable[StrPath] | StrPath,
+    *,
+    tf: Index | StrPath | None = None,
+    device: str = "cpu",
+    memmapped: bool = False,
+) -> Plan:
+    """The plan for some models. The arguments mean what the flags of `ops-to-targets` mean."""
+    needs = read_needs(models, device)
+    index = tf if isinstance(tf, Index) else select_index(tf, needs).index
+    return make_plan(needs, index, memmapped=memmapped)

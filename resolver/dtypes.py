@@ -28,6 +28,14 @@ def from_number(number: int) -> str:
     return f"DT_{number}"
 
 
+def to_number(name: str) -> int:
+    """The number of an enumerator. One from a later TensorFlow is `DT_INVALID`."""
+    plain = name.removesuffix("_REF")
+    if plain not in BY_NUMBER:
+        return 0
+    return BY_NUMBER.index(plain) + (_REFERENCE_OFFSET if plain != name else 0)
+
+
 def from_spelling(word: str) -> str:
     """The dtype that an op definition writes as `float`, `float32` or `int64`."""
     return _SYNONYMS.get(word) or "DT_" + word.upper()

@@ -9,6 +9,7 @@ import hypothesis
 import pytest
 
 from tests.support import ROOT, unavailable
+from tests.toolchain import *  # noqa: F403
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60

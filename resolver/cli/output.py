@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from resolver.quoting import one_line, printable
 
@@ -32,3 +33,31 @@ def show_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def note(text: str) -> None:
     """Print progress or a warning."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Show stages as a bar on a terminal, and as one line each elsewhere."""
+    with ExitStack() as stack:
+        stages: dict[str, Callable[[int, int], None]] = {}
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                stack.close()
+                stages[stage] = _start_stage(stage, stack)
+            stages[stage](done, total)
+
+        yield report
+
+
+def _start_stage(stage: str, stack: ExitStack) -> Callable[[int, int], None]:
+    if not sys.stderr.isatty():
+        note(stage + "...")
+        return lambda done, total: None
+    # Imported late: most runs have no stage to show, and rich takes as long to load as they run.
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+    task = bar.add_task(stage, total=None)
+    return lambda done, total: bar.update(task, completed=done, total=total if done else None)

@@ -87,10 +87,11 @@ class Target:
 
 @dataclass(frozen=True)
 class Problem:
-    """Something in the tree that the indexer could not understand."""
+    """Something in the tree that the indexer could not understand, or left out on purpose."""
 
     path: str
     message: str
+    deliberate: bool = False
 
 
 @dataclass(frozen=True)

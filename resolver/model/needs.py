@@ -34,6 +34,8 @@ class Need:
     """The distinct settings of the other attributes."""
     fed_by: frozenset[str] = frozenset()
     """The ops whose outputs these nodes read."""
+    fills: frozenset[int] = frozenset()
+    """Holds 0 if some node reads a constant of zeros, and 1 for a constant of ones."""
     repeats_input: bool = False
     """Some node reads one tensor twice, as in `x * x`."""
     constant_through: frozenset[str] | None = None

@@ -1,0 +1,81 @@
+"""A change to some files. Printing it as a diff and writing it share this one result."""
+
+import difflib
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolver.buildfile.source import MAX_BYTES
+from resolver.errors import InputError
+from resolver.files import read_bytes, write_atomically
+from resolver.plan import Gap
+from resolver.quoting import string_literal
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: Path
+    before: bytes
+    after: bytes
+
+
+@dataclass(frozen=True)
+class Patch:
+    files: tuple[FileChange, ...]
+    """The files that change. The client's BUILD file, which needs the others, comes last."""
+    rule: str
+    """The rule that holds the deps."""
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    """What no dep can mend."""
+    notes: tuple[str, ...] = ()
+
+    def diff(self, base: Path) -> bytes:
+        """A unified diff that `git apply` and `patch -p1` accept in the folder `base`."""
+        return b"".join(_diff(change, base) for change in self.files)
+
+    def write(self) -> None:
+        """Replace each file in one step. A file that has changed since it was read is refused."""
+        for change in self.files:
+            with _locked(change.path.resolve().parent):
+                current = read_bytes(change.path, MAX_BYTES)
+                if current == change.before:
+                    write_atomically(change.path, change.after)
+                elif current != change.after:
+                    raise InputError(
+                        f"{change.path}: it changed while the patch was being made",
+                        "It was left as it is. Run the command again.",
+                    )
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _diff(change: FileChange, base: Path) -> bytes:
+    # git refuses a path that goes through a symbolic link.
+    relative = Path(os.path.relpath(change.path.resolve(), base.resolve())).as_posix()
+    names = [f"{side}/{relative}" for side in "ab"]
+    if re.search(r'["\\\x00-\x1f]', relative):
+        names = list(map(string_literal, names))
+    old, new = (os.fsencode(name + "\t" * (" " in name)) for name in names)
+    lines = difflib.diff_bytes(
+        difflib.unified_diff, _lines(change.before), _lines(change.after), old, new
+    )
+    ending = b"\n\\ No newline at end of file\n"
+    return b"".join(line if line.endswith(b"\n") else line + ending for line in lines)
+
+
+def _lines(data: bytes) -> list[bytes]:
+    return re.findall(rb"[^\n]*\n|[^\n]+", data)

@@ -1,0 +1,140 @@
+"""A BUILD or .bzl file as its author wrote it."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import starlark
+from tree_sitter import Node
+
+from resolver import syntax
+from resolver.errors import InputError
+from resolver.files import StrPath, detect_encoding, read_bytes
+
+MAX_BYTES = 16 << 20
+MAX_NESTING = 200
+"""How deeply brackets and operators may nest."""
+
+_ROOT_MARKS = ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel", ".git")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A top-level call that has a name."""
+
+    name: str
+    kind: str
+    call: Node
+    arguments: dict[str, Node]
+    """Each keyword argument, from its keyword to the end of its value."""
+
+    def value(self, keyword: str) -> Node | None:
+        argument = self.arguments.get(keyword)
+        return argument.child_by_field_name("value") if argument else None
+
+
+class BuildFile:
+    """The file's bytes, and its syntax tree over `code`: the same text, as UTF-8 with no mark."""
+
+    def __init__(self, path: Path, data: bytes) -> None:
+        self.path = path
+        self.data = data
+        self._encoding, self._mark = detect_encoding(data[:512])
+        self.code = data[len(self._mark) :]
+        if self._encoding != "utf-8":
+            self.code = self.code.decode(self._encoding, "replace").encode()
+        self.newline = b"\r\n" if self.code.count(b"\r\n") * 2 > self.code.count(b"\n") else b"\n"
+        self.root = syntax.parse(self.code)
+        self._validate()
+
+    @classmethod
+    def read(cls, path: StrPath) -> "BuildFile":
+        """Read a file, or the BUILD file of a folder."""
+        path = Path(path)
+        if path.is_dir():
+            path /= "BUILD.bazel" if (path / "BUILD.bazel").exists() else "BUILD"
+        return cls(path, read_bytes(path, MAX_BYTES))
+
+    def with_code(self, code: bytes) -> "BuildFile":
+        """The same file with other text, saved as this one was."""
+        data = code if self._encoding == "utf-8" else code.decode().encode(self._encoding)
+        return BuildFile(self.path, self._mark + data)
+
+    def where(self, node: Node) -> str:
+        """`file:line:column`."""
+        before = self.code[self.line_start(node.start_byte) : node.start_byte]
+        return f"{self.path}:{node.start_point[0] + 1}:{len(before.decode(errors='replace')) + 1}"
+
+    def line_start(self, position: int) -> int:
+        return self.code.rfind(b"\n", 0, position) + 1
+
+    def line_end(self, position: int) -> int:
+        """The position after the line's end."""
+        return self.code.find(b"\n", position) + 1 or len(self.code)
+
+    def indent(self, position: int) -> bytes:
+        line = self.code[self.line_start(position) : position]
+        return line[: len(line) - len(line.lstrip(b" \t"))]
+
+    @cached_property
+    def statements(self) -> list[Node]:
+        """The top-level calls and assignments."""
+        wrappers = (n for n in self.root.named_children if n.type == "expression_statement")
+        return [child for wrapper in wrappers for child in wrapper.named_children]
+
+    @cached_property
+    def rules(self) -> dict[str, Rule]:
+        found = {}
+        for call in (node for node in self.statements if node.type == "call"):
+            arguments = {
+                syntax.text_of(argument.child_by_field_name("name")): argument
+                for argument in syntax.operands(call.child_by_field_name("arguments"))
+                if argument.type == "keyword_argument"
+            }
+            if "name" in arguments:
+                value = arguments["name"].child_by_field_name("value")
+                name = syntax.string_value(value) or syntax.text_of(value)
+                kind = syntax.text_of(call.child_by_field_name("function"))
+                found[name] = Rule(name, kind, call, arguments)
+        return found
+
+    @cached_property
+    def workspace(self) -> Path:
+        """The folder that labels start from."""
+        folder = Path(os.path.abspath(self.path)).parent
+        marked = (
+            f for f in (folder, *folder.parents) if any((f / m).exists() for m in _ROOT_MARKS)
+        )
+        return next(marked, folder.parent)
+
+    @property
+    def package(self) -> str:
+        folder = Path(os.path.abspath(self.path)).parent
+        return "//" + "/".join(folder.relative_to(self.workspace).parts)
+
+    def walk(self) -> Iterator[tuple[Node, int]]:
+        """Every node, in order, with its depth."""
+        pending = [(self.root, 0)]
+        while pending:
+            node, depth = pending.pop()
+            yield node, depth
+            pending += [(child, depth + 1) for child in reversed(node.children)]
+
+    def _validate(self) -> None:
+        hint = "Mend the file, or check that it is the BUILD file you meant."
+        for node, depth in self.walk():
+            if depth > MAX_NESTING:
+                raise InputError(f"{self.where(node)}: nests over {MAX_NESTING} levels deep", hint)
+        if self.root.has_error:
+            raise InputError(f"{self._syntax_error()}: this is not valid Starlark", hint)
+
+    def _syntax_error(self) -> str:
+        """Where the error is. The parser that keeps spans recovers, so it can only be vague."""
+        try:
+            starlark.parse("", self.code.decode(errors="replace").replace("\t", " "))
+        except starlark.StarlarkError as error:
+            if "--> :" in str(error):
+                return f"{self.path}:{str(error).partition('--> :')[2].split()[0]}"
+        return self.where(next(n for n, _ in self.walk() if n.is_error or n.is_missing))

@@ -1,0 +1,45 @@
+"""How the commands print what a plan could not resolve, and what folding would save."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from resolver import dtypes, labels
+from resolver.cli.output import note
+from resolver.model import Need
+from resolver.plan import Gap, Plan
+from resolver.plan.folding import foldable_targets
+from resolver.quoting import one_line
+
+
+def title(need: Need) -> str:
+    """`RealDiv (T=DT_FLOAT)`."""
+    return one_line(need.op + (f" ({dtypes.describe(need.types)})" if need.types else ""))
+
+
+def gap_json(gap: Gap) -> dict[str, Any]:
+    return {
+        "op": gap.need.op,
+        "types": dict(gap.need.types),
+        "kind": gap.kind.value,
+        "message": f"{gap.message}. {gap.advice}",
+        "advice": gap.advice,
+        "nodes": [vars(node) for node in gap.need.examples],
+    }
+
+
+def gaps_text(gaps: Sequence[Gap]) -> str:
+    lines = [f"Unresolved: no dependency can provide {'this' if len(gaps) == 1 else 'these'}."]
+    for gap in gaps:
+        details = [
+            f"{gap.message}.",
+            *(f"At {node}." for node in gap.need.examples[:1]),
+            gap.advice,
+        ]
+        lines += [f"  {title(gap.need)}: {gap.kind}", *(f"    {one_line(x)}" for x in details)]
+    return "\n".join(lines)
+
+
+def note_folding(plan: Plan) -> None:
+    if removable := foldable_targets(plan):
+        names = ", ".join(map(labels.name_of, removable))
+        note(f"note: only constant subgraphs need {names}; `resolver fold` would remove them.")

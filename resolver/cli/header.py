@@ -1,0 +1,70 @@
+"""`resolver header`."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from resolver import header
+from resolver.cli import findings, options
+from resolver.cli.output import note, show_bytes
+from resolver.errors import InputError
+from resolver.files import write_atomically
+from resolver.model import ModelInfo, Needs
+from resolver.plan import make_plan
+
+
+class FileFormat(str, Enum):
+    rawproto = "rawproto"
+    textproto = "textproto"
+    ops_list = "ops_list"
+
+
+def command(
+    models: Annotated[
+        list[str] | None, typer.Argument(metavar="MODEL...", help="The models.", show_default=False)
+    ] = None,
+    graphs: Annotated[str, typer.Option("--graphs", help="More models, joined by commas.")] = "",
+    file_format: Annotated[
+        FileFormat,
+        typer.Option("--proto_fileformat", help="Only ops_list matters: models are recognised."),
+    ] = FileFormat.rawproto,
+    default_ops: Annotated[
+        str, typer.Option("--default_ops", help="Op:Class pairs to admit too; all; or nothing.")
+    ] = header.DEFAULT_OPS,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it here.")
+    ] = None,
+    tf: options.Tf = None,
+    device: options.DeviceOption = options.Device.cpu,
+    memmapped: options.Memmapped = False,
+) -> None:
+    """Write ops_to_register.h, for -DSELECTIVE_REGISTRATION.
+
+    \b
+    Examples:
+      resolver header output_graph.pb -o tensorflow/core/framework/ops_to_register.h
+      resolver header --graphs a.pb,b.pb --default_ops '' --tf ~/src/tensorflow
+    """
+    paths = [*(models or ()), *filter(None, graphs.split(","))]
+    registry = None
+    if default_ops != "all":
+        if not paths:
+            raise InputError("no model was given", "Name one, or use --graphs a.pb,b.pb.")
+        registry = header.parse_pairs(default_ops)
+        if file_format is FileFormat.ops_list:
+            index = options.load_index(tf)
+            for path in paths:
+                registry |= header.read_ops_list(path, index, device.value.upper())
+            session = Needs((ModelInfo("", "ops_list"),), (), device.value.upper())
+            plan = make_plan(session, index, memmapped=memmapped)
+        else:
+            plan = options.load_plan(paths, tf, device, memmapped=memmapped)
+        if plan.gaps:
+            note(findings.gaps_text(plan.gaps))
+            note("No header was written: it would drop these ops.")
+            raise typer.Exit(1)
+        registry |= header.registry_of(plan)
+    text = header.render_header(registry).encode()
+    write_atomically(output, text) if output else show_bytes(text)

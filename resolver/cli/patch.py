@@ -1,0 +1,82 @@
+"""`resolver patch`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from resolver.buildfile import Patch, make_patch
+from resolver.buildfile.locate import Site, find_site
+from resolver.buildfile.source import BuildFile
+from resolver.cli import findings, options
+from resolver.cli.output import note, show_bytes
+from resolver.plan import Plan
+from resolver.quoting import one_line
+
+
+def command(
+    models: options.Models,
+    build: Annotated[Path, typer.Option("--build", metavar="FILE", help="The BUILD file.")],
+    write: Annotated[bool, typer.Option("--write", help="Apply the patch too.")] = False,
+    rule: options.Rule = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Remove unused kernel deps, unless marked # keep.")
+    ] = False,
+    slim: Annotated[
+        bool, typer.Option("--slim", help="Add targets of just the needed files to the checkout.")
+    ] = False,
+    tf: options.Tf = None,
+    device: options.DeviceOption = options.Device.cpu,
+    memmapped: options.Memmapped = False,
+) -> None:
+    """Print the diff that makes a BUILD file cover some models.
+
+    \b
+    Examples:
+      resolver patch output_graph.pb --build native_client/BUILD | git apply
+      resolver patch output_graph.pb --build native_client/BUILD --prune --write
+    """
+    plan, site = plan_for_build(models, build, rule, tf, device, memmapped)
+    patch = make_patch(plan, build, rule=rule, prune=prune, slim=slim)
+    for text in patch.notes:
+        note(f"note: {one_line(text)}")
+    base = _base(patch, site.build)
+    if write:
+        patch.write()
+    show_bytes(patch.diff(base))
+    counts = f"{len(patch.added)} added, {len(patch.removed)} removed"
+    if not patch.files:
+        note(f"{build} needs no change.")
+    elif write:
+        note(f"Patched the deps of {patch.rule} in {build}: {counts}.")
+    else:
+        place = "" if base == Path.cwd().resolve() else f" Its paths start at {base}."
+        note(f"Deps of {patch.rule}: {counts}. --write applies this diff.{place}")
+    if patch.gaps:
+        note(findings.gaps_text(patch.gaps))
+    raise typer.Exit(1 if patch.gaps else 0)
+
+
+def plan_for_build(
+    models: list[str],
+    build: Path,
+    rule: str | None,
+    tf: str | None,
+    device: options.Device,
+    memmapped: bool,
+) -> tuple[Plan, Site]:
+    """The plan, on the TensorFlow that the BUILD file's workspace and labels point to."""
+    site = find_site(BuildFile.read(build), rule, device.value.upper())
+    known = [entry.label for entry in site.entries]
+    near = site.build.path.parent
+    return options.load_plan(models, tf, device, memmapped=memmapped, near=near, labels=known), site
+
+
+def _base(patch: Patch, build: BuildFile) -> Path:
+    """The current folder if it holds every changed file, else the nearest workspace that does."""
+    here = Path.cwd().resolve()
+    paths = [change.path.resolve() for change in patch.files]
+    if all(path.is_relative_to(here) for path in paths):
+        return here
+    return Path(os.path.commonpath([build.workspace.resolve(), *(p.parent for p in paths)]))

@@ -1,0 +1,1 @@
+"""Op definitions and kernel registrations, read from C++ with the real preprocessor."""

@@ -1,0 +1,6 @@
+"""Models: reading every format, and listing what their nodes need."""
+
+from resolver.model.collect import read_needs
+from resolver.model.needs import ModelInfo, Need, Needs, NodeRef
+
+__all__ = ["ModelInfo", "Need", "Needs", "NodeRef", "read_needs"]

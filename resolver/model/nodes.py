@@ -1,0 +1,157 @@
+"""Decoding NodeDef and AttrValue. The numbers are the field numbers of TensorFlow's protos."""
+
+from functools import lru_cache
+
+from resolver import dtypes
+from resolver.model import wire
+from resolver.model.graph import Attr, Call, Node
+from resolver.model.tensors import uniform_value
+from resolver.model.wire import Malformed, OverLimit, Span, as_bytes, as_text
+
+MAX_NESTING = 100
+"""How deeply function attributes may nest. The protobuf library stops at 100 as well."""
+
+_SMALL_NODE = 1 << 14
+_SHORT = 512
+_NAME, _OP, _INPUT, _DEVICE, _ATTR = 1, 2, 3, 4, 5
+_LIST, _STRING, _INT, _BOOL, _TYPE, _TENSOR, _PLACEHOLDER, _FUNCTION = 1, 2, 3, 5, 6, 8, 9, 10
+_LISTED_FUNCTION = 9
+
+
+def read_node(span: Span) -> Node:
+    return decode_node(span.read() if span.size <= _SMALL_NODE else _without_weights(span))
+
+
+def decode_node(data: bytes) -> Node:
+    # Writers put the name, op and inputs first. The rest repeats from node to node, so it is
+    # decoded once; this loop is most of the time spent on a graph of many nodes.
+    name = op = ""
+    inputs = []
+    position, end = 0, len(data) - 1
+    try:
+        while position < end and (tag := data[position]) in (0x0A, 0x12, 0x1A):
+            size, start = data[position + 1], position + 2
+            if size >= 0x80:
+                size, start = wire.varint(data, position + 1)
+            position = start + size
+            text = data[start:position].decode()
+            if tag == 0x1A:
+                inputs.append(text)
+            elif tag == 0x0A:
+                name = text
+            else:
+                op = text
+    except UnicodeDecodeError as error:
+        raise Malformed("a name is not UTF-8") from error
+    if position > len(data):
+        raise wire.Truncated("a node is cut short")
+    tail = data[position:]
+    rest = _cached_rest(tail) if len(tail) <= _SHORT else _rest(tail)
+    if not (op or rest.op):
+        raise Malformed(f"node {name[:80]!r} has no op")
+    return Node(rest.name or name, rest.op or op, (*inputs, *rest.inputs), rest.device, rest.attrs)
+
+
+def _rest(data: bytes) -> Node:
+    strings = {_NAME: "", _OP: "", _DEVICE: ""}
+    inputs, attrs = [], {}
+    for number, value in wire.fields(data):
+        if number == _ATTR:
+            entry = as_bytes(value)
+            attr = _cached_entry(entry) if len(entry) <= _SHORT else decode_entry(entry)
+            attrs[attr.name] = attr
+        elif number == _INPUT:
+            inputs.append(as_text(value))
+        elif number in strings:
+            strings[number] = as_text(value)
+    ordered = tuple(attrs[name] for name in sorted(attrs))
+    return Node(strings[_NAME], strings[_OP], tuple(inputs), strings[_DEVICE], ordered)
+
+
+def decode_entry(data: bytes, depth: int = 0) -> Attr:
+    """One entry of a map from names to AttrValues."""
+    parts = dict(wire.fields(data))
+    return decode_attr(as_text(parts.get(1, b"")), as_bytes(parts.get(2, b"")), depth)
+
+
+_cached_rest = lru_cache(maxsize=4096)(_rest)
+_cached_entry = lru_cache(maxsize=4096)(decode_entry)
+
+
+def decode_attr(name: str, data: bytes, depth: int = 0) -> Attr:
+    attr = Attr(name, "value")
+    for number, value in wire.fields(data):
+        if number == _LIST:
+            attr = _list(name, as_bytes(value), depth)
+        elif number == _FUNCTION:
+            attr = Attr(name, "value", None, (_call(as_bytes(value), depth),))
+        elif number == _PLACEHOLDER:
+            attr = Attr(name, "placeholder", as_text(value))
+        elif isinstance(value, bytes):
+            if number == _STRING and len(value) <= _SHORT:
+                attr = Attr(name, "value", value.decode(errors="replace"))
+            elif number == _TENSOR:
+                attr = Attr(name, "tensor", uniform_value(value))
+        elif number == _TYPE:
+            attr = Attr(name, "type", dtypes.from_number(value))
+        elif number == _INT:
+            attr = Attr(name, "value", value - (1 << 64) if value >> 63 else value)
+        elif number == _BOOL:
+            attr = Attr(name, "value", bool(value))
+    return attr
+
+
+def _list(name: str, data: bytes, depth: int) -> Attr:
+    types, functions = [], []
+    for number, value in wire.fields(data):
+        if number == _LISTED_FUNCTION:
+            functions.append(_call(as_bytes(value), depth))
+        elif number == _TYPE and isinstance(value, int):
+            types.append(value)
+        elif number == _TYPE:
+            packed, position = as_bytes(value), 0
+            while position < len(packed):
+                enumerator, position = wire.varint(packed, position)
+                types.append(enumerator)
+    if types:
+        return Attr(name, "type", tuple(map(dtypes.from_number, types)))
+    # An empty list does not say what it is a list of; the op's definition will.
+    return Attr(name, "value", None if data else (), tuple(functions))
+
+
+def _call(data: bytes, depth: int) -> Call:
+    if depth >= MAX_NESTING:
+        raise OverLimit(f"function attributes nest more than {MAX_NESTING} deep")
+    name, attrs = "", []
+    for number, value in wire.fields(data):
+        if number == 1:
+            name = as_text(value)
+        elif number == 2:
+            attrs.append(decode_entry(as_bytes(value), depth + 1))
+    return Call(name, tuple(sorted(attrs, key=lambda attr: attr.name)))
+
+
+def _without_weights(node: Span) -> bytes:
+    """A large NodeDef, with each of its large tensors and strings left on disk."""
+    kept = bytearray()
+    for number, value in node.fields():
+        if number <= _ATTR:
+            span = wire.as_span(value)
+            if number == _ATTR and span.size > _SMALL_NODE:
+                key = b"".join(wire.encode(1, part.read()) for part in span.each(1))
+                kept += wire.encode(_ATTR, key + b"".join(map(_small_value, span.each(2))))
+            else:
+                kept += wire.encode(number, span.read())
+    return bytes(kept)
+
+
+def _small_value(value: Span) -> bytes:
+    kept = b""
+    for number, part in value.fields():
+        if number == _FUNCTION:
+            kept = wire.encode(number, wire.as_span(part).read())
+        elif number == _LIST:
+            items = wire.as_span(part)
+            if next(items.fields(), (0, 0))[0] in (_TYPE, _LISTED_FUNCTION):
+                kept = wire.encode(number, items.read())
+    return wire.encode(2, kept)

@@ -1,0 +1,102 @@
+"""Opening a model, and telling its format from its content."""
+
+import io
+import mmap
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from resolver.errors import InputError
+from resolver.files import decode, detect_encoding, unreadable
+from resolver.model import protos, strangers, text, tflite
+from resolver.model.graph import Graph
+from resolver.model.wire import Malformed, OverLimit, Source
+
+MAX_TEXT_BYTES = 1 << 30
+MAX_PIPE_BYTES = 4 << 30
+_MAX_WIDE_TEXT_BYTES = 256 << 20
+_HEAD = 1 << 16
+
+
+def read_model(path: str) -> tuple[str, list[Graph]]:
+    """A model's format and its graphs. `-` is standard input."""
+    try:
+        file = _model_file(path)
+        with _seekable(file) as stream:
+            return _read(file, stream)
+    except FileNotFoundError as error:
+        raise strangers.missing(path) from error
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except Malformed as error:
+        raise strangers.unrecognised(path, error) from error
+    except OverLimit as error:
+        raise InputError(
+            f"{path}: over a limit: {error}", "Check that this is the model you meant."
+        ) from error
+
+
+def _model_file(path: str) -> str:
+    if not os.path.isdir(path):
+        return path
+    for name in ("saved_model.pb", "saved_model.pbtxt"):
+        if os.path.exists(inside := os.path.join(path, name)):
+            return inside
+    raise strangers.wrong_folder(Path(path))
+
+
+@contextmanager
+def _seekable(path: str) -> Iterator[IO[bytes]]:
+    """The file itself, or a temporary copy of what a pipe gives."""
+    with open(sys.stdin.fileno() if path == "-" else path, "rb", 0, closefd=path != "-") as stream:
+        if stream.seekable():
+            yield stream
+            return
+        with tempfile.TemporaryFile() as copy:
+            while chunk := stream.read(1 << 20):
+                copy.write(chunk)
+                if copy.tell() > MAX_PIPE_BYTES:
+                    raise OverLimit(f"a pipe may carry {MAX_PIPE_BYTES >> 30} GiB; give a file")
+            copy.flush()
+            yield copy
+
+
+def _read(path: str, stream: IO[bytes]) -> tuple[str, list[Graph]]:
+    source = Source(stream)
+    head = source.read(0, _HEAD)
+    if package := protos.memmapped_graph(source):
+        kind, graphs = "memmapped", protos.read_graphs(package, "graphdef")
+    elif head[4:8] == tflite.MAGIC:
+        return "tflite", [tflite.read_graph(source)]
+    elif kind := text.identify(decode(head)):
+        binary = Source(io.BytesIO(_from_text(stream, source.size, head, kind)))
+        kind, graphs = kind + "_text", protos.read_graphs(binary.whole(), kind)
+    else:
+        try:
+            kind = protos.identify(source.whole())
+            graphs = _with_nodes(protos.read_graphs(source.whole(), kind))
+        except Malformed:
+            strangers.reject_stranger(path, source)
+            raise
+    return kind, _with_nodes(graphs)
+
+
+def _with_nodes(graphs: list[Graph]) -> list[Graph]:
+    if not any(g.nodes or any(f.nodes for f in g.functions.values()) for g in graphs):
+        raise Malformed("it holds no node")
+    return graphs
+
+
+def _from_text(stream: IO[bytes], size: int, head: bytes, kind: str) -> bytes:
+    encoding, mark = detect_encoding(head)
+    limit = MAX_TEXT_BYTES if encoding == "utf-8" else _MAX_WIDE_TEXT_BYTES
+    if size > limit:
+        raise OverLimit(f"a text graph may have {limit >> 20} MiB; save it as binary")
+    with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        if encoding == "utf-8":
+            return text.to_binary(mapped, len(mark), kind)
+        return text.to_binary(decode(mapped[:]).encode(), 0, kind)

@@ -1,0 +1,91 @@
+"""Files that people mistake for a model, and what to tell them."""
+
+import os
+import re
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from resolver.errors import InputError
+from resolver.files import decode
+from resolver.model.wire import Malformed, Source
+
+_EXPORT = "Export it with tf.saved_model.save or model.export, and give that folder."
+_CHECKPOINT = (
+    "a checkpoint, which holds weights but no graph",
+    "Give the frozen graph, the .meta file beside it, or a SavedModel.",
+)
+_UNPACK = "Unpack it, and give the model inside."
+_SIGNATURES = (
+    (rb"version https://git-lfs", "a Git LFS pointer, not the model itself", "Run `git lfs pull`."),
+    (rb"\x89HDF\r\n", "a Keras HDF5 (.h5) file, which holds no graph", _EXPORT),
+    (rb"PK\x03\x04(?s:.*)(?:metadata|config)\.json", "a Keras (.keras) archive", _EXPORT),
+    (rb"PK\x03\x04(?s:.*)data\.pkl", "a PyTorch file", "Give a TensorFlow model."),
+    (rb"PK\x03\x04", "a zip archive", _UNPACK),
+    (rb"\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", "a compressed file", _UNPACK),
+    (rb"(?s:.{257})ustar", "a tar archive", _UNPACK),
+    (rb"\x7fELF", "a compiled library or program", "A library goes after --library."),
+    (rb"\s*model_checkpoint_path:", *_CHECKPOINT),
+)
+_WEB_PAGE = re.compile(r"\s*(?:<!--.*?-->\s*)*<(?:!doctype|html|head|body|\?xml)", re.I | re.S)
+_TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
+
+
+def reject_stranger(path: str, source: Source) -> None:
+    """Raise if the file is something else that can be named."""
+    head = source.read(0, 4096)
+    found: tuple[str, ...] = ()
+    if not decode(head).strip() and source.size <= 4096:
+        found = "empty", "Export or download the model again."
+    elif _WEB_PAGE.match(decode(head)):
+        found = "a web page (HTML), not a model", "Download the raw file, not the page about it."
+    elif re.match(r'\s*\{\s*"', decode(head)):
+        found = "JSON, such as a TensorFlow.js or Keras description", _EXPORT
+    elif source.read(max(source.size - 8, 0), 8) == _TABLE_MAGIC:
+        found = _CHECKPOINT
+    elif _is_onnx(source):
+        found = "an ONNX model, not a TensorFlow one", "Give the TensorFlow graph it came from."
+    for pattern, *description in _SIGNATURES:
+        if not found and re.match(pattern, head):
+            found = tuple(description)
+    if found:
+        raise InputError(f"{path}: this file is {found[0]}", found[1])
+
+
+def unrecognised(path: str, cause: Malformed) -> InputError:
+    """The error for a file that no reader could read."""
+    if re.search(r"\.data-\d{5}-of-\d{5}$", path):
+        return InputError(f"{path}: this file is {_CHECKPOINT[0]}", _CHECKPOINT[1])
+    return InputError(
+        f"{path}: not a TensorFlow model, or one that is truncated or damaged: {cause}",
+        "Copy or export it again. GraphDefs, .pbmm files, MetaGraphs, SavedModels and .tflite "
+        "files can be read.",
+    )
+
+
+def wrong_folder(path: Path) -> InputError:
+    """The error for a folder that holds no SavedModel."""
+    names = sorted(os.listdir(path))
+    inner = [n for n in names if n.endswith((".pb", ".pbmm", ".pbtxt", ".meta", ".tflite"))]
+    inner += [n for n in names if os.path.isfile(path / n / "saved_model.pb")]
+    if not inner and any(n == "checkpoint" or n.endswith(".index") for n in names):
+        return InputError(f"{path}: this folder is {_CHECKPOINT[0]}", _CHECKPOINT[1])
+    return InputError(
+        f"{path}: this folder has no saved_model.pb or saved_model.pbtxt",
+        f"Did you mean {path / inner[0]}?" if inner else "Give a SavedModel, or a graph file.",
+    )
+
+
+def missing(path: str) -> InputError:
+    if os.path.isfile(path + ".index"):
+        return InputError(f"{path}: this is the prefix of {_CHECKPOINT[0]}", _CHECKPOINT[1])
+    return InputError(f"{path}: no such file or folder", "Check the path.")
+
+
+def _is_onnx(source: Source) -> bool:
+    """ONNX starts with a number, as a SavedModel does, but has its graph in field 7."""
+    with suppress(Malformed):
+        fields = list(islice(source.whole().fields(), 12))
+        numbers = [number for number, _ in fields]
+        return numbers[:1] == [1] and isinstance(fields[0][1], int) and 7 in numbers
+    return False

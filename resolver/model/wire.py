@@ -1,0 +1,160 @@
+"""The protobuf wire format, read in place.
+
+The protobuf library loads a whole message, weights included, and needs TensorFlow's schema.
+This reader seeks past what it is not asked for, so its cost follows the nodes, not the bytes.
+"""
+
+from collections.abc import Iterator
+from typing import IO
+
+VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
+MAX_FIELD_BYTES = 64 << 20
+"""The most that is ever read at once: a name, or an attribute that is not a tensor."""
+
+_WINDOW = 1 << 16
+
+
+class Malformed(Exception):
+    """The bytes are not the message that they were taken for."""
+
+
+class Truncated(Malformed):
+    """A field runs past the end of what holds it."""
+
+
+class OverLimit(Exception):
+    """The input is well formed as far as it was read, but exceeds a stated limit."""
+
+
+def varint(data: bytes, position: int) -> tuple[int, int]:
+    """The number at `position`, and the position after it."""
+    value = shift = 0
+    while shift < 70:
+        if position >= len(data):
+            raise Truncated("a number is cut short")
+        byte = data[position]
+        position += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value, position
+        shift += 7
+    raise Malformed("a number is too long")
+
+
+def _header(data: bytes, position: int) -> tuple[int, int, int, int]:
+    """A field's number and wire type, then its value or its length, then the next position."""
+    tag, position = varint(data, position)
+    number, kind = tag >> 3, tag & 7
+    if number == 0 or kind not in (VARINT, FIXED64, BYTES, FIXED32):
+        raise Malformed("a field has an impossible tag")
+    if kind in (VARINT, BYTES):
+        return number, kind, *varint(data, position)
+    return number, kind, 8 if kind == FIXED64 else 4, position
+
+
+def fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
+    """The fields of a message in memory. Fixed-width values come as bytes."""
+    position = 0
+    while position < len(data):
+        number, kind, value, position = _header(data, position)
+        if kind == VARINT:
+            yield number, value
+        else:
+            position += value
+            if position > len(data):
+                raise Truncated("a field is cut short")
+            yield number, data[position - value : position]
+
+
+def as_bytes(value: int | bytes) -> bytes:
+    if isinstance(value, int):
+        raise Malformed("a number stands where text or a message should be")
+    return value
+
+
+def as_text(value: int | bytes) -> str:
+    try:
+        return as_bytes(value).decode()
+    except UnicodeDecodeError as error:
+        raise Malformed("a name is not UTF-8") from error
+
+
+def encode_varint(value: int) -> bytes:
+    value &= (1 << 64) - 1
+    out = bytearray()
+    while value > 0x7F:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    out.append(value)
+    return bytes(out)
+
+
+def encode(number: int, value: int | bytes) -> bytes:
+    """One field."""
+    if isinstance(value, int):
+        return encode_varint(number << 3) + encode_varint(value)
+    return encode_varint(number << 3 | BYTES) + encode_varint(len(value)) + value
+
+
+class Source:
+    """A seekable stream, read through a small window."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.size = stream.seek(0, 2)
+        self._window = b""
+        self._start = 0
+
+    def read(self, start: int, size: int) -> bytes:
+        """Up to `size` bytes from `start`."""
+        offset = start - self._start
+        if offset < 0 or offset + size > len(self._window):
+            if not 0 <= start <= self.size:
+                raise Truncated("an offset points outside the file")
+            if size > MAX_FIELD_BYTES:
+                raise OverLimit(f"a name or attribute is over {MAX_FIELD_BYTES >> 20} MiB")
+            self._stream.seek(start)
+            self._window, self._start, offset = self._stream.read(max(size, _WINDOW)), start, 0
+        return self._window[offset : offset + size]
+
+    def whole(self) -> "Span":
+        return Span(self, 0, self.size)
+
+
+class Span:
+    """A message, or a string, that has not been read yet."""
+
+    __slots__ = ("size", "source", "start")
+
+    def __init__(self, source: Source, start: int, size: int) -> None:
+        self.source, self.start, self.size = source, start, size
+
+    def read(self) -> bytes:
+        return self.source.read(self.start, self.size)
+
+    def fields(self) -> Iterator[tuple[int, "int | Span"]]:
+        source, position, end = self.source, self.start, self.start + self.size
+        while position < end:
+            head = source.read(position, min(20, end - position))
+            if len(head) > 2 and head[0] & 0x87 == BYTES and head[0] > 7 and head[1] < 0x80:
+                number, kind, value, used = head[0] >> 3, BYTES, head[1], 2
+            else:
+                number, kind, value, used = _header(head, 0)
+            position += used
+            if kind == VARINT:
+                yield number, value
+            else:
+                if position + value > end:
+                    raise Truncated("a field is cut short")
+                yield number, Span(source, position, value)
+                position += value
+
+    def each(self, wanted: int) -> Iterator["Span"]:
+        """The messages or strings in one field."""
+        return (as_span(value) for number, value in self.fields() if number == wanted)
+
+
+def as_span(value: int | Span) -> Span:
+    if isinstance(value, int):
+        raise Malformed("a number stands where a message should be")
+    return value

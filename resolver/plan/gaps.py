@@ -1,0 +1,139 @@
+"""Why no dependency can meet a need, what does exist, and what to do."""
+
+from collections.abc import Sequence
+
+from resolver import dtypes
+from resolver.index import Index, Kernel, OpDef, bundled_index, bundled_versions
+from resolver.model import Need
+from resolver.plan.lookup import accepts, find_kernels, refused_attrs, with_defaults
+from resolver.plan.records import Gap, Kind
+
+_PREFERRED = ("DT_FLOAT", "DT_INT32", "DT_INT64", "DT_DOUBLE")
+
+
+def is_python_only(kernels: Sequence[Kernel]) -> bool:
+    return bool(kernels) and all(k.source.startswith("tensorflow/python/") for k in kernels)
+
+
+def serving_kernels(need: Need, index: Index, device: str) -> list[Kernel]:
+    """The kernels of a tree that a native library can run the need with, on one device."""
+    op_def, kernels = index.op(need.op), index.kernels(need.op)
+    if op_def is None or is_python_only(kernels):
+        return []
+    need = with_defaults(need, op_def)
+    return [] if refused_attrs(need.types, op_def) else find_kernels(need, op_def, kernels, device)
+
+
+def versions_serving(need: Need, device: str) -> list[str]:
+    """The bundled versions that have a kernel for the need."""
+    return [v for v in bundled_versions() if serving_kernels(need, bundled_index(v), device)]
+
+
+def versions_defining(op: str) -> list[str]:
+    return [version for version in bundled_versions() if bundled_index(version).op(op)]
+
+
+def diagnose(need: Need, index: Index, device: str) -> Gap:
+    """The gap for a need that `serving_kernels` cannot meet."""
+    op_def, kernels = index.op(need.op), index.kernels(need.op)
+    tree = f"TensorFlow {index.release.version}"
+    if op_def is None:
+        return Gap(need, Kind.MISSING_OP_DEF, f"{tree} does not define {need.op}", _undefined(need))
+    if is_python_only(kernels):
+        return Gap(
+            need,
+            Kind.PYTHON_ONLY,
+            f"{need.op} calls back into Python, so it cannot run in a native library",
+            "It comes from tf.numpy_function, tf.py_func, tf.py_function or "
+            "Dataset.from_generator. Take the Python callback out: write it with TensorFlow ops, "
+            "or move it out of the graph.",
+        )
+    others = versions_serving(need, device)
+    upgrade = f" TensorFlow {', '.join(others)} has this kernel." if others else ""
+    if not kernels:
+        return Gap(
+            need,
+            Kind.MISSING_KERNEL,
+            f"{tree} defines {need.op} but has no CPU or GPU kernel for it",
+            "Ops for XLA, TPU or TensorRT run only there. Export the model without it, or link "
+            "the library that provides its kernel." + upgrade,
+        )
+    here = on_device(kernels, device)
+    other = "GPU" if device == "CPU" else "CPU"
+    runs_there = bool(serving_kernels(need, index, other))
+    if not here:
+        cuda = " (CUDA)" if other == "GPU" else ""
+        message = f"{need.op} has no {device} kernel in {tree}, only one for {other}{cuda}"
+        advice = (
+            f"Run it on {other}, or export the model on a {device}, so that TensorFlow picks an "
+            f"implementation for {device}."
+            if other == "GPU"
+            else "Run it on CPU: take its device pin off, or set allow_soft_placement."
+        )
+        return Gap(need, Kind.DEVICE_MISMATCH, message, advice + upgrade)
+    labelled = [kernel for kernel in here if kernel.label == need.label]
+    if not labelled:
+        return Gap(
+            need,
+            Kind.MISSING_KERNEL,
+            f"{need.op} has no {device} kernel labelled {need.label!r} in {tree}; its labels are "
+            + ", ".join(sorted({repr(kernel.label) for kernel in here})),
+            "Change or remove the node's _kernel attribute." + upgrade,
+        )
+    existing, advice = alternatives(need, op_def, labelled)
+    message = f"{need.op} has no {device} kernel for {_asked(need, labelled)} in {tree}; {existing}"
+    advice += f" Or run it on {other}." if runs_there else ""
+    return Gap(need, Kind.TYPE_MISMATCH, message, advice + upgrade)
+
+
+def on_device(kernels: Sequence[Kernel], device: str) -> list[Kernel]:
+    usable = (k for k in kernels if device == "GPU" or not k.cuda_only)
+    return [kernel for kernel in usable if kernel.device in (device, "DEFAULT")]
+
+
+def alternatives(need: Need, op_def: OpDef, kernels: Sequence[Kernel]) -> tuple[str, str]:
+    """The values that some kernels do take in place of the need's, and the advice to use one."""
+    refused = refused_attrs(need.types, op_def)
+    options: dict[str, list[str]] = {}
+    constrained = sorted({name for kernel in kernels for name in kernel.constraints} | {*refused})
+    for name in [name for name in constrained if name in need.types]:
+        # The kernels that would serve if this attribute alone were changed.
+        near = [kernel for kernel in kernels if accepts(kernel, {**need.types, name: None})]
+        if near and (name in refused or not any(accepts(k, need.types) for k in near)):
+            options[name] = _values(name, op_def, near)
+    options = options or {name: _values(name, op_def, kernels) for name in constrained}
+    existing = "it has " + "; ".join(f"{k} in [{', '.join(v)}]" for k, v in options.items())
+    listed = [value for values in options.values() for value in values if value.startswith("DT_")]
+    if not listed:
+        return existing, "Export the model with one of the listed settings."
+    best = next((dtype for dtype in _PREFERRED if dtype in listed), listed[0])
+    advice = f"Cast to a listed dtype, such as {best}, before this op."
+    if best == "DT_FLOAT" and dtypes.flatten(need.types) & {"DT_HALF", "DT_BFLOAT16"}:
+        policy = "mixed_float16" if "DT_HALF" in dtypes.flatten(need.types) else "mixed_bfloat16"
+        advice += f" In Keras, use float32 for the layer in place of {policy}."
+    return existing, advice
+
+
+def _values(name: str, op_def: OpDef, kernels: Sequence[Kernel]) -> list[str]:
+    allowed = op_def.attrs[name].allowed if name in op_def.attrs else ()
+    values = {str(value) for kernel in kernels for value in kernel.constraints.get(name, allowed)}
+    return sorted(value for value in values if not allowed or value in allowed)
+
+
+def _asked(need: Need, kernels: Sequence[Kernel]) -> str:
+    constrained = {name for kernel in kernels for name in kernel.constraints}
+    settings = {f"{k}={v!r}" for each in need.variants for k, v in each.items() if k in constrained}
+    return ", ".join(filter(None, [dtypes.describe(need.types), *sorted(settings)]))
+
+
+def _undefined(need: Need) -> str:
+    if versions := versions_defining(need.op):
+        return (
+            f"TensorFlow {', '.join(versions)} defines it: build against one of those, or export "
+            "the model with the version that you build."
+        )
+    family = need.op.partition(">")[0] if ">" in need.op else ""
+    return (
+        f"It is a custom op{f' of {family}' if family else ''}, or from a newer TensorFlow: link "
+        "the custom op's library. If its source is in your checkout, give that checkout to --tf."
+    )

@@ -1,0 +1,32 @@
+"""Starlark source as a syntax tree that keeps its spans and comments."""
+
+from functools import cache
+
+import tree_sitter
+import tree_sitter_starlark
+
+
+@cache
+def _language() -> tree_sitter.Language:
+    return tree_sitter.Language(tree_sitter_starlark.language())
+
+
+def parse(source: bytes) -> tree_sitter.Node:
+    return tree_sitter.Parser(_language()).parse(source).root_node
+
+
+def text_of(node: tree_sitter.Node | None) -> str:
+    return (node.text or b"").decode(errors="surrogateescape") if node else ""
+
+
+def operands(node: tree_sitter.Node | None) -> list[tree_sitter.Node]:
+    """A node's parts, without its punctuation and comments."""
+    parts = node.named_children if node else []
+    return [part for part in parts if part.type not in ("comment", "line_continuation")]
+
+
+def string_value(node: tree_sitter.Node | None) -> str | None:
+    """The value of a string literal that needs no unescaping, as labels and names do not."""
+    if node is None or node.type != "string":
+        return None
+    return "".join(text_of(part) for part in node.children if part.type == "string_content")
