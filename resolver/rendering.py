@@ -1,24 +1,17 @@
 """The Jinja2 templates of everything that is generated."""
 
 from functools import cache
-from pathlib import Path
 
 import jinja2
 
 from resolver.quoting import one_line, string_literal
-
-
-def templates_dir() -> Path:
-    """The folder of templates: inside an installed package, or beside a checked-out one."""
-    package = Path(__file__).parent
-    installed = package / "templates"
-    return installed if installed.is_dir() else package.parent / "templates"
+from resolver.resources import resource
 
 
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(templates_dir()),
+        loader=jinja2.FileSystemLoader(resource("templates")),
         autoescape=jinja2.select_autoescape(["html.j2"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

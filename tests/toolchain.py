@@ -29,6 +29,15 @@ def bazel():
         unavailable(f"Bazel is not at hand: {error}")
 
 
+@pytest.fixture(scope="session")
+def third_party():
+    """The folder of the source packages that the static runtime compiles."""
+    try:
+        return provision.third_party()
+    except ResolverError as error:
+        unavailable(f"the static runtime's source packages are not at hand: {error}")
+
+
 @pytest.fixture(scope="module")
 def run_bazel(bazel, tmp_path_factory):
     """`run_bazel(folder, "build", "//:x")`: Bazel, unable to download. Its servers are stopped."""

@@ -1,6 +1,6 @@
 """Fetch what the tests and the example need, once, into resolver's cache.
 
-`python tools/provision.py [tree] [bazel]` prints the path of each.
+`python tools/provision.py [tree] [bazel] [third-party]` prints the path of each.
 """
 
 import hashlib
@@ -14,6 +14,7 @@ from pathlib import Path
 
 from resolver.errors import BuildError, ResolverError
 from resolver.files import cache_dir, write_atomically
+from resolver.rebuild import static
 from resolver.rebuild.bazel import Bazel, find_bazel
 from resolver.rebuild.folders import created
 
@@ -21,6 +22,7 @@ TENSORFLOW = "2.14.1"
 BAZEL = "6.5.0"
 _SUITABLE_BAZELS = (6, 7)
 
+_DEBIAN_ARCHIVE = f"tensorflow_{TENSORFLOW}+dfsg.orig.tar.xz"
 _DEBIAN_SHA256 = "9dfff0627def4e999f66a80d0fb57fd0651d12d525dcd67d6c24f1e9bca72b93"
 _UPSTREAM_SHA256 = "6b31ed347ed7a03c45b906aa41628ac91c3db7c84cb816971400d470e58ba494"
 _UPSTREAM = f"https://github.com/tensorflow/tensorflow/archive/refs/tags/v{TENSORFLOW}.tar.gz"
@@ -33,7 +35,8 @@ def tensorflow_tree() -> Path:
         print(f"Fetching the source of TensorFlow {TENSORFLOW}", file=sys.stderr)
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                archive = _from_debian(Path(scratch))
+                _from_debian("sid", ["tensorflow"], Path(scratch))
+                archive = _verified(Path(scratch, _DEBIAN_ARCHIVE), _DEBIAN_SHA256)
             except ResolverError as error:
                 print(f"{error}\nTrying upstream's tarball", file=sys.stderr)
                 archive = _from_upstream(Path(scratch))
@@ -52,6 +55,20 @@ def bazel() -> Path:
         environment = created(cache_dir() / "provisioned" / f"bazel-{BAZEL}", _install_bazel)
         found = find_bazel(environment / "env" / "bin" / "bazel")
     return _launcher(found) if found.startup else Path(found.executable)
+
+
+def third_party() -> Path:
+    """The folder of the source packages from which the static runtime is built."""
+    folder = static.archive_folder()
+    if missing := [p for p in static.PACKAGES if not (folder / p.archive).is_file()]:
+        names = [package.name for package in missing]
+        print(f"Fetching the source of {', '.join(names)}", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as scratch:
+            _from_debian(static.SUITE, names, Path(scratch))
+            for package in missing:
+                archive = _verified(Path(scratch, package.archive), package.sha256)
+                write_atomically(folder / package.archive, archive.read_bytes())
+    return folder
 
 
 def _install_bazel(folder: Path) -> None:
@@ -80,14 +97,14 @@ def _launcher(found: Bazel) -> Path:
     return path
 
 
-def _from_debian(scratch: Path) -> Path:
-    """Ask the mirror that apt uses for sid's source, and leave the system's apt state alone."""
+def _from_debian(suite: str, packages: list[str], scratch: Path) -> None:
+    """Ask the mirror that apt uses for source packages, and leave the system's apt state alone."""
     listing = _run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
     mirrors = [uri for uri in listing.split() if uri.rstrip("/").endswith("/debian")]
     if not mirrors:
         raise BuildError("apt knows no Debian mirror")
-    # Sid's key may be newer than this system's keyring; the pinned digest vouches for the file.
-    (scratch / "sources.list").write_text(f"deb-src [trusted=yes] {mirrors[0]} sid main\n")
+    # The suite's key may be newer than this system's keyring; pinned digests vouch for the files.
+    (scratch / "sources.list").write_text(f"deb-src [trusted=yes] {mirrors[0]} {suite} main\n")
     for name in ("parts", "lists/partial", "cache/archives/partial"):
         (scratch / name).mkdir(parents=True)
     apt = (
@@ -98,8 +115,7 @@ def _from_debian(scratch: Path) -> Path:
         f"-oDir::Cache={scratch}/cache",
     )
     _run(*apt, "update")
-    _run(*apt, "source", "--download-only", "--tar-only", "tensorflow", folder=scratch)
-    return _verified(scratch / f"tensorflow_{TENSORFLOW}+dfsg.orig.tar.xz", _DEBIAN_SHA256)
+    _run(*apt, "source", "--download-only", "--tar-only", *packages, folder=scratch)
 
 
 def _from_upstream(scratch: Path) -> Path:
@@ -131,7 +147,7 @@ def _run(*command: str | Path, folder: Path | None = None) -> str:
 
 
 def main(names: list[str]) -> int:
-    providers = {"tree": tensorflow_tree, "bazel": bazel}
+    providers = {"tree": tensorflow_tree, "bazel": bazel, "third-party": third_party}
     if not set(names) <= set(providers):
         print(__doc__, file=sys.stderr)
         return 2

@@ -1,17 +1,17 @@
 """Finding a Bazel that works."""
 
-import hashlib
 import os
 import re
 import shutil
 import subprocess
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from resolver.errors import BuildError
 from resolver.files import StrPath, cache_dir
-from resolver.rebuild.folders import created
+from resolver.rebuild.folders import created, digest
 
 _INSTALL_HINT = (
     "Install Bazel 6 or 7, for example with `micromamba create -p DIR -c conda-forge bazel=6.5.0`, "
@@ -29,10 +29,25 @@ class Bazel:
     version: tuple[int, ...]
 
 
-def find_bazel(chosen: StrPath | None = None, folder: Path | None = None) -> Bazel:
+def require_compiler() -> None:
+    """Bazel's own complaint about a missing compiler is a page of Starlark frames."""
+    chosen = os.environ.get("CC")
+    if not (shutil.which(chosen) if chosen else shutil.which("gcc") and shutil.which("g++")):
+        raise BuildError(
+            f"CC is {chosen}, which is not a program" if chosen else "g++ is not on PATH",
+            "Install a C++ compiler, for example with `apt-get install g++`, or set CC to one.",
+        )
+
+
+def find_bazel(
+    chosen: StrPath | None = None,
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> Bazel:
     """The Bazel that `chosen` names, or the one on PATH.
 
-    Launchers such as Bazelisk choose a version by the `folder` that they are started in.
+    Launchers such as Bazelisk choose a version by the `folder` that they are started in, or by
+    the `environment`, which the user's own overrides.
     """
     names = [os.fspath(chosen)] if chosen else ["bazel", "bazelisk"]
     found = next(filter(None, map(shutil.which, names)), None)
@@ -44,6 +59,7 @@ def find_bazel(chosen: StrPath | None = None, folder: Path | None = None) -> Baz
         answer = subprocess.run(
             [executable, "--version"],
             cwd=folder,
+            env={**(environment or {}), **os.environ},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -86,5 +102,4 @@ def _dated_install_base(prefix: Path, base: Path) -> Path:
         for path in (copy / inside).rglob("*"):
             os.utime(path, (future, future))
 
-    name = hashlib.sha256(os.fsencode(base)).hexdigest()[:16]
-    return created(cache_dir() / "bazel-installs" / name, fill) / inside
+    return created(cache_dir() / "bazel-installs" / digest(str(base)), fill) / inside

@@ -9,11 +9,13 @@ _FORWARDED = {
     "rules_java": "java_binary java_import java_library java_runtime java_toolchain",
     "rules_python": "py_binary py_library py_runtime py_test",
 }
+# All that Bazel 7 loads from Skylib.
+_NO_LIBRARY = "def bzl_library(**kwargs):\n    pass\n"
 
 
 def repositories() -> dict[str, dict[str, str]]:
     """The files of each repository that Bazel's own packages load."""
-    return {
+    forwarding = {
         name: {
             "WORKSPACE": "",
             f"{name.removeprefix('rules_')}/BUILD": "",
@@ -23,3 +25,5 @@ def repositories() -> dict[str, dict[str, str]]:
         }
         for name, rules in _FORWARDED.items()
     }
+    skylib = {"WORKSPACE": "", "BUILD": "", "bzl_library.bzl": _NO_LIBRARY}
+    return {**forwarding, "bazel_skylib": skylib}

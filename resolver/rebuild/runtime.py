@@ -31,6 +31,8 @@ class Runtime:
     """Files of the tree that every library holds, though nothing refers to them."""
     provided: frozenset[str] = frozenset()
     """Files of the tree that `core` holds, and that must not be compiled again."""
+    ops: frozenset[str] = frozenset()
+    """Ops that `core` has kernels for. Unless they are defined, every session logs errors."""
     companions: Mapping[str, Path] = field(default_factory=dict)
     """The files that must stay beside the library, by name. Empty if it is self-contained."""
     grappler: bool = True

@@ -1,0 +1,98 @@
+"""A model file as a graph, with what must run before it, and what there is to run in it."""
+
+from __future__ import annotations
+
+import struct
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tensorflow
+from google.protobuf import text_format  # type: ignore[import-untyped,unused-ignore]
+from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
+from tensorflow.core.util import memmapped_file_system_pb2
+
+_INITIALIZERS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
+
+
+class Model(NamedTuple):
+    graph: Any
+    """The GraphDef, with nothing left in a memory-mapped package."""
+    setup: list[tuple[dict[str, bytes], list[str]]]
+    """Feeds and targets of the runs that restore variables and fill tables."""
+    signatures: list[list[str]]
+    """The outputs of each signature. Empty if the file names none."""
+
+
+def load(path: Path, form: str) -> Model:
+    """`form` is as `ModelInfo.format` gives it."""
+    if path.is_dir():
+        path /= "saved_model.pbtxt" if form.endswith("_text") else "saved_model.pb"
+    data = path.read_bytes()
+    if form == "memmapped":
+        return Model(_unpacked(data), [], [])
+    kinds = {
+        "graphdef": tensorflow.compat.v1.GraphDef,
+        "metagraph": meta_graph_pb2.MetaGraphDef,
+        "saved_model": saved_model_pb2.SavedModel,
+    }
+    message = kinds[form.replace("_text", "")]()
+    if form.endswith("_text"):
+        wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
+        text_format.Parse(data.decode("utf-16" if wide else "utf-8-sig"), message)
+    else:
+        message.ParseFromString(data)
+    if form.startswith("graphdef"):
+        return Model(message, [], [])
+    if form.startswith("metagraph"):
+        return _restored(message, path.with_suffix(""), path.parent)
+    served = [meta for meta in message.meta_graphs if "serve" in meta.meta_info_def.tags]
+    meta = (served or message.meta_graphs)[0]
+    return _restored(meta, path.parent / "variables" / "variables", path.parent / "assets")
+
+
+def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
+    files = list(meta.asset_file_def)
+    if not files and "saved_model_assets" in meta.collection_def:
+        packed = meta.collection_def["saved_model_assets"].any_list.value
+        files = [meta_graph_pb2.AssetFileDef.FromString(item.value) for item in packed]
+    feeds = {file.tensor_info.name: bytes(assets / file.filename) for file in files}
+    setup = []
+    if meta.saver_def.restore_op_name and Path(f"{checkpoint}.index").exists():
+        named = {meta.saver_def.filename_tensor_name: bytes(checkpoint)}
+        setup.append(({**feeds, **named}, [meta.saver_def.restore_op_name]))
+    signatures = {
+        key: sorted({output.name for output in signature.outputs.values() if output.name})
+        for key, signature in sorted(meta.signature_def.items())
+    }
+    signatures.pop("__saved_model_train_op", None)
+    initializers = signatures.pop("__saved_model_init_op", [])
+    for key in _INITIALIZERS:
+        if not initializers and key in meta.collection_def:
+            initializers = list(meta.collection_def[key].node_list.value)
+    if initializers:
+        setup.append((feeds, [name.partition(":")[0] for name in initializers]))
+    return Model(meta.graph_def, setup, list(signatures.values()))
+
+
+def _unpacked(data: bytes) -> Any:
+    """Python has no `MemmappedEnv`, so each `ImmutableConst` becomes the `Const` that it was."""
+    (start,) = struct.unpack("<Q", data[-8:])
+    directory = memmapped_file_system_pb2.MemmappedFileSystemDirectory.FromString(data[start:-8])
+    ends = [element.offset for element in directory.element[1:]] + [start]
+    regions = {}
+    for position, element in enumerate(directory.element):
+        # Packages from before 1.14 state no lengths.
+        end = element.offset + element.length if element.length else ends[position]
+        regions[element.name] = data[element.offset : end]
+    graph = tensorflow.compat.v1.GraphDef.FromString(regions["memmapped_package://."])
+    for node in graph.node:
+        if node.op == "ImmutableConst":
+            tensor = node.attr["value"].tensor
+            tensor.dtype = node.attr["dtype"].type
+            tensor.tensor_shape.CopyFrom(node.attr["shape"].shape)
+            count = tensorflow.TensorShape(tensor.tensor_shape).num_elements()
+            region = regions[node.attr["memory_region_name"].s.decode()]
+            tensor.tensor_content = region[: count * tensorflow.as_dtype(tensor.dtype).size]
+            node.op = "Const"
+            del node.attr["shape"], node.attr["memory_region_name"]
+    return graph
