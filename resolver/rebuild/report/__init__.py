@@ -1,0 +1,22 @@
+"""Where a library's bytes come from, by the linker's own account.
+
+`linkmap` reads the map, `origins` finds each object's source and target, `measuring` adds the ops
+and the `timings`, and `views` shows the result.
+"""
+
+from resolver.rebuild.report.amounts import format_size, parse_size
+from resolver.rebuild.report.measuring import measure
+from resolver.rebuild.report.records import Group, Item, Report, Use
+from resolver.rebuild.report.views import summary, write_page
+
+__all__ = [
+    "Group",
+    "Item",
+    "Report",
+    "Use",
+    "format_size",
+    "measure",
+    "parse_size",
+    "summary",
+    "write_page",
+]

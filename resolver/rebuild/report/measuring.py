@@ -1,0 +1,101 @@
+"""Adding up a linker's map by source file, and naming the ops and nodes behind each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from resolver import dtypes
+from resolver.errors import InputError
+from resolver.files import unreadable
+from resolver.plan import Plan, Provision
+from resolver.rebuild.records import Rebuilt
+from resolver.rebuild.report.linkmap import read_pieces
+from resolver.rebuild.report.origins import Origins
+from resolver.rebuild.report.records import Group, Item, Report, Use
+from resolver.rebuild.report.timings import recall
+from resolver.rebuild.units import Unit
+
+_LINKER = "the linker"
+
+
+def measure(rebuilt: Rebuilt) -> Report:
+    """The report of a library that was built with `Options(link_map=True)`."""
+    if rebuilt.link_map is None:
+        raise InputError(
+            f"{rebuilt.library}: was linked without a map", "Rebuild it with link_map=True."
+        )
+    times = recall(rebuilt.runtime)
+    report = measure_map(rebuilt.library, rebuilt.link_map, rebuilt.plan, rebuilt.units, times)
+    return replace(report, size_before=rebuilt.size_before)
+
+
+def measure_map(
+    library: Path, link_map: Path, plan: Plan, units: Iterable[Unit], times: Mapping[str, float]
+) -> Report:
+    try:
+        pieces = read_pieces(link_map.read_text(errors="replace"))
+        size = library.stat().st_size
+    except OSError as error:
+        raise unreadable(error.filename, error) from error
+    if not pieces:
+        raise InputError(
+            f"{link_map}: not a map of GNU ld, gold or lld", "Link with one of them for a report."
+        )
+    by_object: Counter[str] = Counter()
+    by_section: Counter[str] = Counter()
+    for piece in pieces:
+        (by_object if piece.origin else by_section)[piece.origin or piece.section] += piece.size
+    by_section["headers, padding and symbols"] = size - sum(piece.size for piece in pieces)
+
+    origins = Origins(plan.index, units, times)
+    items = [origins.item(origin, amount) for origin, amount in by_object.items()]
+    items = _with_uses(items, plan)
+    items += [Item(Group.LINKER, _LINKER, name, amount) for name, amount in by_section.items()]
+    return Report(
+        library=library,
+        size=size,
+        size_before=None,
+        tensorflow=plan.index.release.version,
+        models=tuple(model.path for model in plan.needs.models),
+        items=tuple(sorted((i for i in items if i.size > 0), key=lambda i: (-i.size, i.source))),
+    )
+
+
+def _with_uses(items: list[Item], plan: Plan) -> list[Item]:
+    by_source: dict[str, list[Provision]] = defaultdict(list)
+    by_target: dict[str, list[Provision]] = defaultdict(list)
+    for provision in plan.provisions:
+        by_source[provision.op_def.source].append(provision)
+        if provision.kernel:
+            by_source[provision.kernel.source].append(provision)
+            by_target[provision.kernel.target].append(provision)
+    present = {item.source for item in items}
+    # A runtime without Grappler leaves out the kernels that the plan holds for it.
+    linked = [p for p in plan.provisions if p.kernel is None or p.kernel.source in present]
+    reach = {label: {t.label for t in plan.index.closure([label])} for label in by_target}
+
+    def behind(item: Item) -> list[Provision]:
+        if item.source in by_source or item.group is not Group.KERNELS:
+            return by_source.get(item.source, [])
+        if plan.index.registers(item.source):
+            return []
+        # A helper serves the kernels of its own target, or else of those that depend on it.
+        users = [item.target] if item.target in by_target else reach
+        return [p for label in users if item.target in reach[label] for p in by_target[label]]
+
+    return [
+        replace(item, uses=tuple(_use(p, plan) for p in behind(item) if p in linked))
+        for item in items
+    ]
+
+
+def _use(provision: Provision, plan: Plan) -> Use:
+    need = provision.need
+    several = len(plan.needs.models) > 1
+    why = [str(node) if several or node.function else node.node for node in need.examples]
+    if provision.reason:
+        why = [provision.reason]
+    elif need.count > len(why):
+        why.append(f"and {need.count - len(why)} more")
+    return Use(need.op, dtypes.describe(need.types), tuple(why))
