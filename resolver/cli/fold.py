@@ -1,0 +1,79 @@
+"""`resolver fold`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from resolver.cli.output import note, show
+from resolver.fold import Folded, fold
+from resolver.quoting import one_line
+from resolver.rebuild.report.amounts import format_size, parse_size
+
+_MOST_NOTES = 10
+
+
+def _nodes(text: str) -> object:
+    return typer.Option(metavar="NODE", show_default=False, help=f"{text} May be repeated.")
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A GraphDef or a .pbmm file.")],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="FILE", help="A .pb, .pbtxt or .pbmm to write."),
+    ],
+    fetch: Annotated[
+        list[str] | None, _nodes("An output; other outputs go. Default: all that nothing reads.")
+    ] = None,
+    keep: Annotated[list[str] | None, _nodes("Another node that clients fetch or run.")] = None,
+    feed: Annotated[list[str] | None, _nodes("A node that clients feed: no constant.")] = None,
+    max_growth: Annotated[
+        str, typer.Option(metavar="SIZE", help="How much larger the graph may become.")
+    ] = "1MiB",
+    inputs: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An .npz of placeholder values to check with."),
+    ] = None,
+    python: Annotated[
+        str | None, typer.Option(metavar="PROGRAM", help="An interpreter that has TensorFlow.")
+    ] = None,
+) -> None:
+    """Precompute constant subgraphs, so that fewer kernels are needed.
+
+    \b
+    Examples:
+      resolver fold output_graph.pb -o folded.pb
+      resolver fold training_graph.pb -o folded.pb --fetch logits --feed keep_prob
+    """
+    _show(
+        fold(
+            model,
+            output,
+            fetch=fetch or (),
+            keep=keep or (),
+            feed=feed or (),
+            max_growth=parse_size(max_growth),
+            inputs=inputs,
+            python=python,
+        )
+    )
+
+
+def _show(result: Folded) -> None:
+    show(
+        one_line(
+            f"Wrote {result.path}: {result.nodes_after} nodes ({result.nodes_before} before), "
+            f"{format_size(result.size_after)} ({format_size(result.size_before)} before)."
+        )
+    )
+    show(one_line(f"Ops no longer needed: {', '.join(result.removed_ops) or 'none'}."))
+    if count := len(result.compared):
+        closeness = f"within {result.difference:.1e} of" if result.difference else "equal to"
+        show(f"{count} output{' is' if count == 1 else 's are'} {closeness} the original's.")
+    if result.not_compared:
+        note(one_line(f"warning: not compared with the original: {result.not_compared}"))
+    for name, reason in list(result.left.items())[:_MOST_NOTES]:
+        note(one_line(f"note: {name} stays: {reason}"))
+    if len(result.left) > _MOST_NOTES:
+        note(f"note: so do {len(result.left) - _MOST_NOTES} more nodes")

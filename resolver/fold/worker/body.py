@@ -1,0 +1,129 @@
+"""The top level of a graph and the body of a function, behind one way of naming tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from tensorflow.python.framework import op_def_registry
+
+
+class Tensor(NamedTuple):
+    node: str
+    position: int
+    """Among all of the node's outputs."""
+
+
+def op_def(op: str) -> Any:
+    """The definition of a built-in op, or None."""
+    registry = op_def_registry
+    return (registry if hasattr(registry, "get") else registry.get_registered_ops()).get(op)
+
+
+def functions_named(nodes: Iterable[Any]) -> Iterator[str]:
+    """Every name by which the nodes could call a function."""
+
+    def inside(attrs: Any) -> Iterator[str]:
+        for value in attrs.values():
+            for function in [value.func] if value.HasField("func") else value.list.func:
+                yield function.name
+                yield from inside(function.attr)
+
+    for node in nodes:
+        yield node.op
+        yield from inside(node.attr)
+
+
+def called(nodes: Iterable[Any], library: Any) -> list[Any]:
+    """The functions of `library` that the nodes reach."""
+    waiting = {function.signature.name: function for function in library.function}
+    found = []
+    names = list(functions_named(nodes))
+    while names:
+        function = waiting.pop(names.pop(), None)
+        if function is not None:
+            found.append(function)
+            names += functions_named(function.node_def)
+    return found
+
+
+def controls(node: Any) -> list[str]:
+    return [reference for reference in node.input if reference.startswith("^")]
+
+
+def producer(reference: str) -> str:
+    """The node that an input such as `^a`, `a:1` or `a:output:0` names."""
+    return reference.lstrip("^").partition(":")[0]
+
+
+class Body:
+    """The nodes of a graph, or of one of its functions. Edits go to the message itself."""
+
+    def __init__(self, graph: Any, function: Any = None) -> None:
+        self.graph = graph
+        self.function = function
+        self.messages = graph.node if function is None else function.node_def
+        self.nodes = {node.name: node for node in self.messages}
+
+    def tensor(self, reference: str) -> Tensor:
+        """The tensor that a data input names."""
+        name, *rest = reference.split(":")
+        if not rest:
+            return Tensor(name, 0)
+        node = self.nodes.get(name)
+        position = int(rest[-1]) if rest[-1].isdecimal() else 0
+        definition = None if self.function is None or node is None else op_def(node.op)
+        # Functions count within each output argument, and an argument can be a list.
+        for argument in definition.output_arg if definition else ():
+            if argument.name == rest[0]:
+                break
+            position += _length(argument, node, definition)
+        return Tensor(name, position)
+
+    def constant_reference(self, name: str) -> str:
+        return name if self.function is None else f"{name}:output:0"
+
+    def reads(self, node: Any) -> list[Tensor]:
+        return [self.tensor(reference) for reference in node.input if reference[:1] != "^"]
+
+    def returned(self) -> list[Tensor]:
+        return [] if self.function is None else [*map(self.tensor, self.function.ret.values())]
+
+    def sinks(self) -> list[str]:
+        """The nodes that no other node reads or waits for."""
+        used = {producer(reference) for node in self.messages for reference in node.input}
+        return [name for name in self.nodes if name not in used]
+
+    def ancestry(self, names: Iterable[str]) -> set[str]:
+        """The named nodes, and all that they read or wait for."""
+        found: set[str] = set()
+        pending = list(names)
+        while pending:
+            name = pending.pop()
+            if name not in found and name in self.nodes:
+                found.add(name)
+                pending += map(producer, self.nodes[name].input)
+        return found
+
+    def retain(self, names: set[str]) -> None:
+        """Drop the other nodes, and the colocation constraints that point at them."""
+        dropped = {f"loc:@{name}".encode() for name in self.nodes if name not in names}
+        for position in reversed(range(len(self.messages))):
+            if self.messages[position].name not in names:
+                del self.messages[position]
+        self.nodes = {node.name: node for node in self.messages}
+        for node in self.messages:
+            if "_class" in node.attr and not dropped.isdisjoint(node.attr["_class"].list.s):
+                groups = node.attr["_class"].list.s
+                groups[:] = [group for group in groups if group not in dropped]
+                if not groups:
+                    del node.attr["_class"]
+
+
+def _length(argument: Any, node: Any, definition: Any) -> int:
+    name = argument.number_attr or argument.type_list_attr
+    if not name:
+        return 1
+    default = next(attr.default_value for attr in definition.attr if attr.name == name)
+    value = node.attr.get(name, default)
+    return int(value.i) if argument.number_attr else len(value.list.type)
