@@ -1,6 +1,7 @@
 """Which index to use: what `--tf` names, the workspace's checkout, or the best bundled one."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,17 +47,23 @@ def select_index(
     *,
     near: Path | None = None,
     labels: Collection[str] = (),
+    version: str = "",
     progress: Progress | None = None,
 ) -> Selection:
     """Choose an index, and say why.
 
     `near` is a folder of the user's workspace, the current one by default. `labels` are those
     that a BUILD file already has: a bundled version that knows more of them is a better match.
+    `version` is the one that a library or a log states.
     """
     if tf is not None:
         return Selection(open_index(tf, progress), "as --tf asks")
     if checkout := find_checkout(near or Path.cwd()):
         return Selection(index_checkout(checkout, progress=progress), "the workspace holds it")
+    if stated := _numbers(version):
+        names = bundled_versions()
+        nearest = next((name for name in names if _numbers(name) >= stated), names[-1])
+        return Selection(bundled_index(nearest), f"it is the nearest to the stated {version}")
     candidates = [bundled_index(version) for version in reversed(bundled_versions())]
     reason = "it is the newest, and nothing points to another"
     if producer := max((model.producer for model in needs.models), default=0) if needs else 0:
@@ -74,6 +81,10 @@ def select_index(
         if best is not first:
             return Selection(best, f"it knows ops or attributes that {first.name} does not")
     return Selection(first, reason)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d{1,4}", version)[:2]]
 
 
 def find_checkout(start: Path) -> Path | None:

@@ -52,13 +52,17 @@ def command(
         verdict = check_build(plan, build, rule=rule)
         subject, line = site.build.path, site.anchor.start_point[0] + 1
     elif library and not build:
-        from resolver.cli.kernels import plan_for_library
+        from resolver.library import ask_library, check_library
 
-        plan, verdict = plan_for_library(models, library, tf, device, memmapped, timeout)
+        registry = ask_library(library, timeout=timeout)
+        version = registry.release.version
+        plan = options.load_plan(models, tf, device, memmapped=memmapped, version=version)
+        verdict = check_library(plan, registry)
         subject, line = library, 1
     else:
         raise InputError("check needs one thing to check", "Give --build FILE or --library LIB.")
-    cure = ["resolver", "patch", *models, "--build", str(build or "BUILD"), "--write"]
+    cure = ["resolver", "patch" if build else "rebuild", *models]
+    cure += ["--build", str(build), "--write"] if build else ["--build", "native_client/BUILD"]
     cure += [*(("--rule", rule) if rule else ()), *(("--tf", tf) if tf else ())]
     cure += ["--device", "gpu"] * (device is options.Device.gpu) + ["--memmapped"] * memmapped
     for text in verdict.notes:
@@ -96,7 +100,7 @@ def _print(verdict: Verdict, subject: Path, cure: str) -> None:
             if item.message:
                 show(f"{findings.title(item.need)}: {one_line(item.message)}")
         if any(item.targets for item in verdict.missing):
-            show(f"To add the deps, run: {one_line(cure)}")
+            show(f"To mend it, run: {one_line(cure)}")
     else:
         show(f"{subject} has everything that the model needs.")
     if verdict.unused:

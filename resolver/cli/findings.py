@@ -27,6 +27,19 @@ def gap_json(gap: Gap) -> dict[str, Any]:
     }
 
 
+def plan_json(plan: Plan) -> dict[str, object]:
+    return {
+        "tensorflow": plan.index.release.version,
+        "device": plan.needs.device,
+        "targets": [
+            {"label": dep.label, "ops": dep.ops, "role": dep.role, "inserted": dep.inserted}
+            for dep in plan.deps
+        ],
+        "unresolved": [gap_json(gap) for gap in plan.gaps],
+        "notes": plan.notes,
+    }
+
+
 def gaps_text(gaps: Sequence[Gap]) -> str:
     lines = [f"Unresolved: no dependency can provide {'this' if len(gaps) == 1 else 'these'}."]
     for gap in gaps:

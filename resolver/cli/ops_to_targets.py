@@ -7,7 +7,7 @@ import typer
 
 from resolver.cli import findings, options
 from resolver.cli.output import note, show, show_json, show_table
-from resolver.plan import Dep, Plan
+from resolver.plan import Dep
 
 
 class Format(str, Enum):
@@ -33,7 +33,7 @@ def command(
     """
     plan = options.load_plan(models, tf, device, memmapped=memmapped)
     if form is Format.json:
-        show_json(_document(plan))
+        show_json(findings.plan_json(plan))
     elif form is Format.starlark:
         # Imported late: Jinja2 takes a third as long to load as this command takes to run.
         from resolver.rendering import render
@@ -53,16 +53,3 @@ def command(
 
 def _ops(dep: Dep) -> str:
     return ", ".join(op + "*" * (op in dep.inserted) for op in dep.ops)
-
-
-def _document(plan: Plan) -> dict[str, object]:
-    return {
-        "tensorflow": plan.index.release.version,
-        "device": plan.needs.device,
-        "targets": [
-            {"label": dep.label, "ops": dep.ops, "role": dep.role, "inserted": dep.inserted}
-            for dep in plan.deps
-        ],
-        "unresolved": [findings.gap_json(gap) for gap in plan.gaps],
-        "notes": plan.notes,
-    }

@@ -68,10 +68,13 @@ def load_index(
     *,
     near: Path | None = None,
     labels: Collection[str] = (),
+    version: str = "",
 ) -> Index:
     """Choose the index, and say on standard error which and why."""
     with progress_bar() as progress:
-        selection = select_index(tf, needs, near=near, labels=labels, progress=progress)
+        selection = select_index(
+            tf, needs, near=near, labels=labels, version=version, progress=progress
+        )
     index = selection.index
     source = "bundled" if not index.tree and index.name in bundled_versions() else index.name
     note(f"Using TensorFlow {index.release.version} ({source}): {selection.reason}.")
@@ -90,10 +93,13 @@ def load_plan(
     memmapped: bool = False,
     near: Path | None = None,
     labels: Collection[str] = (),
+    version: str = "",
 ) -> Plan:
     """Read the models, choose the index, make the plan and print its notes."""
     needs = read_needs(models, device.value)
-    plan = make_plan(needs, load_index(tf, needs, near=near, labels=labels), memmapped=memmapped)
+    plan = make_plan(
+        needs, load_index(tf, needs, near=near, labels=labels, version=version), memmapped=memmapped
+    )
     for text in plan.notes:
         note(f"note: {one_line(text)}")
     return plan

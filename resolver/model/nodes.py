@@ -95,24 +95,20 @@ def decode_attr(name: str, data: bytes, depth: int = 0) -> Attr:
         elif number == _TYPE:
             attr = Attr(name, "type", dtypes.from_number(value))
         elif number == _INT:
-            attr = Attr(name, "value", value - (1 << 64) if value >> 63 else value)
+            attr = Attr(name, "value", wire.signed(value))
         elif number == _BOOL:
             attr = Attr(name, "value", bool(value))
     return attr
 
 
 def _list(name: str, data: bytes, depth: int) -> Attr:
-    types, functions = [], []
+    types: list[int] = []
+    functions = []
     for number, value in wire.fields(data):
         if number == _LISTED_FUNCTION:
             functions.append(_call(as_bytes(value), depth))
-        elif number == _TYPE and isinstance(value, int):
-            types.append(value)
         elif number == _TYPE:
-            packed, position = as_bytes(value), 0
-            while position < len(packed):
-                enumerator, position = wire.varint(packed, position)
-                types.append(enumerator)
+            types += wire.packed(value)
     if types:
         return Attr(name, "type", tuple(map(dtypes.from_number, types)))
     # An empty list does not say what it is a list of; the op's definition will.

@@ -66,6 +66,20 @@ def fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
             yield number, data[position - value : position]
 
 
+def packed(value: int | bytes) -> Iterator[int]:
+    """The numbers of a repeated field, which come one by one or packed together."""
+    position = 0
+    if isinstance(value, int):
+        yield value
+    while isinstance(value, bytes) and position < len(value):
+        number, position = varint(value, position)
+        yield number
+
+
+def signed(value: int) -> int:
+    return value - (1 << 64) if value >> 63 else value
+
+
 def as_bytes(value: int | bytes) -> bytes:
     if isinstance(value, int):
         raise Malformed("a number stands where text or a message should be")

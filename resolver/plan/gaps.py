@@ -122,7 +122,12 @@ def _values(name: str, op_def: OpDef, kernels: Sequence[Kernel]) -> list[str]:
 
 def _asked(need: Need, kernels: Sequence[Kernel]) -> str:
     constrained = {name for kernel in kernels for name in kernel.constraints}
-    settings = {f"{k}={v!r}" for each in need.variants for k, v in each.items() if k in constrained}
+    settings = {
+        f"{k}={v!r}"
+        for each in need.variants
+        for k, v in each.items()
+        if k in constrained and v is not None
+    }
     return ", ".join(filter(None, [dtypes.describe(need.types), *sorted(settings)]))
 
 

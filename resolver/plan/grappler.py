@@ -77,6 +77,11 @@ _MOVERS = (
 _BITS = {"DT_BOOL": 8, "DT_HALF": 16, "DT_FLOAT": 32, "DT_DOUBLE": 64}
 
 
+def may_insert(op: str) -> bool:
+    """Whether some rewrite puts this op into graphs."""
+    return any(op in rewrite.inserts.split() for rewrite in _REWRITES)
+
+
 def grappler_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
     present = {need.op for need in needs}
     # Constant subgraphs are folded before anything else can match them.

@@ -1,0 +1,89 @@
+"""Undoing what happens to an error on its way through loggers, terminals and web pages.
+
+The result has no white space at all, so wrapped and joined lines need no guessing.
+"""
+
+import codecs
+import html
+import os
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from resolver.files import detect_encoding
+from resolver.summaries import squash
+
+BLOCK = 1 << 18
+
+_QUOTES = str.maketrans(
+    dict.fromkeys("\u2018\u2019\u201a\u201b\u2032`\u00b4", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u201f\u2033", '"')
+    | dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\u00ad\x00", "")
+)
+_ESCAPE = re.compile(r"\\{1,8}(u[0-9a-fA-F]{4}|x1[bB]|033|[nrt\"'/])")
+_ESCAPED = {"n": "\n", "r": "\n", "t": " ", "x1b": "\x1b", "x1B": "\x1b", "033": "\x1b"}
+_COLOUR = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[\d;?]{0,40}[A-Za-z]")
+_ENTITY = re.compile(r"&(?:#\d{1,6}|#x[0-9a-fA-F]{1,5}|[a-z]{2,6});")
+_TAG = re.compile(r"</?(?:br|p|pre|code|span|div|b|i|em|strong)\b[^<>]{0,200}>")
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+# The prefixes of logcat and of Cloud ML, as they read with no white space. A terminal may have
+# wrapped them, or joined the lines that they start.
+_KNOWN_PREFIX = re.compile(
+    rf"\d\d-\d\d{_CLOCK}[\d-]{{0,16}}(?:/[\w.?]{{1,80}}?)?[VDIWEF]/?[A-Za-z][\w.]{{0,30}}(?:\(\d+\))?:"
+    r"|[VDIWEF]/[A-Za-z][\w.]{0,30}\(\d{1,7}\):"
+    rf"|(?:ERROR|WARNING|INFO)\d{{4}}-\d\d-\d\d{_CLOCK}[+-]\d{{4}}[a-z-]{{1,30}}\d"
+    r'|","(?:stream|time|timestamp|severity)":"[^{}]{0,200}\}\{"(?:log|message|textPayload)":"'
+)
+_DIGITS = str.maketrans("123456789", "000000000")
+_PREFIX_END = re.compile(r".*(?:[:|\]>)] |\t|0Z? |^> ?|^# )")
+# No prefix contains these, though consecutive lines often share them.
+_CONTENT = re.compile(
+    r"device=|Kernel|egister|NodeDef|Node n|Could n|Flex|Op type|TensorFlow:|DT_|\[\["
+)
+_PREFIX_LIMIT = 200
+
+
+def blocks(stream: IO[bytes]) -> Iterator[str]:
+    """A log's text, in pieces that end where a line does, if one ends nearby."""
+    data = stream.read(BLOCK)
+    encoding, mark = detect_encoding(data)
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    text = decoder.decode(data[len(mark) :])
+    while data := stream.read(BLOCK):
+        cut = (
+            text.rfind("\n", len(text) // 2) + 1 or text.rfind(" ", len(text) // 2) + 1 or len(text)
+        )
+        yield text[:cut]
+        text = text[cut:] + decoder.decode(data)
+    yield text + decoder.decode(b"", final=True)
+
+
+def clean(text: str) -> str:
+    lines = _unescape(text).splitlines()
+    # Escapes and prefixes that a line break had split are whole again once it is gone.
+    return _KNOWN_PREFIX.sub("", squash(_unescape(squash("".join(_without_prefixes(lines))))))
+
+
+def _unescape(text: str) -> str:
+    def character(escape: re.Match[str]) -> str:
+        code = escape[1]
+        return chr(int(code[1:], 16)) if code[0] == "u" else _ESCAPED.get(code, code)
+
+    text = _COLOUR.sub("", _ESCAPE.sub(character, text))
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _TAG.sub(" ", text))
+    return (
+        text if text.isascii() and "`" not in text and "\0" not in text else text.translate(_QUOTES)
+    )
+
+
+def _without_prefixes(lines: list[str]) -> Iterator[str]:
+    """Each line, less the start that it shares with a neighbour, whatever the logger's format."""
+    shapes = [line[:_PREFIX_LIMIT].translate(_DIGITS) for line in lines]
+    for position, line in enumerate(lines):
+        neighbours = shapes[max(position - 1, 0) : position] + shapes[position + 1 : position + 2]
+        shared = [os.path.commonprefix([shapes[position], other]) for other in neighbours]  # noqa: RUF071
+        common = min(filter(_PREFIX_END.match, shared), key=len, default="")
+        if content := _CONTENT.search(shapes[position]):
+            common = common[: content.start()]
+        prefix = _PREFIX_END.match(common)
+        yield line[prefix.end() :] if prefix else line

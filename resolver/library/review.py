@@ -1,0 +1,58 @@
+"""Checking what a library registers against a plan."""
+
+from resolver.check import Missing, Verdict, distinct
+from resolver.errors import InputError
+from resolver.index import Index
+from resolver.model import Need
+from resolver.plan import Kind, Plan, Provision
+from resolver.plan.gaps import alternatives, on_device, serving_kernels
+from resolver.plan.runtime import REWRITTEN
+
+
+def check_library(plan: Plan, library: Index) -> Verdict:
+    """What the plan surely needs that a library lacks. `library` comes from `ask_library`."""
+    unanswered = {problem.path for problem in library.problems} - set(REWRITTEN)
+    if unknown := sorted(unanswered & {provision.need.op for provision in plan.provisions}):
+        raise InputError(
+            f"{library.name}: it would not list its kernels for {', '.join(unknown)}",
+            "Use `resolver check --build` on the BUILD file that it was made from.",
+        )
+    device = plan.needs.device
+    missing = [Missing.from_gap(gap) for gap in plan.gaps if not _runs(gap.need, library, device)]
+    risky = set()
+    for provision in plan.provisions:
+        if not _runs(provision.need, library, device):
+            if provision.certain:
+                missing.append(_missing(provision, library))
+            elif library.op(provision.need.op):
+                risky.add(provision.need.op)
+    notes = []
+    if risky := risky - {item.need.op for item in missing}:
+        notes.append(
+            f"the runtime may insert {', '.join(sorted(risky))}, which the library defines but "
+            "has no kernel for. If Run fails on one, rebuild, or set disable_meta_optimizer."
+        )
+    return Verdict(distinct(missing), (), tuple(notes))
+
+
+def _runs(need: Need, library: Index, device: str) -> bool:
+    if need.op in REWRITTEN:
+        return library.op(need.op) is not None
+    devices = {need.device} if device == "GPU" and need.device else {"CPU", device}
+    return any(serving_kernels(need, library, each) for each in devices)
+
+
+def _missing(provision: Provision, library: Index) -> Missing:
+    need, targets = provision.need, (provision.target,)
+    op_def = library.op(need.op)
+    if op_def is None:
+        both = dict.fromkeys(filter(None, (*targets, provision.op_target)))
+        return Missing(need, Kind.MISSING_OP_DEF, tuple(both))
+    kernels = [
+        k for k in on_device(library.kernels(need.op), provision.device) if k.label == need.label
+    ]
+    if not kernels:
+        return Missing(need, Kind.MISSING_KERNEL, targets)
+    existing, _ = alternatives(need, op_def, kernels)
+    message = f"the library has {need.op} for other types only; {existing}."
+    return Missing(need, Kind.TYPE_MISMATCH, targets, message)
