@@ -3,6 +3,7 @@
 import difflib
 import os
 import tempfile
+import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,8 +59,8 @@ def fold(
     """Write `model`, folded, to `output`. The arguments mean what `resolver fold`'s flags mean."""
     model, output = Path(model), Path(output)
     form, nodes = _inspect(model)
-    if inputs is not None and not os.path.isfile(inputs):
-        raise InputError(f"{inputs}: not a file", "Give --inputs a file that numpy.savez wrote.")
+    if inputs is not None and not zipfile.is_zipfile(inputs):
+        raise InputError(f"{inputs}: not an .npz file", "Give --inputs what numpy.savez wrote.")
     request = {
         "model": os.path.abspath(model),
         "format": form,
