@@ -13,6 +13,7 @@ from resolver.rebuild.folders import locked
 
 _COMPILING = "Compiling "
 _EXECUTED = ("local action execution", "remote action execution")
+_SANDBOXED = "subprocess.run"
 
 
 def compile_times(profile: Path) -> dict[str, float]:
@@ -24,15 +25,15 @@ def compile_times(profile: Path) -> dict[str, float]:
         return {}  # An interrupted Bazel leaves half a profile.
     runs = defaultdict(list)
     for event in events:
-        if event.get("cat") in _EXECUTED:
+        if event.get("cat") in _EXECUTED or event.get("name") == _SANDBOXED:
             runs[event["tid"]].append((event["ts"], event["dur"]))
     times = {}
     for event in events:
         if event.get("cat") == "action processing" and event["name"].startswith(_COMPILING):
             # The action itself also waits for a free core.
             start, end = event["ts"], event["ts"] + event["dur"]
-            if spent := sum(length for at, length in runs[event["tid"]] if start <= at <= end):
-                times[event["name"].removeprefix(_COMPILING)] = round(spent / 1e6, 2)
+            if lengths := [length for at, length in runs[event["tid"]] if start <= at <= end]:
+                times[event["name"].removeprefix(_COMPILING)] = round(max(lengths) / 1e6, 2)
     return times
 
 
