@@ -19,7 +19,7 @@ from resolver.cli.patch import plan_for_build
 from resolver.errors import InputError
 from resolver.quoting import one_line
 from resolver.rebuild import Options, Rebuilt, Rehearsal, Select, rebuild, rehearse
-from resolver.rebuild.report.amounts import format_size, parse_size
+from resolver.rebuild.report import format_size, parse_size
 
 
 class Runtime(str, Enum):
@@ -71,6 +71,9 @@ def command(
     tolerance: Annotated[
         float, typer.Option(min=0, help="How far outputs may be off, relative to the largest.")
     ] = Options.tolerance,
+    report: Annotated[
+        Path | None, _path("--report", "FILE", "Write an HTML page of what takes the room.")
+    ] = None,
     max_size: Annotated[
         str | None, typer.Option(metavar="SIZE", help="Fail if the library is larger, as in 3MB.")
     ] = None,
@@ -104,6 +107,7 @@ def command(
         bazel_flags=flags,
         inputs=inputs,
         tolerance=tolerance,
+        report=report,
         max_size=None if max_size is None else parse_size(max_size),
     )
     tf = tf or (str(source) if source else None)
@@ -196,6 +200,8 @@ def _show_result(result: Rebuilt) -> None:
     show(one_line(f"Built {result.library} ({size}{before})."))
     for path in result.companions:
         show(f"It needs {path.name} ({format_size(path.stat().st_size)}), which is beside it.")
+    for line in result.largest:
+        show(line)
     ways = [f"{n} {way}" for way, n in sorted(result.actions.items()) if way != "internal"]
     show(f"Bazel's actions: {', '.join(ways) or 'none were needed'}.")
     if result.kernels is None:

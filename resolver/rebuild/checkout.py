@@ -2,15 +2,17 @@
 
 import re
 import shlex
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from resolver import labels
 from resolver.buildfile import FileChange
 from resolver.errors import InputError
 from resolver.files import cache_dir, read_bytes
-from resolver.rebuild.folders import digest
+from resolver.rebuild.folders import digest, synchronize
 from resolver.rebuild.invocation import Invoker
 from resolver.rebuild.project import BUILD_NAMES, string_value, walk
 from resolver.rebuild.records import Built, Job
@@ -23,6 +25,7 @@ _INCLUDERS = (
     "tensorflow/core/framework/registration/registration.h",
     "tensorflow/core/framework/selective_registration.h",
 )
+_PROBE = "resolver_probe"
 _STATUS_SCRIPT = "bazel_workspace_status_cmd.sh"
 _LARGEST_FILE = 16 << 20
 
@@ -87,9 +90,31 @@ class Checkout:
     def build(self, rank: int | None) -> Built:
         self.run()
         library = self.invoker.built(self._target)
-        if not self._options.link_map:
-            return Built(library)
-        return Built(library, link_map=self.invoker.link_map(self._target, self._flags()))
+        link_map = None
+        if self._options.link_map or self._options.report:
+            link_map = self.invoker.link_map(self._target, self._flags())
+        return Built(library, self._probe(), link_map=link_map)
+
+    def _probe(self) -> Path | None:
+        """A second library of the same objects, through which any client's models can be run."""
+        folder = self._project.root / _PROBE
+        if folder.exists() and not (folder / "probe.cc").exists():
+            return None
+        own = self._project.root.resolve() == self._sources.tree.resolve()
+        build = render(
+            "rebuild/probe.BUILD.j2",
+            repository="" if own else "@" + labels.TENSORFLOW_REPOSITORY,
+            deps=self._plan.labels,
+        )
+        label = f"//{_PROBE}:probe.so"
+        try:
+            with suppress(OSError):
+                synchronize(folder, {"BUILD": build, "probe.cc": render("rebuild/probe.cc.j2")})
+                if self.invoker.build([label], self._flags()):
+                    return self.invoker.built(label)
+            return None
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _flags(self) -> list[str]:
         root = self._project.root

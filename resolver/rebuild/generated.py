@@ -89,7 +89,8 @@ class GeneratedWorkspace:
     def build(self, rank: int | None) -> Built:
         units = self.run(rank)
         library, probe = map(self.invoker.built, (self._target, layout.PROBE))
-        link_map = self.invoker.link_map(self._target) if self._options.link_map else None
+        mapped = self._options.link_map or self._options.report
+        link_map = self.invoker.link_map(self._target) if mapped else None
         return Built(library, probe, self._runtime.companions, tuple(units), link_map)
 
     def run(self, rank: int | None = None) -> list[Unit]:

@@ -2,18 +2,21 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from resolver.errors import FindingError
 from resolver.files import StrPath, cache_dir
 from resolver.plan import Plan
+from resolver.rebuild import report
 from resolver.rebuild.delivery import applied, deliver, require_writable
 from resolver.rebuild.folders import digest
 from resolver.rebuild.invocation import Progress
 from resolver.rebuild.preparation import Prepared, prepare
 from resolver.rebuild.records import Built, Options, Rebuilt, Rehearsal
-from resolver.rebuild.references import reference
+from resolver.rebuild.references import Reference, reference
+from resolver.rebuild.report import timings
 from resolver.rebuild.verify import verify
 
 _DEFAULTS = Options()
@@ -33,46 +36,37 @@ def rebuild(
     """
     job = prepare(plan, build, options, on_progress)
     folder = _destination(job, options)
-    for change in (*job.edits, *job.patch.files):
-        require_writable(change.path)
-    if folder:
-        require_writable(folder / _PATCH_NAME)
-    invoker = job.builder.invoker
+    written = [change.path for change in (*job.edits, *job.patch.files)]
+    for path in filter(None, [*written, options.report, folder and folder / _PATCH_NAME]):
+        require_writable(Path(path))
     name = job.project.library_label(options.target).rpartition(":")[2]
     earlier = (folder or job.project.root / "bazel-bin" / job.project.package) / name
+    invoker = job.builder.invoker
     with invoker.session(), applied(job.edits), tempfile.TemporaryDirectory() as scratch:
         size_before = earlier.stat().st_size if earlier.is_file() else None
         references = [reference(model, job.wheel, options) for model in plan.needs.models]
-        ranks = [each.rank for each in references if each.rank is not None]
-        built = job.builder.build(max(ranks) if len(ranks) == len(references) else None)
-        files = {built.library.name: built.library, **built.companions}
+        built = _build(job, references)
         on_progress("Verifying")
-        moved = _moved(built, Path(scratch)) if built.probe else built
+        moved = built if job.runtime == "workspace" else _moved(built, Path(scratch))
         kernels, verified = verify(moved, job.builder.provisions, references, options)
-        _check_size(built.library, options.max_size)
-        if options.out:
-            files[_PATCH_NAME] = Path(scratch, _PATCH_NAME)
-            files[_PATCH_NAME].write_bytes(
-                job.patch.diff(job.project.build.resolve().parent.parent)
-            )
+        result = Rebuilt(
+            plan=plan,
+            runtime=job.runtime,
+            library=built.library,
+            size_before=size_before,
+            companions=(),
+            patch=job.patch,
+            kernels=kernels,
+            verified=verified,
+            actions=dict(invoker.actions),
+            log=invoker.log,
+            units=built.units,
+            profiles=tuple(invoker.profiles),
+            link_map=built.link_map,
+        )
+        result = _within_budget(result, options)
         with applied(job.patch.files):
-            if folder:
-                deliver(folder, files)
-    return Rebuilt(
-        plan=plan,
-        runtime=job.runtime,
-        library=folder / built.library.name if folder else built.library,
-        size_before=size_before,
-        companions=tuple(folder / name for name in built.companions) if folder else (),
-        patch=job.patch,
-        kernels=kernels,
-        verified=verified,
-        actions=dict(invoker.actions),
-        log=invoker.log,
-        units=built.units,
-        profiles=tuple(invoker.profiles),
-        link_map=built.link_map,
-    )
+            return _delivered(result, built, job, folder, Path(scratch)) if folder else result
 
 
 def rehearse(
@@ -100,6 +94,14 @@ def _destination(job: Prepared, options: Options) -> Path | None:
     return cache_dir() / "libraries" / f"{job.runtime}-{digest(str(job.project.build))}"
 
 
+def _build(job: Prepared, references: Sequence[Reference]) -> Built:
+    ranks = [each.rank for each in references if each.rank is not None]
+    try:
+        return job.builder.build(max(ranks) if len(ranks) == len(references) else None)
+    finally:
+        timings.remember(job.builder.invoker.profiles, job.runtime)
+
+
 def _moved(built: Built, folder: Path) -> Built:
     """The library away from Bazel's tree, where it can only find what will be shipped with it."""
     deliver(folder, {built.library.name: built.library})
@@ -108,9 +110,27 @@ def _moved(built: Built, folder: Path) -> Built:
     return replace(built, library=folder / built.library.name)
 
 
-def _check_size(library: Path, budget: int | None) -> None:
-    if budget is not None and (size := library.stat().st_size) > budget:
+def _within_budget(result: Rebuilt, options: Options) -> Rebuilt:
+    """The report comes first, since it is most wanted when the library is too large."""
+    if options.report:
+        measured = report.measure(result)
+        report.write_page(measured, options.report)
+        result = replace(result, largest=tuple(report.summary(measured)))
+    size, budget = result.library.stat().st_size, options.max_size
+    if budget is not None and size > budget:
         raise FindingError(
-            f"{library.name} has {size:,} bytes, which is over the budget of {budget:,}",
-            "--report, without --max-size, shows what takes the room.",
+            f"{result.library.name} has {size:,} bytes, which is over the budget of {budget:,}",
+            f"{options.report or '--report FILE'} shows what takes the room.",
         )
+    return result
+
+
+def _delivered(
+    result: Rebuilt, built: Built, job: Prepared, folder: Path, scratch: Path
+) -> Rebuilt:
+    # Its paths start with the client's folder, as in native_client/BUILD.
+    patch = scratch / _PATCH_NAME
+    patch.write_bytes(job.patch.diff(job.project.build.resolve().parent.parent))
+    deliver(folder, {built.library.name: built.library, **built.companions, _PATCH_NAME: patch})
+    companions = tuple(folder / name for name in built.companions)
+    return replace(result, library=folder / built.library.name, companions=companions)

@@ -33,8 +33,9 @@ class Options:
     inputs: StrPath | None = None
     tolerance: float = 1e-4
     max_size: int | None = None
+    report: StrPath | None = None
     link_map: bool = False
-    """Also have the linker write a map, as a size report needs."""
+    """Have the linker write a map even without `report`, for `report.measure`."""
 
 
 @dataclass(frozen=True)
@@ -109,3 +110,5 @@ class Rebuilt:
     units: tuple[Unit, ...] = ()
     profiles: tuple[Path, ...] = ()
     link_map: Path | None = None
+    largest: tuple[str, ...] = ()
+    """With `Options.report`, lines that say what takes the most room."""

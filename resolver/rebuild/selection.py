@@ -15,7 +15,9 @@ _KERNELS = "tensorflow/core/kernels/"
 # Kernels work at up to one rank more than their tensors have. Models of up to four dimensions,
 # which are most, all share one setting, and so share their objects.
 _COMMON_RANK = 4
-_RARE_RANKS = (6, 7, 8)
+_HIGHEST_RANK = 8
+# Broadcasting never adds a dimension, and its highest rank is its costliest.
+_COEFFICIENT_WISE = _KERNELS + "cwise_ops_common.h"
 
 
 def dispatches_on_types(sources: Sources, source: str) -> bool:
@@ -44,12 +46,13 @@ def selection_header(unit: Unit, sources: Sources, rank: int | None) -> str:
         ]
     low_rank = rank is not None and rank <= _COMMON_RANK
     trims_ranks = low_rank and unit.types is not None and unit.source.startswith(_KERNELS)
+    spare = _COEFFICIENT_WISE not in sources.includes(unit.source)
     return render(
         "rebuild/unit.h.j2",
         unit=unit,
         ops=listed(unit.ops or ()),
         kernels=listed(unit.kernels),
         dropped_types=dropped,
-        dropped_ranks=_RARE_RANKS if trims_ranks else (),
+        dropped_ranks=range(_COMMON_RANK + spare + 1, _HIGHEST_RANK + 1) if trims_ranks else (),
         cast_header=cast_header(sources, unit.source),
     )

@@ -95,8 +95,8 @@ def registering_units(index: Index, provisions: Iterable[Provision], select: Sel
             targets[kernel.source] = kernel.target
             served[kernel.source].append(provision)
     if select is Select.TARGETS:
-        for target in index.closure(targets.values()):
-            targets |= {path: target.label for path in target.srcs if index.registers(path)}
+        for rule in index.closure(targets.values()):
+            targets |= {path: rule.label for path in rule.srcs if index.registers(path)}
     if select in (Select.TARGETS, Select.FILES):
         return [Unit(source, target, ops=None) for source, target in sorted(targets.items())]
     units = []

@@ -1,11 +1,14 @@
 """Proof that a library registers every needed kernel, and computes what TensorFlow computes."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from resolver import dtypes
-from resolver.errors import FindingError
+from resolver import dtypes, library
+from resolver.errors import FindingError, InputError
 from resolver.index import Kernel
 from resolver.plan import Provision
 from resolver.rebuild.children import WorkerError, call_worker
@@ -15,7 +18,7 @@ from resolver.rebuild.references import Reference
 
 _TIMEOUT_SECONDS = 1800
 _UNTRIMMED = "If the model needs a dtype or a rank that was left out, try --select kernels."
-_NO_ENTRY = "the library exports no DS_RunModel through which to run it"
+_NO_ENTRY = "the library exports no DS_RunModel, and the probe could not be built: see the log"
 
 
 def verify(
@@ -23,34 +26,54 @@ def verify(
 ) -> tuple[int | None, tuple[Verified, ...]]:
     """How many needed kernels were seen, and what became of each model."""
     try:
-        answer = _drive(built)
+        runs_models = _drive([built.library])["runs"]
     except WorkerError as error:
-        if built.probe is None and "cannot open shared object file: No such" in str(error):
-            # A library for another machine is no worse for not loading on this one.
-            return None, tuple(
-                Verified(r.model, not_run=str(error), loaded=False) for r in references
-            )
+        if _is_foreign(built.library):
+            reason = "the library is for another kind of machine"
+            return None, tuple(Verified(r.model, not_run=reason, loaded=False) for r in references)
         raise FindingError(
             f"{built.library.name}: it was built, but does not load: {error}",
             "Check the rule's deps and linkopts.",
         ) from error
-    kernels = _asked(built) if answer["kernels"] is None else map(_kernel, answer["kernels"])
+    # A probe shares the registries of a library that has companions. Otherwise it is its twin.
+    probe = [built.library] * bool(built.companions) + [built.probe] if built.probe else []
+    kernels = _kernels(built, probe)
     seen = None if kernels is None else _confirm(built, kernels, provisions)
-    if not answer["runs"]:
-        return seen, tuple(Verified(r.model, not_run=_NO_ENTRY, loaded=False) for r in references)
-    return seen, tuple(_run(built, reference, options) for reference in references)
+    if runner := [built.library] if runs_models else probe:
+        return seen, tuple(_run(runner, reference, options) for reference in references)
+    return seen, tuple(Verified(r.model, not_run=_NO_ENTRY, loaded=False) for r in references)
 
 
-def _drive(built: Built, **request: object) -> Any:
-    files = {"library": str(built.library), "probe": built.probe and str(built.probe)}
+def _drive(libraries: Sequence[Path], **request: object) -> Any:
+    request["libraries"] = [str(path) for path in libraries]
     # Nothing is set for the library: it must work as its users will find it.
     return call_worker(
-        "resolver.rebuild.worker.driver", files | request, environment={}, timeout=_TIMEOUT_SECONDS
+        "resolver.rebuild.worker.driver", request, environment={}, timeout=_TIMEOUT_SECONDS
     )
 
 
-def _asked(built: Built) -> Iterable[Kernel] | None:
-    return None
+def _is_foreign(path: Path) -> bool:
+    """Whether a library's format or processor is not that of this interpreter."""
+
+    def kind(binary: Path) -> bytes:
+        with binary.open("rb") as file:
+            head = file.read(20)
+        return head[:6] + head[18:]
+
+    return kind(path) != kind(Path(sys.executable))
+
+
+def _kernels(built: Built, probe: Sequence[Path]) -> Iterable[Kernel] | None:
+    """The library's own answer where it can give one, and its twin's where it cannot."""
+    if not built.companions:
+        with suppress(InputError):
+            return library.ask_library(built.library).all_kernels()
+    try:
+        return map(_kernel, _drive(probe)["kernels"]) if probe else None
+    except WorkerError as error:
+        raise FindingError(
+            f"{built.library.name}: it was built, but cannot list its kernels: {error}", _UNTRIMMED
+        ) from error
 
 
 def _kernel(line: str) -> Kernel:
@@ -92,12 +115,12 @@ def _confirm(built: Built, kernels: Iterable[Kernel], provisions: Iterable[Provi
     return len(seen)
 
 
-def _run(built: Built, reference: Reference, options: Options) -> Verified:
+def _run(runner: Sequence[Path], reference: Reference, options: Options) -> Verified:
     model = reference.model
     if reference.graph is None:
         return Verified(model, not_run=reference.error, loaded=False)
     try:
-        results = _drive(built, graph=str(reference.graph), steps=reference.steps)["results"]
+        results = _drive(runner, graph=str(reference.graph), steps=reference.steps)["results"]
     except WorkerError as error:
         raise _failure(model, error) from error
     largest, compared, random = 0.0, 0, []

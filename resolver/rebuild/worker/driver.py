@@ -29,14 +29,15 @@ class RunError(Exception):
 
 
 def main(request: dict[str, Any]) -> dict[str, Any]:
-    library = ctypes.CDLL(request["library"])
-    probe = ctypes.CDLL(request["probe"]) if request["probe"] else None
+    """The last of the libraries is the one that is called: a client, or a probe."""
+    library = [ctypes.CDLL(path) for path in request["libraries"]][-1]
+    prefix = "Resolver" if hasattr(library, "ResolverRunModel") else "DS_"
     if "graph" not in request:
-        kernels = None if probe is None else _text(probe.ResolverListKernels).splitlines()
-        return {"kernels": kernels, "runs": probe is not None or hasattr(library, "DS_RunModel")}
-    runner, prefix = (library, "DS_") if hasattr(library, "DS_RunModel") else (probe, "Resolver")
+        lister = getattr(library, "ResolverListKernels", None)
+        kernels = _text(lister).splitlines() if lister else None
+        return {"kernels": kernels, "runs": hasattr(library, prefix + "RunModel")}
     create, run, error = (
-        getattr(runner, prefix + name) for name in ("CreateModel", "RunModel", "LastError")
+        getattr(library, prefix + name) for name in ("CreateModel", "RunModel", "LastError")
     )
     model = ctypes.c_void_p()
     if create(request["graph"].encode(errors="surrogateescape"), ctypes.byref(model)):

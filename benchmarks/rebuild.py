@@ -1,0 +1,89 @@
+"""How long rebuilds take, from an empty cache to no change at all.
+
+usage: python -m benchmarks.rebuild [--select LEVEL] [MFCC_GRAPH MFSC_GRAPH]
+
+Each step is one `resolver rebuild` of the example client, verification included. The CPU time is
+that of resolver, Bazel's server and the compilers. Run it on an idle machine.
+"""
+
+import argparse
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from resolver.model.wire import encode
+from tools import provision
+
+_EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+_DT_FLOAT = 1
+
+
+def _with_one_more_op(graph: Path) -> bytes:
+    """The graph and one more node. A broadcasting op is among the costlier kinds to compile."""
+    inputs = encode(3, b"new_state_c") + encode(3, b"new_state_h")
+    dtype = encode(5, encode(1, b"T") + encode(2, encode(6, _DT_FLOAT)))
+    node = encode(1, b"distance") + encode(2, b"SquaredDifference") + inputs + dtype
+    return graph.read_bytes() + encode(1, node)
+
+
+def _server(cache: Path) -> int | None:
+    files = cache.glob("workspaces/*/output/server/server.pid.txt")
+    return next((int(file.read_text()) for file in files), None)
+
+
+def _cpu_seconds(cache: Path) -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    ticks = 0
+    if pid := _server(cache):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        ticks = sum(map(int, fields[11:15]))
+    return usage.ru_utime + usage.ru_stime + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time rebuilds of the example client.")
+    parser.add_argument("graphs", nargs="*", type=Path, metavar="GRAPH")
+    parser.add_argument("--select", default="types", help="as for `resolver rebuild`")
+    arguments = parser.parse_args()
+    mfcc, mfsc = arguments.graphs or (_EXAMPLES / "mfcc.pb", _EXAMPLES / "mfsc.pb")
+    tools = ("--tf", provision.TENSORFLOW, "--source", provision.tensorflow_tree())
+    with tempfile.TemporaryDirectory() as scratch:
+        cache, out, extended = (Path(scratch, name) for name in ("cache", "out", "more.pb"))
+        extended.write_bytes(_with_one_more_op(mfsc))
+        client = shutil.copytree(_EXAMPLES / "native_client", Path(scratch, "native_client"))
+        command = [sys.executable, "-m", "resolver", "rebuild", "--build", client / "BUILD", *tools]
+        command += ["--bazel", provision.bazel(), "--select", arguments.select, "--out", out]
+        steps = {
+            "Cold build, MFCC": mfcc,
+            "MFCC to MFSC": mfsc,
+            "One more op": extended,
+            "No change": extended,
+        }
+        print("| Step | Wall | CPU | Load | Library |\n|---|--:|--:|--:|--:|")
+        try:
+            for name, model in steps.items():
+                cpu, start = _cpu_seconds(cache), time.monotonic()
+                environment = {**os.environ, "RESOLVER_CACHE": str(cache)}
+                result = subprocess.run(
+                    [*map(str, command), model], env=environment, capture_output=True, text=True
+                )
+                if result.returncode:
+                    sys.exit(f"{name} failed:\n{result.stderr[-2000:]}")
+                wall, cpu = time.monotonic() - start, _cpu_seconds(cache) - cpu
+                size = (out / "libdeepspeech.so").stat().st_size / 1e6
+                load = os.getloadavg()[0]
+                row = f"{name} | {wall:.1f} s | {cpu:.0f} s | {load:.1f} | {size:.2f} MB"
+                print(f"| {row} |", flush=True)
+        finally:
+            if pid := _server(cache):
+                os.kill(pid, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""`--runtime workspace`: TensorFlow's real workspace up to analysis, and a tiny one to the end."""
+
+import ctypes
+import json
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+import resolver
+from resolver.rebuild import Options, offline, rehearse
+from resolver.rebuild.delivery import applied
+from resolver.rebuild.folders import synchronize
+from resolver.rebuild.preparation import prepare
+from tests.rebuild.bench import Bench, copy_client, snapshot
+from tests.rebuild.offline_tree import offline_tree
+from tests.support import EXAMPLES
+
+MFCC, MFSC = EXAMPLES / "mfcc.pb", EXAMPLES / "mfsc.pb"
+REGISTRATION = "tensorflow/core/framework/registration"
+KERNELS = "tensorflow/core/kernels"
+
+
+@pytest.fixture
+def own(bazel, tmp_path):
+    """A user's Bazel, which keeps its files in this test's folder, and cannot download."""
+    cache, script = tmp_path / "cache", tmp_path / "bazel"
+    startup = shlex.join([str(bazel), f"--output_user_root={cache}", "--nohome_rc"])
+    script.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec {bazel} "$1"\nexec {startup} "$@"')
+    script.chmod(0o755)
+    made = Bench(cache, tmp_path / "tensorflow", script, offline.FLAGS)
+    yield made
+    subprocess.run([script, "shutdown"], cwd=made.tree, capture_output=True)
+
+
+@pytest.mark.slow
+def test_bazel_accepts_the_build_and_only_registering_files_get_flags(own, tf_tree, tmp_path):
+    offline_tree(tf_tree, own.tree)
+    build = copy_client(tmp_path / "DeepSpeech")
+    (own.tree / "native_client").symlink_to(build.parent)
+    watched = (build.parent, own.tree / REGISTRATION)
+    before = [*map(snapshot, watched)]
+
+    result = own.rebuild([MFSC], build, flags=["--nobuild"])
+    assert result.returncode == 0, result.stderr
+    assert [*map(snapshot, watched)] == before
+
+    options = Options(source=own.tree, bazel=own.bazel, bazel_flags=own.flags)
+    job = prepare(resolver.resolve(MFSC, tf="2.14"), build, options, print)
+    executable, _, *flags, target = job.builder.command()
+    query = f'mnemonic("CppCompile", deps({target}))'
+    with applied(job.edits):
+        command = [executable, "aquery", *flags, "--output=jsonproto", "--noinclude_artifacts"]
+        answer = subprocess.run([*command, query], cwd=own.tree, capture_output=True, check=True)
+    compiled = {
+        action["arguments"][action["arguments"].index("-c") + 1]: action["arguments"]
+        for action in json.loads(answer.stdout)["actions"]
+    }
+    flagged = {source for source, words in compiled.items() if "-DSELECTIVE_REGISTRATION" in words}
+    index = resolver.open_index("2.14")
+    assert flagged == set(filter(index.registers, compiled))
+    assert 100 < len(flagged) < len(compiled) / 3
+    assert '-DRESOLVER_OPS="RealDiv|"' in compiled[f"{KERNELS}/cwise_op_div.cc"]
+    assert not any("RESOLVER" in word for word in compiled[f"{KERNELS}/cwise_op_tan.cc"])
+
+
+def test_a_new_model_changes_the_flags_of_few_files(tf_tree, tmp_path):
+    build = tiny_workspace(tf_tree, tmp_path)
+    flags = [
+        set(rehearse(resolver.resolve(model, tf="2.14"), build, Options(source=tmp_path)).command)
+        for model in (MFCC, MFSC)
+    ]
+    changed = " ".join(flag for flag in flags[0] ^ flags[1] if "RESOLVER_OPS" in flag)
+    assert "cwise_op_log" in changed
+    assert "mfcc_op" in changed
+    assert "matmul_op" not in changed
+    assert any("matmul_op" in flag and "RESOLVER_OPS" in flag for flag in flags[0] & flags[1])
+
+
+def tiny_workspace(tf_tree, folder):
+    """TensorFlow's real registration header, and one file that reports what it would register."""
+    files = {
+        "WORKSPACE": "",
+        "tensorflow/core/public/version.h": tf_tree / "tensorflow/core/public/version.h",
+        f"{REGISTRATION}/registration.h": tf_tree / REGISTRATION / "registration.h",
+        f"{REGISTRATION}/options.h": "#define TF_OPTION_REGISTRATION_V2() false\n",
+        f"{REGISTRATION}/BUILD": 'cc_library(\n    name = "registration",\n    hdrs = [\n'
+        '        "options.h",\n        "registration.h",\n    ],\n'
+        '    visibility = ["//visibility:public"],\n)\n',
+        f"{KERNELS}/cwise_op_log.cc": f'#include "{REGISTRATION}/registration.h"\n'
+        'extern "C" int Registers(const char* op, const char* kernel) {\n'
+        "  return SHOULD_REGISTER_OP(op) && SHOULD_REGISTER_OP_KERNEL(kernel);\n}\n",
+        "native_client/BUILD": 'cc_binary(\n    name = "libdeepspeech.so",\n    linkshared = 1,\n'
+        '    deps = [\n        "//tensorflow/core:direct_session",\n    ],\n)\n',
+    }
+    labels = [*resolver.resolve(MFSC, tf="2.14").labels, "//tensorflow/core:direct_session"]
+    for label in labels:
+        package, _, name = label[2:].partition(":")
+        more = f'srcs = ["cwise_op_log.cc"], deps = ["//{REGISTRATION}"], alwayslink = 1'
+        rule = f'cc_library(name = "{name}", {more if name == "cwise_op" else ""})\n'
+        head = 'package(default_visibility = ["//visibility:public"])\n'
+        files[f"{package}/BUILD"] = files.get(f"{package}/BUILD", head) + rule
+    for name, content in offline.repositories().items():
+        files |= {f"{name}/{path}": text for path, text in content.items()}
+        files["WORKSPACE"] += f'local_repository(name = "{name}", path = "{name}")\n'
+    synchronize(folder, files)
+    return folder / "native_client" / "BUILD"
+
+
+@pytest.mark.slow
+def test_the_selection_reaches_a_sandboxed_compiler_and_a_failure_undoes_it(own, tf_tree, tmp_path):
+    build = tiny_workspace(tf_tree, own.tree)
+    folders = (own.tree / "tensorflow", build.parent)
+    before = [*map(snapshot, folders)]
+    failed = own.rebuild([MFSC], build, flags=["--copt=-fno-such-option"])
+    assert failed.returncode == 3
+    assert "-fno-such-option" in failed.stderr
+    assert [*map(snapshot, folders)] == before
+    assert own.is_quiet()
+
+    result = own.rebuild([MFSC], build, "--out", tmp_path / "out")
+    assert result.returncode == 0, result.stderr
+    # This library holds no TensorFlow, and the result must not pretend otherwise.
+    assert "Its kernels could not be listed." in result.stdout
+    assert "neither loaded nor run" in result.stdout
+    assert "cwise_op" in build.read_text()
+    assert not (own.tree / "resolver_probe").exists()
+    library = ctypes.CDLL(shutil.copy(tmp_path / "out" / "libdeepspeech.so", tmp_path / "copy.so"))
+    assert library.Registers(b"Log", b"UnaryOp< CPUDevice, functor::log<float> >")
+    assert not library.Registers(b"Log", b"UnaryOp<CPUDevice, functor::log<double>>")
+    assert not library.Registers(b"Lo", b"UnaryOp<CPUDevice, functor::log<float>>")
+
+
+def test_a_header_of_the_users_own_is_not_replaced(tf_tree, tmp_path):
+    build = tiny_workspace(tf_tree, tmp_path)
+    (tmp_path / REGISTRATION / "ops_to_register.h").write_text("// mine\n")
+    with pytest.raises(resolver.InputError, match=r"ops_to_register.h: this is not the header"):
+        rehearse(resolver.resolve(MFSC, tf="2.14"), build, Options(source=tmp_path))
