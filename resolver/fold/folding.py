@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from resolver.children import WorkerError, call_worker
 from resolver.errors import FindingError, InputError
 from resolver.files import StrPath, write_atomically
 from resolver.model import read_needs
 from resolver.model.reader import read_model
-from resolver.rebuild.children import WorkerError, call_worker
 from resolver.rebuild.comparison import Mismatch, difference
 
 MAX_GROWTH = 1 << 20

@@ -4,13 +4,13 @@ import base64
 from pathlib import Path
 from typing import Any
 
+from resolver.children import WorkerError, call_worker
 from resolver.errors import InputError
 from resolver.files import StrPath
 from resolver.index import Index, Problem, Release
 from resolver.index.assembly import assemble
 from resolver.library import binary, protos
 from resolver.model.wire import Malformed
-from resolver.rebuild.children import WorkerError, call_worker
 from resolver.summaries import parse_kernels, parse_ops
 
 _ENVIRONMENT = {

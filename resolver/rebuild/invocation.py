@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from resolver.children import started
 from resolver.errors import BuildError
 from resolver.rebuild.bazel import Bazel
-from resolver.rebuild.children import started
 from resolver.rebuild.folders import locked, synchronize
 
 Progress = Callable[[str], None]

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from resolver.children import WorkerError, call_worker
 from resolver.errors import InputError
 from resolver.files import cache_dir, unreadable
 from resolver.model import ModelInfo
-from resolver.rebuild.children import WorkerError, call_worker
 from resolver.rebuild.folders import created, digest
 from resolver.rebuild.records import Options
 from resolver.rebuild.wheel import Wheel

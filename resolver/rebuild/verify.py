@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from resolver import dtypes, library
+from resolver import dtypes
+from resolver.children import WorkerError, call_worker
 from resolver.errors import FindingError, InputError
 from resolver.index import Kernel
+from resolver.library import ask_library
 from resolver.plan import Provision
-from resolver.rebuild.children import WorkerError, call_worker
 from resolver.rebuild.comparison import Mismatch, difference
 from resolver.rebuild.records import Built, Options, Verified
 from resolver.rebuild.references import Reference
@@ -67,7 +68,7 @@ def _kernels(built: Built, probe: Sequence[Path]) -> Iterable[Kernel] | None:
     """The library's own answer where it can give one, and its twin's where it cannot."""
     if not built.companions:
         with suppress(InputError):
-            return library.ask_library(built.library).all_kernels()
+            return ask_library(built.library).all_kernels()
     try:
         return map(_kernel, _drive(probe)["kernels"]) if probe else None
     except WorkerError as error:

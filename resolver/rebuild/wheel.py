@@ -7,10 +7,10 @@ import posixpath
 from dataclasses import dataclass
 from pathlib import Path
 
+from resolver.children import WorkerError, call_worker
 from resolver.errors import InputError
 from resolver.files import StrPath
 from resolver.index import Index
-from resolver.rebuild.children import WorkerError, call_worker
 from resolver.rebuild.runtime import Runtime
 from resolver.rebuild.sources import version_of
 from resolver.rendering import render
@@ -95,7 +95,7 @@ def wheel_runtime(wheel: Wheel, index: Index) -> Runtime:
         )
     # The library's mangled names tell how it was compiled.
     with framework.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-        new_abi = data.find(b"NSt7__cxx11") >= 0
+        new_abi = data.find(b"MemmappedEnv18InitializeFromFileERKSs") < 0
         standard = "c++17" if data.find(b"St17basic_string_view") >= 0 else "c++14"
     third_party = _third_party(wheel.include)
     tops = sorted(set(os.listdir(wheel.include)) - {"external"})

@@ -13,8 +13,8 @@ from resolver.rebuild import Options, offline, rehearse
 from resolver.rebuild.delivery import applied
 from resolver.rebuild.folders import synchronize
 from resolver.rebuild.preparation import prepare
+from tests.offline_tree import offline_tree
 from tests.rebuild.bench import Bench, copy_client, snapshot
-from tests.rebuild.offline_tree import offline_tree
 from tests.support import EXAMPLES
 
 MFCC, MFSC = EXAMPLES / "mfcc.pb", EXAMPLES / "mfsc.pb"

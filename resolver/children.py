@@ -14,7 +14,7 @@ from typing import Any
 from resolver.errors import InputError
 from resolver.files import StrPath
 
-_LAUNCHER = Path(__file__).parent / "worker" / "launch.py"
+_LAUNCHER = Path(__file__).parent / "launch.py"
 _GRACE_SECONDS = 10
 # oneDNN would rewrite graphs, and round differently from the kernels that are built here.
 _QUIET_TENSORFLOW = {
