@@ -11,31 +11,40 @@ from tests.support import unavailable
 from tools import provision
 
 
+def _provided(provider, *arguments):
+    try:
+        return provider(*arguments)
+    except ResolverError as error:
+        unavailable(f"{provider.__name__} is not at hand: {error}")
+
+
 @pytest.fixture(scope="session")
 def tf_tree():
     """The source of TensorFlow 2.14.1. It is shared: copy what you change."""
-    try:
-        return provision.tensorflow_tree()
-    except ResolverError as error:
-        unavailable(f"TensorFlow's source is not at hand: {error}")
+    return _provided(provision.tensorflow_tree)
 
 
 @pytest.fixture(scope="session")
 def bazel():
     """The path of a Bazel executable."""
-    try:
-        return provision.bazel()
-    except ResolverError as error:
-        unavailable(f"Bazel is not at hand: {error}")
+    return _provided(provision.bazel)
+
+
+@pytest.fixture(scope="session")
+def buildifier():
+    return _provided(provision.buildifier)
 
 
 @pytest.fixture(scope="session")
 def third_party():
     """The folder of the source packages that the static runtime compiles."""
-    try:
-        return provision.third_party()
-    except ResolverError as error:
-        unavailable(f"the static runtime's source packages are not at hand: {error}")
+    return _provided(provision.third_party)
+
+
+@pytest.fixture(scope="session")
+def deepspeech_library():
+    """`deepspeech_library("0.9.3")`: the path of that release's libdeepspeech.so."""
+    return lambda version: _provided(provision.deepspeech_library, version)
 
 
 @pytest.fixture(scope="module")

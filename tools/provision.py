@@ -1,6 +1,6 @@
 """Fetch what the tests and the example need, once, into resolver's cache.
 
-`python tools/provision.py [tree] [bazel] [third-party]` prints the path of each.
+`python tools/provision.py [tree] [bazel] [buildifier] [third-party]` prints the path of each.
 """
 
 import hashlib
@@ -52,8 +52,7 @@ def bazel() -> Path:
     except BuildError:
         found = None
     if found is None or found.version[0] not in _SUITABLE_BAZELS:
-        environment = created(cache_dir() / "provisioned" / f"bazel-{BAZEL}", _install_bazel)
-        found = find_bazel(environment / "env" / "bin" / "bazel")
+        found = find_bazel(_from_conda_forge("bazel", BAZEL))
     return _launcher(found) if found.startup else Path(found.executable)
 
 
@@ -71,16 +70,40 @@ def third_party() -> Path:
     return folder
 
 
-def _install_bazel(folder: Path) -> None:
-    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if conda is None:
-        raise BuildError(
-            "neither Bazel 6 or 7 nor micromamba is on PATH",
-            "Install one of them. With micromamba, mamba or conda, Bazel is fetched for you.",
-        )
-    print(f"Fetching Bazel {BAZEL} from conda-forge", file=sys.stderr)
-    channel = ("--override-channels", "--channel", "conda-forge")
-    _run(conda, "create", "--yes", "--prefix", folder / "env", *channel, f"bazel={BAZEL}")
+def buildifier() -> Path:
+    found = shutil.which("buildifier")
+    return Path(found) if found else _from_conda_forge("buildifier")
+
+
+def deepspeech_library(version: str) -> Path:
+    """The libdeepspeech.so in one of Mozilla's wheels, which is unpacked and not installed."""
+
+    def fill(folder: Path) -> None:
+        wheel = ("--python-version=3.7", "--only-binary=:all:", "--platform=manylinux1_x86_64")
+        pip = (sys.executable, "-m", "pip", "download", "--no-deps", *wheel)
+        _run(*pip, "--dest", folder, f"deepspeech=={version}")
+        shutil.unpack_archive(next(folder.glob("*.whl")), folder, "zip")
+
+    folder = created(cache_dir() / "provisioned" / f"deepspeech-{version}", fill)
+    return folder / "deepspeech" / "lib" / "libdeepspeech.so"
+
+
+def _from_conda_forge(name: str, version: str = "") -> Path:
+    """The program of this name, in an environment of its own."""
+
+    def fill(folder: Path) -> None:
+        conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+        if conda is None:
+            raise BuildError(
+                f"neither a suitable {name} nor micromamba is on PATH",
+                f"Install one of them. With micromamba, mamba or conda, {name} is fetched for you.",
+            )
+        print(f"Fetching {name} from conda-forge", file=sys.stderr)
+        wanted = ("--channel", "conda-forge", f"{name}={version or '*'}")
+        _run(conda, "create", "--yes", "--override-channels", "--prefix", folder / "env", *wanted)
+
+    folder = created(cache_dir() / "provisioned" / f"{name}-{version or 'latest'}", fill)
+    return folder / "env" / "bin" / name
 
 
 def _launcher(found: Bazel) -> Path:
@@ -147,7 +170,12 @@ def _run(*command: str | Path, folder: Path | None = None) -> str:
 
 
 def main(names: list[str]) -> int:
-    providers = {"tree": tensorflow_tree, "bazel": bazel, "third-party": third_party}
+    providers = {
+        "tree": tensorflow_tree,
+        "bazel": bazel,
+        "buildifier": buildifier,
+        "third-party": third_party,
+    }
     if not set(names) <= set(providers):
         print(__doc__, file=sys.stderr)
         return 2

@@ -50,11 +50,14 @@ def test_the_mfcc_library_refuses_mfsc_until_it_is_rebuilt(graphs, bench, tmp_pa
         assert refusal.returncode == 1
         assert "not registered" in refusal.stderr or "No OpKernel" in refusal.stderr
 
+    assert run("check", *mfsc, "--library", library, "--tf", "2.14").returncode == 1
+
     before = build.read_bytes()
     second = bench.rebuild(mfsc, build, "--out", out)
     assert second.returncode == 0, second.stderr
     assert second.stdout.count(": runs; ") == 2
-    assert run("check", *mfsc, "--build", build, "--tf", "2.14").returncode == 0
+    for checked in (("--build", build), ("--library", library)):
+        assert run("check", *mfsc, *checked, "--tf", "2.14").returncode == 0
 
     moved = out.rename(tmp_path / "elsewhere")
     errors = errors_against_tensorflow(moved / "libdeepspeech.so", mfsc)
