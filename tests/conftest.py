@@ -11,6 +11,9 @@ import pytest
 from tests.support import ROOT, unavailable
 from tests.toolchain import *  # noqa: F403
 
+# oneDNN would rewrite graphs into kernels that a default build does not have.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
@@ -32,3 +35,14 @@ def tf_python():
     if importlib.util.find_spec("tensorflow") is None:
         unavailable("TensorFlow is not installed")
     return sys.executable
+
+
+@pytest.fixture(scope="session")
+def tf(tf_python):
+    """TensorFlow itself, as an oracle."""
+    return importlib.import_module("tensorflow")
+
+
+@pytest.fixture(autouse=True)
+def _outside_github_actions(monkeypatch):
+    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)

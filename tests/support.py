@@ -1,5 +1,6 @@
 """Helpers that every test folder shares."""
 
+import json
 import os
 import subprocess
 import sys
@@ -29,3 +30,37 @@ def run(*arguments, env=None, **options):
     )
     assert "Traceback (most recent call last)" not in str(result.stderr), result.stderr
     return result
+
+
+def run_json(*arguments, **options):
+    """The exit code and the document of a command with `--format json`."""
+    result = run(*arguments, "--format", "json", **options)
+    assert result.stdout, result.stderr
+    return result.returncode, json.loads(result.stdout)
+
+
+def node(name, op, *inputs, device="", **attrs):
+    """A NodeDef as text. An attribute is a dtype, a list of dtypes, or an AttrValue's own text."""
+
+    def value(given):
+        if isinstance(given, list):
+            return "list { " + " ".join(f"type: {dtype}" for dtype in given) + " }"
+        return f"type: {given}" if given.startswith("DT_") else given
+
+    parts = [f"name: {json.dumps(name, ensure_ascii=False)}", f"op: {json.dumps(op)}"]
+    parts += [f"input: {json.dumps(each)}" for each in inputs]
+    parts += [f'device: "{device}"'] if device else []
+    parts += [f'attr {{ key: "{key}" value {{ {value(given)} }} }}' for key, given in attrs.items()]
+    return "node {\n  " + "\n  ".join(parts) + "\n}\n"
+
+
+def function(name, *nodes, **attrs):
+    """A library that holds one function, as text. `nodes` come from `node`."""
+    body = "".join(text.replace("node {", "node_def {", 1) for text in nodes)
+    body += "".join(f'attr {{ key: "{k}" value {{ s: "{v}" }} }}\n' for k, v in attrs.items())
+    return f'library {{ function {{ signature {{ name: "{name}" }}\n{body}}} }}\n'
+
+
+def write_graph(path, *parts):
+    path.write_text("".join(parts), encoding="utf-8")
+    return path

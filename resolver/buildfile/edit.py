@@ -60,7 +60,9 @@ def spread(build: BuildFile, node: Node) -> Splice:
         if part.type == "comment" and part.start_point[0] == row:
             lines[-1] += b"  " + text
         elif part.type != "line_continuation":
-            lines.append(outer + _step(outer) + text + (b"" if part.type == "comment" else b","))
+            lines.append(
+                outer + _step(build, outer) + text + (b"" if part.type == "comment" else b",")
+            )
         row = part.end_point[0]
     return Splice(node.start_byte, node.end_byte, build.newline.join([*lines, outer + b"]"]))
 
@@ -94,7 +96,7 @@ def insertions(site: Site, deps: Sequence[Dep], removed: Sequence[Entry]) -> lis
         items = operands(home.node)
         position = _position(site, home, dep, removed)
         outer = build.indent(home.node.end_byte - 1)
-        indent = build.indent(items[-1].start_byte) if items else outer + _step(outer)
+        indent = build.indent(items[-1].start_byte) if items else outer + _step(build, outer)
         literal = string_literal(_written(site, dep.label))
         if sum(text_of(e.node).startswith("'") for e in site.entries) * 2 > len(site.entries):
             literal = "'" + literal[1:-1].replace("'", "\\'") + "'"
@@ -168,5 +170,7 @@ def sort_key(label: str) -> tuple[int, list[str], str]:
     return phase, re.split("[.:]", label), label
 
 
-def _step(indent: bytes) -> bytes:
-    return b"\t" if indent.startswith(b"\t") else b" " * (2 if len(indent) % 4 else 4)
+def _step(build: BuildFile, indent: bytes) -> bytes:
+    """One more level of indentation, as this file indents."""
+    uses_tabs = indent.startswith(b"\t") if indent else b"\n\t" in build.code
+    return b"\t" if uses_tabs else b" " * (2 if len(indent) % 4 else 4)

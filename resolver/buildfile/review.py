@@ -15,14 +15,17 @@ def review_site(plan: Plan, site: Site) -> Verdict:
     coverage = Coverage(catalogue, site.entries)
     missing = [Missing.from_gap(gap) for gap in open_gaps(plan, coverage)]
     doubtful = set()
+    # A session that comes from a library we cannot see brings the ops that it inserts.
+    linked = plan.index.closure(entry.label for entry in site.entries)
+    sees_session = not site.opaque and any("direct_session" in each.label for each in linked)
     for provision in wanted(plan, coverage):
         kernel = () if coverage.has_kernel(provision) else (provision.target,)
         definition = () if coverage.has_definition(provision) else (provision.op_target,)
-        # Every session's own library brings the ops that it inserts.
-        if (kernel or definition) and provision.certain and provision.origin is not Origin.SESSION:
+        is_sure = provision.certain and (provision.origin is not Origin.SESSION or sees_session)
+        if (kernel or definition) and is_sure:
             kind = Kind.MISSING_OP_DEF if definition else Kind.MISSING_KERNEL
             missing.append(Missing(provision.need, kind, tuple(dict.fromkeys(kernel + definition))))
-        elif kernel:
+        elif kernel or definition:
             doubtful.add(provision.need.op)
     notes = list(remarks(site, catalogue))
     if doubtful and not missing:

@@ -1,5 +1,6 @@
 """The variables of a BUILD file, and the strings that simple expressions give."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from resolver.errors import InputError
 from resolver.syntax import operands, string_value, text_of
 
 _MAX_STRING = 4096
-_MAX_STEPS = 1_000_000
+_MAX_STEPS = 200_000
 
 
 class Part(NamedTuple):
@@ -29,6 +30,7 @@ class Variables:
 
     def __init__(self) -> None:
         self._loaded: dict[str, BuildFile | None] = {}
+        self._statements: dict[BuildFile, dict[str, list[Node]]] = {}
         self._steps = 0
 
     def step(self, file: BuildFile, node: Node) -> None:
@@ -46,7 +48,7 @@ class Variables:
 
     def _parts(self, file: BuildFile, name: str, before: int) -> list[Part]:
         found: list[Part] = []
-        for statement in file.statements:
+        for statement in self._concerning(file, name):
             if statement.end_byte > before:
                 break
             self.step(file, statement)
@@ -64,6 +66,18 @@ class Variables:
                 module = self._load(file, string_value(arguments[0]) or "")
                 found = self._parts(module, original, len(module.code)) if module else []
         return found
+
+    def _concerning(self, file: BuildFile, name: str) -> list[Node]:
+        """The top-level statements that may give a name its value."""
+        if file not in self._statements:
+            by_name = self._statements[file] = {}
+            for statement in file.statements:
+                words = re.findall(r"\w+", text_of(statement.child(0)))[:1]
+                for word in (
+                    set(re.findall(r"\w+", text_of(statement))) if words == ["load"] else words
+                ):
+                    by_name.setdefault(word, []).append(statement)
+        return self._statements[file].get(name, [])
 
     def _load(self, file: BuildFile, written: str) -> BuildFile | None:
         label = labels.absolute(written, file.package)

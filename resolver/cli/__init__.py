@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -83,7 +83,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         _application(arguments)(args=arguments, prog_name="resolver")
     except ResolverError as error:
-        note(f"error: {error}")
-        if error.hint:
-            note(f"hint: {error.hint}")
-        sys.exit(error.exit_code)
+        _fail(error)
+    except MemoryError:
+        _fail(ResolverError("out of memory", "Check the input files, or allow more memory."))
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        hint = "Check the path, its permissions and the free space."
+        _fail(ResolverError(f"{place}{error.strerror or error}", hint))
+
+
+def _fail(error: ResolverError) -> NoReturn:
+    note(f"error: {error}")
+    if error.hint:
+        note(f"hint: {error.hint}")
+    sys.exit(error.exit_code)

@@ -1,6 +1,8 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
 import json
+import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,17 +12,24 @@ from resolver.quoting import one_line, printable
 
 def show(text: str = "") -> None:
     """Print a result."""
-    print(printable(text), flush=True)
+    show_bytes((printable(text) + "\n").encode(sys.stdout.encoding, "backslashreplace"))
 
 
 def show_json(document: object) -> None:
-    print(json.dumps(document, indent=2), flush=True)
+    show(json.dumps(document, indent=2))
 
 
 def show_bytes(data: bytes) -> None:
     """Print a generated file exactly as it is."""
-    sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Python would try the write again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(128 + signal.SIGPIPE)
+        raise
 
 
 def show_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -21,7 +21,7 @@ _QUOTES = str.maketrans(
     | dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\u00ad\x00", "")
 )
 _ESCAPE = re.compile(r"\\{1,8}(u[0-9a-fA-F]{4}|x1[bB]|033|[nrt\"'/])")
-_ESCAPED = {"n": "\n", "r": "\n", "t": " ", "x1b": "\x1b", "x1B": "\x1b", "033": "\x1b"}
+_ESCAPED = {"n": "\n", "r": "\n", "t": "\t", "x1b": "\x1b", "x1B": "\x1b", "033": "\x1b"}
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[\d;?]{0,40}[A-Za-z]")
 _ENTITY = re.compile(r"&(?:#\d{1,6}|#x[0-9a-fA-F]{1,5}|[a-z]{2,6});")
 _TAG = re.compile(r"</?(?:br|p|pre|code|span|div|b|i|em|strong)\b[^<>]{0,200}>")
@@ -32,14 +32,17 @@ _KNOWN_PREFIX = re.compile(
     rf"\d\d-\d\d{_CLOCK}[\d-]{{0,16}}(?:/[\w.?]{{1,80}}?)?[VDIWEF]/?[A-Za-z][\w.]{{0,30}}(?:\(\d+\))?:"
     r"|[VDIWEF]/[A-Za-z][\w.]{0,30}\(\d{1,7}\):"
     rf"|(?:ERROR|WARNING|INFO)\d{{4}}-\d\d-\d\d{_CLOCK}[+-]\d{{4}}[a-z-]{{1,30}}\d"
+    rf"|\d{{4}}-\d\d-\d\dT{_CLOCK}Z(?:std(?:out|err)[FP])?"
     r'|","(?:stream|time|timestamp|severity)":"[^{}]{0,200}\}\{"(?:log|message|textPayload)":"'
 )
 _DIGITS = str.maketrans("123456789", "000000000")
-_PREFIX_END = re.compile(r".*(?:[:|\]>)] |\t|0Z? |^> ?|^# )")
+_PREFIX_END = re.compile(r".*(?:[:|\]>)#] |\t|00:00\S* (?:\S* )?(?:[A-Z]+ |std\w+ )*)")
 # No prefix contains these, though consecutive lines often share them.
 _CONTENT = re.compile(
     r"device=|Kernel|egister|NodeDef|Node n|Could n|Flex|Op type|TensorFlow:|DT_|\[\["
 )
+_OPENING = re.compile(r'(?:.{0,40}")?([^"]{3,120}?(?:\| |\]: ))')
+_QUOTED = re.compile(r"(?<!\S)>+ ")
 _PREFIX_LIMIT = 200
 
 
@@ -59,9 +62,14 @@ def blocks(stream: IO[bytes]) -> Iterator[str]:
 
 
 def clean(text: str) -> str:
-    lines = _unescape(text).splitlines()
+    lines = list(filter(None, _QUOTED.sub("", _unescape(text)).splitlines()))
     # Escapes and prefixes that a line break had split are whole again once it is gone.
-    return _KNOWN_PREFIX.sub("", squash(_unescape(squash("".join(_without_prefixes(lines))))))
+    joined = _KNOWN_PREFIX.sub("", squash(_unescape(squash("".join(_without_prefixes(lines))))))
+    # Where lines were joined, the first one's prefix is all there is to go by.
+    opening = _OPENING.match(lines[0]) if lines else None
+    if opening and not _CONTENT.search(opening[1]):
+        joined = re.sub(re.sub(r"\d", r"\\d", re.escape(squash(opening[1]))), "", joined)
+    return joined
 
 
 def _unescape(text: str) -> str:

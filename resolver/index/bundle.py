@@ -1,13 +1,13 @@
 """The indexes that ship with the package."""
 
 from functools import cache
-from pathlib import Path
 
 from resolver.files import read_bytes
 from resolver.index import store
 from resolver.index.index import Index
+from resolver.resources import resource
 
-_FOLDER = Path(__file__).parent / "bundled"
+_FOLDER = resource("resolver/index/bundled")
 _SUFFIX = ".index.gz"
 
 

@@ -19,7 +19,8 @@ from resolver.model.wire import Malformed, OverLimit, Source
 MAX_TEXT_BYTES = 1 << 30
 MAX_PIPE_BYTES = 4 << 30
 _MAX_WIDE_TEXT_BYTES = 256 << 20
-_HEAD = 1 << 16
+_HEAD = 1 << 12
+_COMMENTED_HEAD = 1 << 20
 
 
 def read_model(path: str) -> tuple[str, list[Graph]]:
@@ -68,6 +69,8 @@ def _seekable(path: str) -> Iterator[IO[bytes]]:
 def _read(path: str, stream: IO[bytes]) -> tuple[str, list[Graph]]:
     source = Source(stream)
     head = source.read(0, _HEAD)
+    if decode(head).lstrip().startswith("#"):
+        head = source.read(0, _COMMENTED_HEAD)
     if package := protos.memmapped_graph(source):
         kind, graphs = "memmapped", protos.read_graphs(package, "graphdef")
     elif head[4:8] == tflite.MAGIC:

@@ -64,7 +64,7 @@ _ROOTS = {
     **dict.fromkeys(("saver_def", "collection_def", "signature_def"), "metagraph"),
     **dict.fromkeys(("asset_file_def", "object_graph_def"), "metagraph"),
 }
-_TOKEN = re.compile(rb"([\w.+/-]+|#[^\n]*|\S)\s*")
+_TOKEN = re.compile(rb"([\w.+/-]+|#[^\r\n]*|\S)\s*")
 _START = re.compile(r"^[ \t]*([a-z_]+)\s*[:{<]", re.M)
 _CLOSERS = {b"{": b"}", b"<": b">"}
 _LONG_STRING = 1 << 14

@@ -52,7 +52,6 @@ _REWRITES = (
     _Rewrite(_DIVIDE, "Mul Rsqrt", fed_by="Sqrt"),
     _Rewrite("Pow", "Identity Mul Reciprocal Rsqrt Sqrt Square", fed_by="Const"),
     _Rewrite("Square", "Identity SquaredDifference", fed_by="Sub"),
-    _Rewrite("Log", "Log1p", fed_by=_ADD),
     _Rewrite("Log", "Identity LogSoftmax", fed_by="Softmax"),
     _Rewrite("Max", "Min", fed_by="Neg Rsqrt"),
     _Rewrite("Min", "Max", fed_by="Neg Rsqrt"),
@@ -65,6 +64,7 @@ _REWRITES = (
     _Rewrite("Pack Slice StridedSlice", "ExpandDims", rare=True),
     _Rewrite(_REDUCE, "Reshape", rare=True),
 )
+_OTHERS = ("Const", "Log1p", "Size")
 _FUSED = {"_FusedConv2D": "Conv2D", "_FusedMatMul": "MatMul"}
 _NEGATIONS = {"Equal": "NotEqual", "Less": "GreaterEqual", "LessEqual": "Greater"}
 _NEGATIONS |= {negated: op for op, negated in _NEGATIONS.items()}
@@ -79,7 +79,7 @@ _BITS = {"DT_BOOL": 8, "DT_HALF": 16, "DT_FLOAT": 32, "DT_DOUBLE": 64}
 
 def may_insert(op: str) -> bool:
     """Whether some rewrite puts this op into graphs."""
-    return any(op in rewrite.inserts.split() for rewrite in _REWRITES)
+    return op in _OTHERS or any(op in rewrite.inserts.split() for rewrite in _REWRITES)
 
 
 def grappler_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
@@ -113,6 +113,10 @@ def _rewrites(
                         yield "Snapshot", {"T": dtype}
     if need.op == "Pack" and any(variant.get("N") == 1 for variant in need.variants):
         yield "ExpandDims", {"T": dtype}
+    if need.op == "Log" and any(
+        n.op in need.fed_by and 1 in n.fills for n in needs if n.op in _ADD.split()
+    ):
+        yield "Log1p", {"T": dtype}
     if need.op == "Prod" and "Shape" in need.fed_by:
         yield "Size", {"out_type": dtype}
     for cast in needs if need.op in _MOVERS else ():

@@ -4,6 +4,7 @@ import base64
 import ctypes
 import os
 import re
+import signal
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ class _Bytes(ctypes.Structure):
 
 def main(request: dict[str, Any]) -> dict[str, Any]:
     """The answer's `method` is `protos`, `text` or `none`. The current folder is scratch space."""
+    # Python would not notice an interrupt while a library is stuck in its own code.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     log = _Log()
     library = ctypes.CDLL(request["path"])
     if hasattr(library, "TF_GetAllRegisteredKernels"):

@@ -1,0 +1,78 @@
+"""Fuzz one of our parsers: `python -m fuzz.run TARGET [libFuzzer options] [CORPUS]`.
+
+It needs `pip install atheris`. A parser may answer or raise a ResolverError, and nothing else.
+"""
+
+import io
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["resolver"]):
+    import resolver
+    from resolver import header
+    from resolver.buildfile import check_build, make_patch
+    from resolver.explain.diagnosis import diagnose
+    from resolver.explain.symptoms import read_log
+    from resolver.indexer.checkout import Checkout
+    from resolver.indexer.cpp.registrations import read_registrations
+    from resolver.indexer.cpp.scope import Scope
+    from resolver.indexer.cpp.sources import Sources
+
+_SCRATCH = tempfile.TemporaryDirectory(prefix="resolver-fuzz-")
+_FILE = Path(_SCRATCH.name, "input")
+_INDEX = resolver.open_index("2.14")
+_PLAN = resolver.resolve(Path(__file__).parents[1] / "tests/buildfile/model.pbtxt", tf=_INDEX)
+
+
+def model(data: bytes) -> None:
+    resolver.resolve(_FILE, tf=_INDEX)
+
+
+def build(data: bytes) -> None:
+    patch = make_patch(_PLAN, _FILE, prune=len(data) % 2 == 0)
+    try:
+        patch.write()
+        missing = check_build(_PLAN, _FILE, rule=patch.rule).missing
+    except resolver.ResolverError as error:
+        raise AssertionError("the patched file cannot be read") from error
+    assert not missing, "the patched file does not cover the model"
+
+
+def log(data: bytes) -> None:
+    for symptom in read_log(io.BytesIO(data)).symptoms:
+        diagnose(symptom, _INDEX)
+
+
+def ops_list(data: bytes) -> None:
+    header.render_header(header.read_ops_list(_FILE, _INDEX))
+
+
+def index(data: bytes) -> None:
+    list(resolver.Index(data).all_kernels())
+
+
+def cpp(data: bytes) -> None:
+    text = data.decode(errors="replace")
+    read_registrations("input", text, Scope(Sources(Checkout(_FILE.parent)), "input", text), {})
+
+
+def main() -> None:
+    targets: list[Callable[[bytes], None]] = [model, build, log, ops_list, index, cpp]
+    target = {each.__name__: each for each in targets}[sys.argv.pop(1)]
+
+    def attempt(data: bytes) -> None:
+        _FILE.write_bytes(data)
+        with suppress(resolver.ResolverError):
+            target(data)
+
+    atheris.Setup(sys.argv, attempt)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
