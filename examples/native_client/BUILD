@@ -53,7 +53,6 @@ cc_library(
     }) + if_cuda([
         "//tensorflow/core:core",
     ]),
-    alwayslink = True,
 )
 
 tf_cc_shared_object(

@@ -17,6 +17,7 @@ from resolver.cli import options
 from resolver.cli.output import note, show
 from resolver.cli.patch import plan_for_build
 from resolver.errors import InputError
+from resolver.plan import Origin, make_plan
 from resolver.quoting import one_line
 from resolver.rebuild import Options, Rebuilt, Rehearsal, Select, rebuild, rehearse
 from resolver.rebuild.report import format_size, parse_size
@@ -111,7 +112,12 @@ def command(
         max_size=None if max_size is None else parse_size(max_size),
     )
     tf = tf or (str(source) if source else None)
-    plan, _ = plan_for_build(models, build, rule, tf, device, memmapped)
+    plan, site = plan_for_build(models, build, rule, tf, device, memmapped)
+    # A client that already links what .pbmm files need must not lose it to the selection.
+    mapped = make_plan(plan.needs, plan.index, memmapped=True)
+    wanted = {p.target for p in mapped.provisions if p.origin is Origin.MEMMAPPED}
+    if wanted <= {entry.label for entry in site.entries}:
+        plan = mapped
     if dry_run:
         _show_rehearsal(rehearse(plan, build, chosen))
         return

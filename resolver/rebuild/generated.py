@@ -42,7 +42,7 @@ _FLAGS = (
     "--experimental_convenience_symlinks=ignore",
 )
 _FAILED_UNIT = re.compile(r"^ERROR: \S*/resolver_kernels/BUILD.* Compiling (\S+) failed", re.M)
-_UNKNOWN_LABEL = re.compile(r"no such target '([^']+)'")
+_UNKNOWN = re.compile(r"no such (?:target|package) '([^']+)'")
 _ALL_ERRORS = "--error-limit=0"
 _STATUS_FLAG = "--workspace_status_command="
 
@@ -98,7 +98,8 @@ class GeneratedWorkspace:
         first = self._first_units()
         memo = self._home / "units" / digest(__version__, *map(_fields, first), self._request())
         recalled, linkopts = _recall(memo)
-        units = {unit.source: unit for unit in recalled or first}
+        usable = all(self._sources.text(unit.source) for unit in recalled)
+        units = {unit.source: unit for unit in recalled if usable} or {u.source: u for u in first}
         helpers = cache(self._helpers)
         while True:
             self._write(units, rank, linkopts)
@@ -109,7 +110,7 @@ class GeneratedWorkspace:
             symbols = undefined_symbols(output)
             # lld stops at twenty symbols, and other linkers refuse the flag that prevents it.
             linkopts = [f"-Wl,{_ALL_ERRORS}"] if _ALL_ERRORS[1:] in output else linkopts
-            if failed:
+            if failed and "Killed signal" not in output:
                 for unit in failed:
                     self.invoker.on_progress(f"Compiling {unit.source} again, untrimmed")
                     units |= {other.source: other for other in _untrimmed(unit)}
@@ -122,7 +123,7 @@ class GeneratedWorkspace:
                         f"If it belongs to a library that the {self._runtime.name} runtime lacks, "
                         "link that with `-- --linkopt=-lNAME`, or use --runtime workspace.",
                     )
-            elif not sum(map(self._standins.add, _UNKNOWN_LABEL.findall(output))):
+            elif not sum(map(self._standins.add, _UNKNOWN.findall(output))):
                 raise self.invoker.failure()
         write_atomically(memo, json.dumps([[*map(_fields, units.values())], linkopts]).encode())
         return list(units.values())

@@ -94,33 +94,28 @@ class Helpers:
         return replace(unit, source=family[0], merged=tuple(family[1:]), casts=pairs or None)
 
     def _likeliest(self, symbol: Symbol) -> list[str]:
+        """Files that seem to define a symbol, perhaps in a header; then those that name it."""
+        in_header = cache(lambda header: self._defines(header, symbol))
+        ours = symbol.namespace in ("tensorflow", "tsl")
+        names = [name.lstrip("~") for name in symbol.names]
         ranked = []
         for source in self._candidates:
-            headers = self._sources.includes(source).values() if symbol.is_template else ()
             if self._defines(source, symbol):
                 evidence = 0
-            elif any(self._defines(header, symbol) for header in headers):
+            elif any(map(in_header, self._sources.includes(source).values())):
                 evidence = 1
-            elif symbol.appears_in(self._sources.text(source)):
+            elif ours and all(name in self._sources.text(source) for name in names):
                 evidence = 2
             else:
                 continue
-            ranked.append((evidence == 2, _variant(source, symbol), evidence, source))
-        return [
-            source
-            for vague, *_, source in sorted(ranked, key=lambda row: _rank(row, symbol))
-            if not vague or _likeness(source, symbol)
-        ]
+            order = (evidence == 2, _variant(source, symbol), evidence, -_likeness(source, symbol))
+            ranked.append((order, source))
+        return [source for _, source in sorted(ranked)]
 
     def _defines(self, path: str, symbol: Symbol) -> bool:
         return symbol.appears_in(self._sources.text(path)) and bool(
             symbol.definition.search(self._host_code(path))
         )
-
-
-def _rank(row: tuple[bool, int, int, str], symbol: Symbol) -> tuple[object, ...]:
-    *order, source = row
-    return (*order, -_likeness(source, symbol), source)
 
 
 def _words(source: str) -> list[str]:

@@ -4,7 +4,7 @@ from resolver.rendering import render
 
 FLAGS = ("--noenable_bzlmod", "--experimental_repository_disable_download")
 
-_FORWARDED = {
+FORWARDED = {
     "rules_cc": "cc_binary cc_import cc_library cc_test cc_toolchain cc_toolchain_suite",
     "rules_java": "java_binary java_import java_library java_runtime java_toolchain",
     "rules_python": "py_binary py_library py_runtime py_test",
@@ -23,7 +23,7 @@ def repositories() -> dict[str, dict[str, str]]:
                 "rebuild/forwarding.bzl.j2", rules=rules.split()
             ),
         }
-        for name, rules in _FORWARDED.items()
+        for name, rules in FORWARDED.items()
     }
     skylib = {"WORKSPACE": "", "BUILD": "", "bzl_library.bzl": _NO_LIBRARY}
     return {**forwarding, "bazel_skylib": skylib}

@@ -42,7 +42,11 @@ def rebuild(
     name = job.project.library_label(options.target).rpartition(":")[2]
     earlier = (folder or job.project.root / "bazel-bin" / job.project.package) / name
     invoker = job.builder.invoker
-    with invoker.session(), applied(job.edits), tempfile.TemporaryDirectory() as scratch:
+    with (
+        invoker.session(),
+        applied(job.edits),
+        tempfile.TemporaryDirectory(dir=invoker.logs) as scratch,
+    ):
         size_before = earlier.stat().st_size if earlier.is_file() else None
         references = [reference(model, job.wheel, options) for model in plan.needs.models]
         built = _build(job, references)

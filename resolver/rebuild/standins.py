@@ -30,7 +30,7 @@ _BUILT_IN = ("@bazel_tools", "@platforms", "@local_config_platform", "@local_con
 _SPECIAL_PACKAGES = ("//conditions", "//visibility", "//external", "//command_line_option")
 _LABEL = re.compile(r"(?:@@?[\w.-]*)?//[\w./+-]*(?::[\w./+=,@~-]+)?|@[A-Za-z][\w.-]*")
 _LOCATION = re.compile(r"\$\(\w*(?:location|path)s? +([^)\s]+)\)")
-_NATIVE_RULES = re.compile(r"(?:cc|py|java|sh)_(?:binary|library|test|import)")
+_NATIVE_RULES = re.compile(r"(?:cc|py|java|sh)_(?:binary|library|test|import|toolchain\w*)")
 _TRUE = ("linux", f"linux_{platform.machine()}", "oss", "optimized", "static", "x86_any")
 _NOT_MIRRORED = (*WORKSPACE_NAMES, ".bazelrc", ".bazelversion", "tensorflow", "third_party")
 
@@ -56,7 +56,8 @@ class StandIns:
         self._mirror(project.package)
 
     def add(self, label: str) -> bool:
-        """Take note of a label that the files compute. Returns whether it is news."""
+        """Take note of a label or package that the files compute. Returns whether it is news."""
+        label = label if "//" in label else "//" + label
         known = (len(self.labels), len(self._mirrored))
         if _LABEL.fullmatch(label):
             self._note(labels.absolute(label), self.labels)
@@ -64,8 +65,12 @@ class StandIns:
 
     def files(self, deps_of: Callable[[str], Iterable[str]]) -> dict[str, str | Path]:
         """The workspace, but for resolver's own packages. `deps_of` says what a label brings."""
-        files: dict[str, str | Path] = {}
+        files: dict[str, str | Path] = {
+            "tools/build_rules/BUILD": "",
+            "tools/build_rules/prelude_bazel": _loaded(["cc_library"]),
+        }
         repositories = offline.repositories()
+        repositories["rules_cc"]["cc/defs.bzl"] = _loaded(offline.FORWARDED["rules_cc"].split())
         for name, content in repositories.items():
             files |= {f"{_REPOSITORIES}/{name}/{path}": text for path, text in content.items()}
         everything = sorted({*self.labels, *self._settings, *self._loads})
@@ -180,7 +185,7 @@ def _path(label: str) -> str:
 def _loaded(symbols: list[str]) -> str:
     """A .bzl file that offers `symbols`. A rule that nothing here can build defines no target."""
     known = re.findall(r"^(?:def )?([a-z]\w+)(?:\(| =)", render("rebuild/standins.bzl.j2"), re.M)
-    natives = list(filter(_NATIVE_RULES.fullmatch, symbols))
+    natives = [name for name in symbols if _NATIVE_RULES.fullmatch(name) and name not in known]
     constants = list(filter(str.isupper, symbols))
     standins = {}
     for symbol in symbols:

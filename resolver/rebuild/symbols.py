@@ -63,6 +63,11 @@ class Symbol:
         return self._parsed[0][-2:]
 
     @property
+    def namespace(self) -> str:
+        """The outermost one."""
+        return self._parsed[0][0]
+
+    @property
     def is_template(self) -> bool:
         return bool(self._parsed[1])
 

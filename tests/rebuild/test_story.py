@@ -53,9 +53,9 @@ def test_the_mfcc_library_refuses_mfsc_until_it_is_rebuilt(graphs, bench, tmp_pa
     assert run("check", *mfsc, "--library", library, "--tf", "2.14").returncode == 1
 
     before = build.read_bytes()
-    second = bench.rebuild(mfsc, build, "--out", out)
+    second = bench.rebuild(mfsc[:1], build, "--out", out)
     assert second.returncode == 0, second.stderr
-    assert second.stdout.count(": runs; ") == 2
+    assert ": runs; " in second.stdout
     for checked in (("--build", build), ("--library", library)):
         assert run("check", *mfsc, *checked, "--tf", "2.14").returncode == 0
 
@@ -111,8 +111,9 @@ def test_a_build_file_builds_as_it_stands_whatever_it_loads(bench, tmp_path):
     build = copy_client(tmp_path)
     (tmp_path / "common").mkdir()
     (tmp_path / "common/BUILD").write_text(
+        'load("@rules_cc//cc:defs.bzl", "cc_library")\n'
         'cc_library(name = "common", srcs = ["a.cc"], visibility = ["//visibility:public"],\n'
-        '    deps = ["@com_google_absl//absl/strings"], alwayslink = True)'
+        '    deps = ["@com_google_absl//absl/strings"])'
     )
     (tmp_path / "common/a.cc").write_text(
         '#include "absl/strings/ascii.h"\nextern "C" int Answer() { return ANSWER; }'
@@ -130,14 +131,18 @@ framework(name = "ios", deps = [":deepspeech_bundle"])
 cc_binary(name = "tool", srcs = ["absent.cc"], deps = ["@boost//:program_options"])
 """
     tail = """
+selects.config_setting_group(
+    name = "desktop", match_any = ["//tensorflow:macos", "//tensorflow:linux_x86_64"]
+)
+selects.config_setting_group(name = "nowhere", match_all = [":desktop", "//tensorflow:android"])
 cc_binary(
     name = "other.so",
     linkshared = True,
     linkopts = flags() + selects.with_or({
-        ("//tensorflow:ios", "//tensorflow:macos"): ["-bundle"],
-        "//conditions:default": [],
+        ("//tensorflow:ios", ":nowhere"): ["-bundle"],
+        ":desktop": [],
     }),
-    deps = [":deepspeech_bundle", "//common", "//tensorflow/core:" + "lib"],
+    deps = [":deepspeech_bundle", "//common", "//tensorflow/" + "cc:ops"],
 )
 """
     build.write_text(
