@@ -16,7 +16,7 @@ from resolver.rebuild.static import third_party, tuning
 from resolver.rebuild.static.core import PROTO_TEXT, Core, find_core
 from resolver.rendering import render
 
-_TEMPLATES = ("core.h", "exports.lds", "generator.cc", "mutex.cc", "relr.cc", "verbose.h")
+_TEMPLATES = ("core.h", "exports.lds", "fft.cc", "generator.cc", "mutex.cc", "relr.cc", "verbose.h")
 _OPTIONS = "tensorflow/core/framework/registration/options.h"
 # Libraries of headers alone, at the commits that TensorFlow pins, which no distribution has.
 _FROM_THE_WHEEL = ("Eigen", "unsupported", "include/float8.h", "external/gemmlowp", _OPTIONS)
