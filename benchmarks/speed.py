@@ -112,6 +112,8 @@ def logs(scratch: Path) -> None:
 
 
 def main() -> None:
+    # pip compiles what it installs. An editable install may not have been.
+    subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "resolver"], check=True)
     parts = {part.__name__: part for part in (graphs, index, library, logs)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory(prefix="resolver-benchmark-") as scratch:

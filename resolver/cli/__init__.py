@@ -1,5 +1,6 @@
 """The command line. It parses and prints; each command is a module with a function `command`."""
 
+import gc
 import importlib
 import os
 import sys
@@ -80,6 +81,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # `bazel run` starts programs in their runfiles; relative paths mean the caller's folder.
     if caller := os.environ.pop("BUILD_WORKING_DIRECTORY", None):
         os.chdir(caller)
+    # Graphs are many small objects with no cycles; frequent collections would only rescan them.
+    gc.set_threshold(100_000, 100, 100)
     try:
         _application(arguments)(args=arguments, prog_name="resolver")
     except ResolverError as error:

@@ -18,6 +18,7 @@ class Index:
         """The checkout that was indexed, when the index was opened through it."""
         self.release, self.problems, self._sections = store.unpack(data, name)
         self._data = data
+        self._ops: dict[str, OpDef] = {}
         self._kernels: dict[str, tuple[Kernel, ...]] = {}
         self._targets: dict[str, Target] = {}
 
@@ -38,8 +39,9 @@ class Index:
         return list(self._sections["ops"])
 
     def op(self, name: str) -> OpDef | None:
-        row = self._sections["ops"].get(name)
-        return None if row is None else store.decode_op(name, row)
+        if name not in self._ops and name in self._sections["ops"]:
+            self._ops[name] = store.decode_op(name, self._sections["ops"][name])
+        return self._ops.get(name)
 
     def kernels(self, op: str) -> tuple[Kernel, ...]:
         """The kernels of one op, on every device."""

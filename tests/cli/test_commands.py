@@ -146,7 +146,7 @@ def test_the_main_job_loads_nothing_heavy():
     command = [sys.executable, "-c", script, "ops-to-targets", MFSC]
     loaded = subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stderr.split()
     assert "resolver.plan" in loaded
-    assert not {"tensorflow", "numpy", "jinja2", "rich", "starlark"} & set(loaded)
+    assert not {"tensorflow", "numpy", "jinja2", "rich", "starlark", "pydantic"} & set(loaded)
 
 
 def test_limits_refuse_quickly_under_a_memory_cap(tmp_path):
@@ -165,7 +165,9 @@ def test_limits_refuse_quickly_under_a_memory_cap(tmp_path):
     assert "limit of 16 MiB" in capped("header", huge, "--proto_fileformat", "ops_list")
     assert "limit of 256 MiB" in capped("ops-to-targets", MFSC, "--tf", huge)
     with huge.open("r+b") as stream:
+        # A node of 2 GiB that is all name.
         stream.write(b"\x0a\x86\x80\x80\x80\x08\x0a\x80\x80\x80\x80\x08")
+        stream.truncate(12 + (2 << 30))
     assert "over 64 MiB" in capped("ops", huge)
 
 
