@@ -9,7 +9,7 @@ from pathlib import Path
 from resolver import labels
 from resolver.buildfile import edit
 from resolver.buildfile.changes import Changes, clash, is_removable
-from resolver.buildfile.coverage import Catalogue, Coverage
+from resolver.buildfile.coverage import Catalogue, Coverage, commented_ops
 from resolver.buildfile.locate import Site
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.index import Target
@@ -73,7 +73,7 @@ def slim_down(
         for target, srcs in zip(targets, needed, strict=True):
             file = _build_file(tree, target, edited)
             edited[file.path] = _with_copy(file, target, srcs, catalogue, prune)
-            _use(changes, target.label + SLIM_SUFFIX, by_owner[target.label])
+            _use(changes, target.label + SLIM_SUFFIX, by_owner[target.label], prune)
     return edited
 
 
@@ -90,11 +90,13 @@ def _is_provider(label: str, public: str, owners: list[str], catalogue: Catalogu
     return any(set(catalogue.index.owners(source)) & set(owners) for source in target.srcs)
 
 
-def _use(changes: Changes, label: str, provisions: list[Provision]) -> None:
+def _use(changes: Changes, label: str, provisions: list[Provision], prune: bool) -> None:
     """Add a slim dep, unless the very same line is there."""
-    ops = tuple(sorted({provision.need.op for provision in provisions}))
-    for entry in changes.remove:
-        if entry.label == label and entry.comment == "# " + ", ".join(ops):
+    earlier = [entry for entry in changes.remove if entry.label == label]
+    kept = {op for entry in earlier for op in commented_ops(entry) if not prune}
+    ops = tuple(sorted(kept | {provision.need.op for provision in provisions}))
+    for entry in earlier:
+        if entry.comment == "# " + ", ".join(ops):
             changes.remove.remove(entry)
             return
     changes.add.append(Dep(label, ops, "kernel"))

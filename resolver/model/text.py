@@ -64,7 +64,8 @@ _ROOTS = {
     **dict.fromkeys(("saver_def", "collection_def", "signature_def"), "metagraph"),
     **dict.fromkeys(("asset_file_def", "object_graph_def"), "metagraph"),
 }
-_TOKEN = re.compile(rb"([\w.+/-]+|#[^\r\n]*|\S)\s*")
+# Text copied from a web page has no-break spaces, C2 A0, which separate tokens as spaces do.
+_TOKEN = re.compile(rb"([\w.+/-]+|#[^\r\n]*|[^\s\xc2\xa0])\s*")
 _START = re.compile(r"^[ \t]*([a-z_]+)\s*[:{<]", re.M)
 _CLOSERS = {b"{": b"}", b"<": b">"}
 _LONG_STRING = 1 << 14

@@ -8,19 +8,35 @@ import pytest
 
 from resolver import open_index, resolve
 from resolver.buildfile import check_build, make_patch
+from resolver.rebuild import offline
 from tests.offline_tree import offline_tree
 from tests.support import EXAMPLES, node, write_graph
 
 pytestmark = pytest.mark.slow
 
 LIBRARY = "//native_client:libdeepspeech.so"
-FLAGS = ("-c", "opt", "--config=monolithic")
 SLIM_CWISE = "//tensorflow/core/kernels:cwise_op_resolver_slim"
 
 
 @pytest.fixture(scope="module")
 def workspace(tf_tree, tmp_path_factory):
     return offline_tree(tf_tree, tmp_path_factory.mktemp("patched") / "tensorflow")
+
+
+@pytest.fixture(scope="module")
+def ask(bazel, workspace):
+    """Bazel in the workspace, unable to download."""
+    startup = [bazel, f"--output_user_root={workspace.parent / 'out'}", "--nohome_rc"]
+
+    def run(command, *arguments):
+        flags = (*offline.FLAGS, "--compilation_mode=opt", "--config=monolithic")
+        line = [*startup, command, *flags, *arguments]
+        result = subprocess.run(line, cwd=workspace, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr[-3000:]
+        return result.stdout
+
+    yield run
+    subprocess.run([*startup, "shutdown"], cwd=workspace, capture_output=True)
 
 
 @pytest.fixture
@@ -36,36 +52,32 @@ def plan(tmp_path):
     return resolve([EXAMPLES / "mfsc.pb", write_graph(tmp_path / "g", *private)], tf="2.14")
 
 
-def analysed(run_bazel, workspace):
+def analysed(ask):
     """The labels that the library links, once Bazel has accepted it."""
-    result = run_bazel(workspace, "build", "--nobuild", *FLAGS, LIBRARY)
-    assert result.returncode == 0, result.stderr
-    query = run_bazel(workspace, "cquery", *FLAGS, "--notool_deps", f"deps({LIBRARY})")
-    assert query.returncode == 0, query.stderr
-    return {line.split()[0].removeprefix("@") for line in query.stdout.splitlines()}
+    ask("build", "--nobuild", LIBRARY)
+    lines = ask("cquery", "--notool_deps", f"deps({LIBRARY})").splitlines()
+    return {line.split()[0].removeprefix("@") for line in lines}
 
 
 def files_of(labels):
     return {label[2:].replace(":", "/") for label in labels}
 
 
-def test_a_plain_patch_analyses_and_links_what_the_index_says(run_bazel, workspace, build, plan):
+def test_a_plain_patch_analyses_and_links_what_the_index_says(ask, build, plan):
     make_patch(plan, build).write()
-    linked = files_of(analysed(run_bazel, workspace))
+    linked = files_of(analysed(ask))
     index = open_index("2.14")
     deps = [*plan.labels, "//tensorflow/core:core_cpu", "//tensorflow/core:direct_session"]
     promised = {s for target in index.closure(deps) for s in target.srcs if index.registers(s)}
     assert {p.kernel.source for p in plan.provisions} <= promised <= linked
 
 
-def test_a_slim_patch_analyses_and_registers_nothing_twice(
-    run_bazel, workspace, build, plan, buildifier
-):
+def test_a_slim_patch_analyses_and_registers_nothing_twice(ask, workspace, build, plan, buildifier):
     patch = make_patch(plan, build, slim=True)
     subprocess.run(["git", "apply"], input=patch.diff(workspace), cwd=workspace, check=True)
     assert make_patch(plan, build, slim=True).files == ()
     assert check_build(plan, build).missing == ()
-    labels = analysed(run_bazel, workspace)
+    labels = analysed(ask)
     assert SLIM_CWISE in labels
     assert "//tensorflow/core/kernels/image:image" not in labels
     assert {p.kernel.source for p in plan.provisions} <= files_of(labels)

@@ -115,12 +115,25 @@ TEXT = "# café\n" + node("entrée", "Placeholder", dtype="DT_FLOAT") + node("y"
         TEXT.encode("utf-16"),
         TEXT.encode("utf-16-be"),
         TEXT.replace("  ", "\t").encode(),
+        TEXT.replace(" ", "\xa0").encode(),
         TEXT.rstrip().encode(),
         TEXT.replace('"', "'").encode(),
         TEXT.replace(" {", ": <").replace("}", ">").encode(),
         ("# licence\n" * 20000 + TEXT).encode(),
     ],
-    ids=["crlf", "cr", "bom", "utf16", "utf16be", "tabs", "no-eol", "quotes", "angles", "preamble"],
+    ids=[
+        "crlf",
+        "cr",
+        "bom",
+        "utf16",
+        "utf16be",
+        "tabs",
+        "nbsp",
+        "no-eol",
+        "quotes",
+        "angles",
+        "preamble",
+    ],
 )
 def test_text_as_people_save_it(tmp_path, data):
     (tmp_path / "saved").write_bytes(data)

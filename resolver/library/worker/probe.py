@@ -20,13 +20,23 @@ _KERNEL_LIST = (
 )
 
 
-class _Bytes(ctypes.Structure):
-    """The start of a TF_Buffer, and of a std::string: a pointer and a length."""
+class _Buffer(ctypes.Structure):
+    """The start of a TF_Buffer."""
 
-    _fields_ = (("data", ctypes.c_void_p), ("size", ctypes.c_size_t), ("rest", ctypes.c_char * 16))
+    _fields_ = (("data", ctypes.c_void_p), ("size", ctypes.c_size_t))
 
     def read(self) -> bytes:
         return ctypes.string_at(self.data, self.size)
+
+
+class _String(_Buffer):
+    """libstdc++'s std::string, which keeps a short text inside itself."""
+
+    _fields_ = (("short", ctypes.c_char * 16),)
+
+    def text(self) -> str:
+        data = self.short if self.size < 16 else self.read()
+        return str(data.decode(errors="replace"))
 
 
 def main(request: dict[str, Any]) -> dict[str, Any]:
@@ -52,7 +62,7 @@ def _function(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> 
 
 
 def _through_c_api(library: ctypes.CDLL) -> dict[str, Any]:
-    buffer = ctypes.POINTER(_Bytes)
+    buffer = ctypes.POINTER(_Buffer)
     status = _function(library, "TF_NewStatus", ctypes.c_void_p)()
     kernels = _function(library, "TF_GetAllRegisteredKernels", buffer, ctypes.c_void_p)(status)
     ops = _function(library, "TF_GetAllOpList", buffer)()
@@ -67,13 +77,10 @@ def _through_c_api(library: ctypes.CDLL) -> dict[str, Any]:
 def _through_framework(library: ctypes.CDLL) -> dict[str, Any]:
     """A library that links libtensorflow_framework registers with that library's C++ registry."""
     registry = _function(library, _REGISTRY, ctypes.c_void_p)()
-    op_list = _function(library, _OP_LIST, _Bytes, ctypes.c_void_p, ctypes.c_bool)
-    kernel_list = _function(library, _KERNEL_LIST, _Bytes, ctypes.c_size_t, ctypes.c_char_p)
-    text = op_list(registry, True).read().decode(errors="replace")
-    kernels = {
-        op: kernel_list(len(op), op.encode()).read().decode(errors="replace")
-        for op, _ in _SUMMARY.findall(text)
-    }
+    op_list = _function(library, _OP_LIST, _String, ctypes.c_void_p, ctypes.c_bool)
+    kernel_list = _function(library, _KERNEL_LIST, _String, ctypes.c_size_t, ctypes.c_char_p)
+    text = op_list(registry, True).text()
+    kernels = {op: kernel_list(len(op), op.encode()).text() for op, _ in _SUMMARY.findall(text)}
     return {"method": "text", "version": "", "ops": text, "kernels": kernels}
 
 
