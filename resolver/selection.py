@@ -10,7 +10,7 @@ from resolver.errors import InputError
 from resolver.files import StrPath
 from resolver.index import Index, bundled_index, bundled_versions
 from resolver.indexer import index_checkout
-from resolver.indexer.checkout import is_checkout
+from resolver.indexer.checkout import is_checkout, is_empty
 from resolver.model import Needs
 from resolver.plan.planner import unknown_attrs
 
@@ -60,6 +60,15 @@ def select_index(
         return Selection(open_index(tf, progress), "as --tf asks")
     if checkout := find_checkout(near or Path.cwd()):
         return Selection(index_checkout(checkout, progress=progress), "the workspace holds it")
+    chosen = _best_bundled(needs, labels, version)
+    for place in _places(near or Path.cwd()):
+        if place.name == "tensorflow" and is_empty(place):
+            hint = f"{place} is empty: `git submodule update --init` would give exact answers"
+            return Selection(chosen.index, f"{chosen.reason} ({hint})")
+    return chosen
+
+
+def _best_bundled(needs: Needs | None, labels: Collection[str], version: str) -> Selection:
     if stated := _numbers(version):
         names = bundled_versions()
         nearest = next((name for name in names if _numbers(name) >= stated), names[-1])
@@ -89,15 +98,16 @@ def _numbers(version: str) -> list[int]:
 
 def find_checkout(start: Path) -> Path | None:
     """The TensorFlow checkout that a folder is in, or that its repository holds."""
-    return next(filter(is_checkout, _places(Path(os.path.abspath(start)))), None)
+    return next(filter(is_checkout, _places(start)), None)
 
 
 def _places(start: Path) -> Iterator[Path]:
-    for origin in dict.fromkeys((start, start.resolve())):
+    for origin in dict.fromkeys((Path(os.path.abspath(start)), start.resolve())):
         for folder in (origin, *origin.parents):
             yield folder
             is_root = any(os.path.exists(folder / n) for n in (".git", "WORKSPACE", "MODULE.bazel"))
-            if is_root or folder in (origin, origin.parent):
+            is_above_package = folder == origin.parent and os.path.exists(origin / "BUILD")
+            if is_root or is_above_package or folder == origin:
                 yield from (folder / "tensorflow", folder / "third_party" / "tensorflow")
             # Before it had a submodule, DeepSpeech was linked into a checkout beside it.
             link = folder.parent / "tensorflow" / origin.name

@@ -10,6 +10,7 @@ from resolver.errors import InputError
 from resolver.files import StrPath, cache_dir
 from resolver.index import Index, Release
 from resolver.indexer.checkout import Checkout, require_checkout
+from resolver.resources import resource
 
 __all__ = ["index_checkout"]
 
@@ -56,4 +57,5 @@ def _digest(text: str) -> str:
 def _code() -> str:
     """The indexer's own source, so that an upgrade makes each index afresh."""
     files = sorted(Path(__file__).parent.rglob("*.py"))
+    files += [resource("templates") / name for name in ("markers.h.j2", "prelude.bzl.j2")]
     return "".join(file.read_text(encoding="utf-8") for file in files)

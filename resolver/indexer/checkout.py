@@ -33,10 +33,16 @@ def is_checkout(path: Path) -> bool:
     return os.path.isdir(core / "kernels") or os.path.isdir(core / "framework")
 
 
+def is_empty(path: Path) -> bool:
+    """Whether this is what git leaves for a submodule that has not been fetched."""
+    return os.path.isdir(path) and os.access(path, os.R_OK) and set(os.listdir(path)) <= {".git"}
+
+
 def require_checkout(path: Path) -> Path:
     """The root of the checkout at `path`, or an error that says what is there instead."""
-    for candidate in (path, path / "tensorflow", path.resolve().parent):
-        if is_checkout(candidate) and (candidate != path.resolve().parent or _is_package(path)):
+    real = path.resolve()
+    for candidate in (real, real / "tensorflow", *[real.parent] * (real.name == "tensorflow")):
+        if is_checkout(candidate):
             if not any((candidate / "tensorflow/core").glob("**/BUILD*")):
                 raise InputError(
                     f"{path}: has TensorFlow's folders but no BUILD files, like an installed wheel",
@@ -46,7 +52,7 @@ def require_checkout(path: Path) -> Path:
     if not path.is_dir():
         raise InputError(f"{path}: no such folder", "Give the root of a TensorFlow checkout.")
     for folder in (path, path / "tensorflow"):
-        if folder.is_dir() and set(os.listdir(folder)) <= {".git"}:
+        if is_empty(folder):
             raise InputError(
                 f"{folder}: the folder is empty, like a submodule that was never fetched",
                 "Run `git submodule update --init`, or give a bundled version with --tf.",
@@ -55,10 +61,6 @@ def require_checkout(path: Path) -> Path:
         f"{path}: not a TensorFlow checkout: it has no tensorflow/core/kernels",
         "Give the folder that holds TensorFlow's WORKSPACE file.",
     )
-
-
-def _is_package(path: Path) -> bool:
-    return path.resolve().name == "tensorflow"
 
 
 class Checkout:

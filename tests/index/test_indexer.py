@@ -147,6 +147,8 @@ def test_wrong_folders_are_named(tmp_path):
         result = run("index", folder)
         assert result.returncode == 2
         assert "git submodule update" in result.stderr
+    fallback = run("kernels", "Abs", cwd=tmp_path)
+    assert (fallback.returncode, "git submodule update" in fallback.stderr) == (0, True)
     (tmp_path / "tensorflow/README").touch()
     assert "not a TensorFlow checkout" in run("index", tmp_path).stderr
 

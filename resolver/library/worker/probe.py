@@ -29,14 +29,14 @@ class _Buffer(ctypes.Structure):
         return ctypes.string_at(self.data, self.size)
 
 
-class _String(_Buffer):
+class _String(ctypes.Structure):
     """libstdc++'s std::string, which keeps a short text inside itself."""
 
-    _fields_ = (("short", ctypes.c_char * 16),)
+    _fields_ = (*_Buffer._fields_, ("short", ctypes.c_char * 16))
 
     def text(self) -> str:
-        data = self.short if self.size < 16 else self.read()
-        return str(data.decode(errors="replace"))
+        data: bytes = self.short if self.size < 16 else ctypes.string_at(self.data, self.size)
+        return data.decode(errors="replace")
 
 
 def main(request: dict[str, Any]) -> dict[str, Any]:
