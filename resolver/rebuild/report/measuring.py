@@ -8,6 +8,7 @@ from pathlib import Path
 from resolver import dtypes
 from resolver.errors import InputError
 from resolver.files import unreadable
+from resolver.labels import name_of
 from resolver.plan import Plan, Provision
 from resolver.rebuild.records import Rebuilt
 from resolver.rebuild.report.linkmap import read_pieces
@@ -80,14 +81,21 @@ def _with_uses(items: list[Item], plan: Plan) -> list[Item]:
             return by_source.get(item.source, [])
         if plan.index.registers(item.source):
             return []
-        # A helper serves the kernels of its own target, or else of those that depend on it.
-        users = [item.target] if item.target in by_target else reach
-        return [p for label in users if item.target in reach[label] for p in by_target[label]]
+        # A helper serves the kernels of its own target, or else of those that depend on it. Many
+        # targets share one long list of deps, so those of a like name are preferred.
+        users = [label for label in reach if item.target in reach[label]]
+        alike = [label for label in users if _first_word(label) == _first_word(item.target)]
+        chosen = [item.target] if item.target in by_target else alike or users
+        return [provision for label in chosen for provision in by_target[label]]
 
     return [
         replace(item, uses=tuple(_use(p, plan) for p in behind(item) if p in linked))
         for item in items
     ]
+
+
+def _first_word(label: str) -> str:
+    return name_of(label).partition("_")[0]
 
 
 def _use(provision: Provision, plan: Plan) -> Use:

@@ -16,7 +16,16 @@ from resolver.rebuild.static import third_party, tuning
 from resolver.rebuild.static.core import PROTO_TEXT, Core, find_core
 from resolver.rendering import render
 
-_TEMPLATES = ("core.h", "exports.lds", "fft.cc", "generator.cc", "mutex.cc", "relr.cc", "verbose.h")
+_TEMPLATES = (
+    "core.h",
+    "exports.lds",
+    "fft.cc",
+    "generator.cc",
+    "mutex.cc",
+    "no_collectives.cc",
+    "relr.cc",
+    "verbose.h",
+)
 _OPTIONS = "tensorflow/core/framework/registration/options.h"
 # Libraries of headers alone, at the commits that TensorFlow pins, which no distribution has.
 _FROM_THE_WHEEL = ("Eigen", "unsupported", "include/float8.h", "external/gemmlowp", _OPTIONS)
@@ -28,7 +37,7 @@ _HEAVY_HEADER = "tensorflow/core/framework/tensor.h"
 
 
 def static_runtime(tree: Path, plan: Plan, wheel_include: Path) -> Runtime:
-    """The core of `tree`. Only the optional files that are linked depend on the plan."""
+    """The core of `tree`. The plan decides what is linked, never how the core is compiled."""
     platform = [_PLATFORM_FOLDER + name for name in _PLATFORM]
     if not all((tree / path).is_file() for path in (*platform, PROTO_TEXT)):
         raise InputError(
@@ -58,6 +67,7 @@ def static_runtime(tree: Path, plan: Plan, wheel_include: Path) -> Runtime:
         units=[_unit(path, core, sources) for path in compiled if path not in platform],
         copts=tuning.COPTS,
         small=tuning.SMALL,
+        collectives=_has_collectives(plan),
         relr=tuning.packs_relocations(),
     )
     return Runtime(
@@ -76,7 +86,7 @@ def static_runtime(tree: Path, plan: Plan, wheel_include: Path) -> Runtime:
         include_dirs=(mirror,),
         flags=tuning.FLAGS,
         copts=tuning.COPTS,
-        source_copts=tuning.source_copts,
+        source_copts=tuning.source_copts(plan),
         sources=_optional_sources(core, plan),
         provided=frozenset(compiled),
         grappler=False,
@@ -103,12 +113,15 @@ def _optional_sources(core: Core, plan: Plan) -> tuple[str, ...]:
         or any("func" in attr.kind for attr in provision.op_def.attrs.values())
         for provision in plan.provisions
     )
-    collective = any("collective" in provision.op_def.source for provision in plan.provisions)
     return (
         *core.registering,
         *(core.passes if rewritten else ()),
-        *(core.collectives if collective else ()),
+        *(core.collectives if _has_collectives(plan) else ()),
     )
+
+
+def _has_collectives(plan: Plan) -> bool:
+    return any("collective" in provision.op_def.source for provision in plan.provisions)
 
 
 def _require_system_packages() -> None:

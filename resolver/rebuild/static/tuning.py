@@ -2,8 +2,12 @@
 
 import os
 import platform
-import posixpath
 import re
+from collections.abc import Callable
+
+from resolver.plan import Origin, Plan
+from resolver.plan.folding import is_foldable
+from resolver.rebuild.units import types_of
 
 _ON_X86 = platform.machine() == "x86_64"
 
@@ -27,6 +31,20 @@ COPTS = (
     "-fmacro-prefix-map=resolver_kernels/tree/=",
 )
 SMALL = ("-Os",)
+# -O2, less the copying and padding of code around the inner loops, which Eigen vectorizes itself.
+_LEAN = (
+    "-fno-inline-functions",
+    "-fno-tree-vectorize",
+    "-falign-functions=1",
+    "--param=max-inline-insns-single=20",
+    "-falign-jumps=1",
+    "-falign-labels=1",
+    "-fno-ipa-cp",
+    "-fno-partial-inlining",
+    "-fno-reorder-blocks-and-partition",
+    "-fno-thread-jumps",
+    "-freorder-blocks-algorithm=simple",
+)
 
 _HOT_CORE = re.compile(r"/(threadpool|work_sharder)\.cc$")
 
@@ -36,8 +54,25 @@ def is_hot_core(source: str) -> bool:
     return bool(_HOT_CORE.search(source))
 
 
-def source_copts(source: str) -> tuple[str, ...]:
-    return () if "kernels" in posixpath.dirname(source).split("/") else SMALL
+def source_copts(plan: Plan) -> Callable[[str], tuple[str, ...]]:
+    """The options for each file of kernels or op definitions.
+
+    Eigen's loops take half as long again under -Os, so it is kept for the kernels that only ever
+    compute constants, or only on int32, which is the type of shapes.
+    """
+    busy: dict[str, bool] = {}
+    for provision in plan.provisions:
+        if provision.kernel and provision.origin is not Origin.GRAPPLER:
+            minor = is_foldable(provision, plan) or types_of(provision) - {"DT_BOOL"} == {
+                "DT_INT32"
+            }
+            for key in (provision.kernel.source, provision.kernel.target):
+                busy[key] = busy.get(key, False) or not minor
+    # A helper, such as one of a kernel's instantiations, goes with the kernels of its target.
+    for target in filter(None, map(plan.index.target, list(busy))):
+        for source in target.srcs:
+            busy.setdefault(source, busy[target.label])
+    return lambda source: _LEAN if busy.get(source, "/kernels/" in source) else SMALL
 
 
 def packs_relocations() -> bool:
