@@ -51,19 +51,21 @@ def unreadable(path: StrPath, error: OSError) -> InputError:
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
     """The content of a file or pipe, which is refused if it has more than `limit` bytes."""
-    data = bytearray()
+    chunks: list[bytes] = []
+    size = 0
     try:
         with open(path, "rb") as stream:
-            while len(data) <= limit and (chunk := stream.read(1 << 20)):
-                data += chunk
+            while size <= limit and (chunk := stream.read(1 << 20)):
+                chunks.append(chunk)
+                size += len(chunk)
     except OSError as error:
         raise unreadable(path, error) from error
-    if len(data) > limit:
+    if size > limit:
         raise InputError(
             f"{path}: larger than the limit of {limit >> 20} MiB for this kind of file",
             "Check that this is the file you meant.",
         )
-    return bytes(data)
+    return b"".join(chunks)
 
 
 def write_atomically(path: StrPath, data: bytes) -> None:

@@ -1,78 +1,16 @@
 """The command line. It parses and prints; each command is a module with a function `command`."""
 
 import gc
-import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
-
+from resolver.cli.main_job import run_if_plain
 from resolver.cli.output import note
 from resolver.errors import ResolverError
-from resolver.version import __version__
 
-COMMANDS = (
-    "ops-to-targets",
-    "ops",
-    "why",
-    "kernels",
-    "index",
-    "patch",
-    "check",
-    "header",
-    "rebuild",
-    "fold",
-    "explain",
-)
-
-_EXIT_CODES = """\b
-Exit codes:
-  0  all is well
-  1  a finding: an unresolved op, a stale BUILD file, an incomplete library
-  2  bad usage, or input that cannot be read
-  3  Bazel or the compiler failed"""
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"resolver {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Find, link and verify only the TensorFlow kernels that a model needs.
-
-    \b
-    Examples:
-      resolver ops-to-targets output_graph.pb
-      resolver patch output_graph.pb --build native_client/BUILD --write
-      resolver rebuild output_graph.pb --build native_client/BUILD
-      resolver explain error.log
-    """
-
-
-def _application(arguments: Sequence[str]) -> typer.Typer:
-    """The application. Only the command that will run is imported, which keeps start-up short."""
-    chosen = [name for name in COMMANDS if name in arguments[:1]]
-    app = typer.Typer(
-        add_completion=not chosen,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback(epilog=_EXIT_CODES)(_root)
-    for name in chosen or COMMANDS:
-        module = importlib.import_module("resolver.cli." + name.replace("-", "_"))
-        app.command(name, epilog=_EXIT_CODES)(module.command)
-    return app
+__all__ = ["main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -84,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Graphs are many small objects with no cycles; frequent collections would only rescan them.
     gc.set_threshold(100_000, 100, 100)
     try:
-        _application(arguments)(args=arguments, prog_name="resolver")
+        _run(arguments)
     except ResolverError as error:
         _fail(error)
     except MemoryError:
@@ -93,6 +31,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         place = f"{error.filename}: " if error.filename else ""
         hint = "Check the path, its permissions and the free space."
         _fail(ResolverError(f"{place}{error.strerror or error}", hint))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run(arguments: list[str]) -> None:
+    if arguments[:1] == ["ops-to-targets"] and (code := run_if_plain(arguments[1:])) is not None:
+        sys.exit(code)
+    from resolver.cli.application import application
+
+    application(arguments)(args=arguments, prog_name="resolver")
 
 
 def _fail(error: ResolverError) -> NoReturn:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from resolver.check import Missing, Verdict
-from resolver.cli import findings, options
+from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json, show_table
 from resolver.errors import InputError
 from resolver.quoting import one_line
@@ -56,7 +56,7 @@ def command(
 
         registry = ask_library(library, timeout=timeout)
         version = registry.release.version
-        plan = options.load_plan(models, tf, device, memmapped=memmapped, version=version)
+        plan = loading.load_plan(models, tf, device, memmapped=memmapped, version=version)
         verdict = check_library(plan, registry)
         subject, line = library, 1
     else:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from resolver.cli import findings, options
+from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json, show_table
 from resolver.explain.diagnosis import Finding, diagnose
 from resolver.explain.symptoms import MAX_SYMPTOMS, Reading, read_log
@@ -39,7 +39,7 @@ def command(
     plan = None
     if reading.symptoms:
         needs = read_needs(model) if model else None
-        index = options.load_index(tf, needs, version=reading.version)
+        index = loading.load_index(tf, needs, version=reading.version)
         found = [diagnose(symptom, index, needs) for symptom in reading.symptoms]
         plan = make_plan(needs, index) if needs else None
     if reading.overflowed:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from resolver import header
-from resolver.cli import findings, options
+from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
 from resolver.errors import InputError
 from resolver.files import write_atomically
@@ -54,13 +54,13 @@ def command(
             raise InputError("no model was given", "Name one, or use --graphs a.pb,b.pb.")
         registry = header.parse_pairs(default_ops)
         if file_format is FileFormat.ops_list:
-            index = options.load_index(tf)
+            index = loading.load_index(tf)
             for path in paths:
                 registry |= header.read_ops_list(path, index, device.value.upper())
             session = Needs((ModelInfo("", "ops_list"),), (), device.value.upper())
             plan = make_plan(session, index, memmapped=memmapped)
         else:
-            plan = options.load_plan(paths, tf, device, memmapped=memmapped)
+            plan = loading.load_plan(paths, tf, device, memmapped=memmapped)
         if plan.gaps:
             note(findings.gaps_text(plan.gaps))
             note("No header was written: it would drop these ops.")

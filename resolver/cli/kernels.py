@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from resolver.cli import options
+from resolver.cli import loading, options
 from resolver.cli.output import note, show_json, show_table
 from resolver.errors import InputError
 from resolver.index import Index, Kernel
@@ -39,7 +39,7 @@ def command(
             if not ops or problem.path in ops:
                 note(f"warning: {problem.path}: {problem.message}")
     else:
-        index = options.load_index(tf)
+        index = loading.load_index(tf)
     names = sorted(set(ops or ()))
     kernels = [k for op in names for k in index.kernels(op)] if ops else list(index.all_kernels())
     if form is options.Format.json:

@@ -1,23 +1,12 @@
-"""The arguments that commands share, and the steps that follow from them."""
+"""The arguments that commands share."""
 
-from collections.abc import Collection, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from resolver.cli.output import note, progress_bar
-from resolver.index import Index, bundled_versions
-from resolver.model import Needs, read_needs
-from resolver.plan import Plan, make_plan
-from resolver.quoting import one_line
-from resolver.selection import select_index
-
-
-class Device(str, Enum):
-    cpu = "cpu"
-    gpu = "gpu"
+from resolver.cli.loading import Device as Device
 
 
 class Format(str, Enum):
@@ -60,46 +49,3 @@ Library = Annotated[
 Timeout = Annotated[
     float, typer.Option(metavar="SECONDS", min=0, help="How long the library may take to answer.")
 ]
-
-
-def load_index(
-    tf: str | None,
-    needs: Needs | None = None,
-    *,
-    near: Path | None = None,
-    labels: Collection[str] = (),
-    version: str = "",
-) -> Index:
-    """Choose the index, and say on standard error which and why."""
-    with progress_bar() as progress:
-        selection = select_index(
-            tf, needs, near=near, labels=labels, version=version, progress=progress
-        )
-    index = selection.index
-    source = "bundled" if not index.tree and index.name in bundled_versions() else index.name
-    note(f"Using TensorFlow {index.release.version} ({source}): {selection.reason}.")
-    if index.tree and (unclear := {p.path for p in index.problems if not p.deliberate}):
-        note(
-            f"note: {len(unclear)} file(s) were not fully understood; `resolver index` names them."
-        )
-    return index
-
-
-def load_plan(
-    models: Sequence[str],
-    tf: str | None,
-    device: Device = Device.cpu,
-    *,
-    memmapped: bool = False,
-    near: Path | None = None,
-    labels: Collection[str] = (),
-    version: str = "",
-) -> Plan:
-    """Read the models, choose the index, make the plan and print its notes."""
-    needs = read_needs(models, device.value)
-    plan = make_plan(
-        needs, load_index(tf, needs, near=near, labels=labels, version=version), memmapped=memmapped
-    )
-    for text in plan.notes:
-        note(f"note: {one_line(text)}")
-    return plan

@@ -9,7 +9,7 @@ import typer
 from resolver.buildfile import Patch, make_patch
 from resolver.buildfile.locate import Site, find_site
 from resolver.buildfile.source import BuildFile
-from resolver.cli import findings, options
+from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
 from resolver.plan import Plan
 from resolver.quoting import one_line
@@ -70,7 +70,7 @@ def plan_for_build(
     site = find_site(BuildFile.read(build), rule, device.value.upper())
     known = [entry.label for entry in site.entries]
     near = site.build.path.parent
-    return options.load_plan(models, tf, device, memmapped=memmapped, near=near, labels=known), site
+    return loading.load_plan(models, tf, device, memmapped=memmapped, near=near, labels=known), site
 
 
 def _base(patch: Patch, build: BuildFile) -> Path:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from resolver import labels
-from resolver.cli import findings, options
+from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json
 from resolver.plan import Plan, Provision
 from resolver.quoting import one_line
@@ -27,7 +27,7 @@ def command(
       resolver why RealDiv output_graph.pb
       resolver why //tensorflow/core/kernels:pad_op output_graph.pb
     """
-    plan = options.load_plan(models, tf, device, memmapped=memmapped)
+    plan = loading.load_plan(models, tf, device, memmapped=memmapped)
     chains = [provision for provision in plan.provisions if _concerns(provision, subject)]
     gaps = [gap for gap in plan.gaps if gap.need.op == subject]
     if form is options.Format.json:

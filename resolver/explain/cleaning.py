@@ -8,12 +8,13 @@ import html
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO
 
 from resolver.files import detect_encoding
 from resolver.summaries import squash
 
-BLOCK = 1 << 18
+BLOCK = 1 << 16
 
 _QUOTES = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b\u2032`\u00b4", "'")
@@ -86,12 +87,18 @@ def _unescape(text: str) -> str:
 
 def _without_prefixes(lines: list[str]) -> Iterator[str]:
     """Each line, less the start that it shares with a neighbour, whatever the logger's format."""
-    shapes = [line[:_PREFIX_LIMIT].translate(_DIGITS) for line in lines]
-    for position, line in enumerate(lines):
-        neighbours = shapes[max(position - 1, 0) : position] + shapes[position + 1 : position + 2]
-        shared = [os.path.commonprefix([shapes[position], other]) for other in neighbours]  # noqa: RUF071
-        common = min(filter(_PREFIX_END.match, shared), key=len, default="")
-        if content := _CONTENT.search(shapes[position]):
-            common = common[: content.start()]
-        prefix = _PREFIX_END.match(common)
-        yield line[prefix.end() :] if prefix else line
+    shapes = ["", *(line[:_PREFIX_LIMIT].translate(_DIGITS) for line in lines), ""]
+    for line, length in zip(
+        lines, map(_prefix_length, shapes, shapes[1:], shapes[2:]), strict=True
+    ):
+        yield line[length:]
+
+
+@lru_cache(maxsize=1024)
+def _prefix_length(above: str, shape: str, below: str) -> int:
+    shared = (os.path.commonprefix([shape, other]) for other in (above, below))  # noqa: RUF071
+    common = min(filter(_PREFIX_END.match, shared), key=len, default="")
+    if content := _CONTENT.search(shape):
+        common = common[: content.start()]
+    prefix = _PREFIX_END.match(common)
+    return prefix.end() if prefix else 0

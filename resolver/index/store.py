@@ -31,15 +31,15 @@ class Section(Mapping[str, Any]):
         self._name = name
 
     @cached_property
-    def _lines(self) -> dict[str, str]:
+    def _lines(self) -> dict[str, bytes]:
         try:
-            text = _inflate(self._member)[0].decode()
-            return dict(line.split("\t", 1) for line in text.split("\n") if line)
+            lines = _inflate(self._member)[0].split(b"\n")[:-1]
+            return {line[: line.index(b"\t")].decode(): line for line in lines}
         except (zlib.error, ValueError) as error:
             raise _damaged(self._name) from error
 
     def __getitem__(self, key: str) -> Any:
-        return json.loads(self._lines[key])
+        return json.loads(self._lines[key].partition(b"\t")[2])
 
     def __contains__(self, key: object) -> bool:
         return key in self._lines

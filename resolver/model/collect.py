@@ -8,7 +8,7 @@ from resolver.dtypes import Value
 from resolver.errors import InputError
 from resolver.files import StrPath
 from resolver.model import calls, dataflow
-from resolver.model.graph import Attr, Graph, Node
+from resolver.model.graph import Graph, Node
 from resolver.model.needs import ModelInfo, Need, Needs, NodeRef
 from resolver.model.reader import read_model
 from resolver.model.wire import OverLimit
@@ -56,16 +56,17 @@ class _Collector:
     def __init__(self, device: str) -> None:
         self._device = device
         self._tallies: dict[tuple[str, _Types, str, str, str], _Tally] = {}
-        self._by_node: dict[tuple[str, str, tuple[Attr, ...], str], _Tally] = {}
 
     def add(self, path: str, graph: Graph) -> None:
         for function, nodes, dormant in calls.bodies(graph, self._device):
+            # The reader gives like nodes one tuple of attributes, which is slow to hash.
+            tallies: dict[tuple[str, str, int], _Tally] = {}
             for node, producers, constant in dataflow.trace(nodes):
                 if node.op in graph.functions:
                     continue
-                key = (node.op, node.device, node.attrs, dormant)
-                if (tally := self._by_node.get(key)) is None:
-                    tally = self._by_node[key] = self._tally(node, dormant)
+                key = (node.op, node.device, id(node.attrs))
+                if (tally := tallies.get(key)) is None:
+                    tally = tallies[key] = self._tally(node, dormant)
                 tally.count += 1
                 if tally.count <= _EXAMPLES:
                     tally.examples.append(NodeRef(path, node.name, function))

@@ -18,7 +18,10 @@ _LIST, _STRING, _INT, _BOOL, _TYPE, _TENSOR, _PLACEHOLDER, _FUNCTION = 1, 2, 3, 
 _LISTED_FUNCTION = 9
 
 
-def read_node(span: Span) -> Node:
+def read_node(value: int | bytes | Span) -> Node:
+    if isinstance(value, bytes):
+        return decode_node(value)
+    span = wire.as_span(value)
     return decode_node(span.read() if span.size <= _SMALL_NODE else _without_weights(span))
 
 
@@ -47,9 +50,10 @@ def decode_node(data: bytes) -> Node:
         raise wire.Truncated("a node is cut short")
     tail = data[position:]
     rest = _cached_rest(tail) if len(tail) <= _SHORT else _rest(tail)
-    if not (op or rest.op):
+    late_name, late_op, late_inputs, device, attrs = rest
+    if not (op or late_op):
         raise Malformed(f"node {name[:80]!r} has no op")
-    return Node(rest.name or name, rest.op or op, (*inputs, *rest.inputs), rest.device, rest.attrs)
+    return Node._make((late_name or name, late_op or op, (*inputs, *late_inputs), device, attrs))
 
 
 def _rest(data: bytes) -> Node:

@@ -76,9 +76,9 @@ def _meta_graph(message: Span) -> Graph:
 
 
 def _graph(message: Span, graph: Graph) -> Graph:
-    for number, value in message.fields():
+    for number, value in message.contents(1):
         if number == 1:
-            graph.nodes.append(read_node(as_span(value)))
+            graph.nodes.append(read_node(value))
             if len(graph.nodes) > MAX_NODES:
                 raise OverLimit(f"the graph has more than {MAX_NODES:,} nodes")
         elif number == 2:
@@ -101,7 +101,7 @@ def _library(message: Span, graph: Graph) -> None:
 
 def _function(message: Span) -> Function:
     function = Function()
-    for number, value in message.fields():
+    for number, value in message.contents(3):
         if number == 1:
             for name in as_span(value).each(1):
                 function.name = as_text(name.read())
@@ -111,7 +111,7 @@ def _function(message: Span) -> Function:
                     default = decode_attr(as_text(parts.get(1, b"")), wire.as_bytes(parts[3]))
                     function.defaults.append(default)
         elif number == 3:
-            function.nodes.append(read_node(as_span(value)))
+            function.nodes.append(read_node(value))
             if len(function.nodes) > MAX_NODES:
                 raise OverLimit(f"a function has more than {MAX_NODES:,} nodes")
         elif number == 5:

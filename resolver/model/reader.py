@@ -4,7 +4,6 @@ import io
 import mmap
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,6 +56,8 @@ def _seekable(path: str) -> Iterator[IO[bytes]]:
         if stream.seekable():
             yield stream
             return
+        import tempfile  # Slow to load, and pipes are rare.
+
         with tempfile.TemporaryFile() as copy:
             while chunk := stream.read(1 << 20):
                 copy.write(chunk)

@@ -11,7 +11,7 @@ VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
 MAX_FIELD_BYTES = 64 << 20
 """The most that is ever read at once: a name, or an attribute that is not a tensor."""
 
-_WINDOW = 1 << 16
+_WINDOW = 1 << 14
 
 
 class Malformed(Exception):
@@ -149,11 +149,7 @@ class Span:
     def fields(self) -> Iterator[tuple[int, "int | Span"]]:
         source, position, end = self.source, self.start, self.start + self.size
         while position < end:
-            head = source.read(position, min(20, end - position))
-            if len(head) > 2 and head[0] & 0x87 == BYTES and head[0] > 7 and head[1] < 0x80:
-                number, kind, value, used = head[0] >> 3, BYTES, head[1], 2
-            else:
-                number, kind, value, used = _header(head, 0)
+            number, kind, value, used = _header(source.read(position, min(20, end - position)), 0)
             position += used
             if kind == VARINT:
                 yield number, value
@@ -163,12 +159,37 @@ class Span:
                 yield number, Span(source, position, value)
                 position += value
 
+    def contents(self, wanted: int) -> Iterator[tuple[int, "int | bytes | Span"]]:
+        """Like `fields`, but short values of field `wanted` come as bytes, many to each read."""
+        tag, position, end = wanted << 3 | BYTES, self.start, self.start + self.size
+        while position < end:
+            window, offset = self.source.read(position, min(_WINDOW, end - position)), 0
+            last = len(window) - 3
+            while offset < last and window[offset] == tag:
+                size, start = window[offset + 1], offset + 2
+                if size >= 0x80:
+                    # A length of three bytes or more comes out as too long for the window.
+                    size, start = size & 0x7F | window[start] << 7, start + 1
+                if start + size > len(window):
+                    break
+                offset = start + size
+                yield wanted, window[start:offset]
+            position += offset
+            if not offset:
+                number, value = next(Span(self.source, position, end - position).fields())
+                yield number, value
+                position = (
+                    value.start + value.size
+                    if isinstance(value, Span)
+                    else position + _header(window, 0)[3]
+                )
+
     def each(self, wanted: int) -> Iterator["Span"]:
         """The messages or strings in one field."""
         return (as_span(value) for number, value in self.fields() if number == wanted)
 
 
-def as_span(value: int | Span) -> Span:
-    if isinstance(value, int):
+def as_span(value: int | bytes | Span) -> Span:
+    if not isinstance(value, Span):
         raise Malformed("a number stands where a message should be")
     return value

@@ -163,6 +163,7 @@ def test_the_workspaces_checkout_is_the_default(tree, tmp_path):
     model = write_graph(tmp_path / "g", node("a", "Twice"))
     client = tmp_path / "client"
     (client / "native_client").mkdir(parents=True)
+    (client / "native_client/BUILD").touch()
     (client / "tensorflow").symlink_to(tree)
     for folder in (client, client / "native_client", tree / "tensorflow/core"):
         result = run("ops-to-targets", model, "--format", "labels", cwd=folder)
