@@ -125,8 +125,8 @@ def _no_target(provision: Provision) -> Gap:
         provision.need,
         Kind.MISSING_KERNEL,
         f"the kernel of {provision.need.op} is in {source}, which no cc_library compiles",
-        "Add a tf_kernel_library for that file. A tf_custom_op_library is loaded at run time "
-        "instead, with TF_LoadLibrary.",
+        "Add a tf_kernel_library for that file; if it has one, `resolver index` says why its "
+        "BUILD file was not understood. A tf_custom_op_library is loaded at run time instead.",
     )
 
 

@@ -115,6 +115,15 @@ def test_what_is_not_understood_is_named_and_the_rest_is_kept(tree, tmp_path):
     assert Index.load(tmp_path / "out.gz").kernels("Twice")[0].target == f"{KERNELS}:twice_op"
 
 
+def test_tabs_are_white_space_and_a_statement_that_does_not_parse_costs_only_itself(tree):
+    for name in ("tensorflow/tensorflow.bzl", "tensorflow/core/kernels/BUILD"):
+        text = (tree / name).read_text().replace("    ", "\t").replace(", ", ",\t")
+        (tree / name).write_text("x = 1 is 2\n" + text)
+    index = index_checkout(tree)
+    assert index.kernels("Twice")[0].target == f"{KERNELS}:twice_op"
+    assert [problem.message[:7] for problem in index.problems] == ["line 1:", "line 1:"]
+
+
 def test_a_build_file_cannot_run_code(tree, tmp_path):
     marker = tmp_path / "ran"
     append(

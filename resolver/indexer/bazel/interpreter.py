@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import starlark
 
@@ -88,7 +89,8 @@ class Interpreter:
     def run(self, path: str, package: str, reset: Callable[[], None]) -> starlark.Module:
         """Evaluate a file of `package`. `reset` undoes its effects before it is tried again."""
         try:
-            source = self._checkout.text(path)
+            # Bazel takes tabs, and this Starlark does not.
+            source = self._parsable(path, self._checkout.text(path).expandtabs())
             tree = starlark.parse(path, source, self._dialect)
         except (OSError, starlark.StarlarkError) as error:
             self._report(path, error)
@@ -143,6 +145,21 @@ class Interpreter:
         if time.process_time() > deadline:
             self.problems.append(Problem(path, f"stopped after the limit of {FILE_SECONDS} s"))
         return module
+
+    def _parsable(self, path: str, source: str) -> str:
+        """`source`, with each statement that does not parse reported and blanked out."""
+        with suppress(starlark.StarlarkError):
+            starlark.parse(path, source, self._dialect)
+            return source
+        code = bytearray(source.encode())
+        for statement in syntax.parse(bytes(code)).named_children:
+            try:
+                starlark.parse(path, syntax.text_of(statement), self._dialect)
+            except starlark.StarlarkError as error:
+                self._report(path, error, statement.start_point[0] + 1)
+                span = slice(statement.start_byte, statement.end_byte)
+                code[span] = re.sub(rb"[^\n]", b" ", code[span])
+        return code.decode()
 
     def _load(self, name: str, package: str, symbols: set[str]) -> starlark.FrozenModule:
         label = labels.absolute(name, package)
