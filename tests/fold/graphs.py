@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf2
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+from tensorflow.python.framework.function import Defun
 
 tf = tf2.compat.v1
 
@@ -99,6 +100,13 @@ def calls():
     noisy = tf2.function(lambda v: v + tf2.random.normal([2]))
     output(x + pure(tf.constant([1.0, 2.0])), "pure")
     output(x + noisy(tf.constant([1.0, 2.0])), "noisy")
+
+    # The gradient that the library declares is not the one that differentiation would give.
+    declared = Defun(tf.float32, tf.float32, func_name="Declared")(lambda v, upstream: 7 * upstream)
+    square = Defun(tf.float32, grad_func=declared, func_name="Squared")(lambda v: v * v)
+    point = tf.constant(2.0)
+    output(x * tf.gradients(square(point), point)[0], "gradient")
+    output(x + tf.FIFOQueue(1, tf.float32).dequeue(), "blocks")
 
 
 def training():

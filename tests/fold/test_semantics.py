@@ -13,7 +13,7 @@ FEEDS = {"x:0": [0.5, -1.0, 2.0], "pair:0": [1.0, 2.0], "flag:0": True}
 SAME = """plain constant_output uses_metadata metadata_rate uses_split two_outputs uses_guard waits
     stateless_random uses_default uses_fill uses_large uses_reduced beside uses_pinned branch
     untaken loop uses_text scalar_text as_half as_bfloat16 as_double as_uint8 as_int16 as_uint64
-    as_bool as_complex64 as_qint8 negative_zeros not_finite empty pure"""
+    as_bool as_complex64 as_qint8 negative_zeros not_finite empty pure gradient"""
 RUNS = {
     **{name: (f"{name}:0", FEEDS) for name in SAME.split()},
     "second output": ("two_outputs:1", FEEDS),
@@ -124,4 +124,8 @@ def test_a_constant_that_fails_in_an_untaken_branch_stays(awkward):
 
 def test_random_outputs_are_compared_too(awkward):
     assert {"random:0", "coin:0", "noisy:0", "uses_variable:0"} <= set(awkward.result.compared)
-    assert (awkward.result.difference, awkward.result.not_compared) == (0, "")
+    assert awkward.result.difference == 0
+
+
+def test_an_output_that_would_block_is_named_and_not_run(awkward):
+    assert awkward.result.not_compared == "blocks: a queue would wait forever"

@@ -35,12 +35,16 @@ def functions_named(nodes: Iterable[Any]) -> Iterator[str]:
 
 
 def called(nodes: Iterable[Any], library: Any) -> list[Any]:
-    """The functions of `library` that the nodes reach."""
+    """The functions of `library` that the nodes reach, and the gradients of those."""
     waiting = {function.signature.name: function for function in library.function}
+    gradients = {pair.function_name: pair.gradient_func for pair in library.gradient}
     found = []
     names = list(functions_named(nodes))
     while names:
-        function = waiting.pop(names.pop(), None)
+        name = names.pop()
+        if name in gradients:
+            names.append(gradients.pop(name))
+        function = waiting.pop(name, None)
         if function is not None:
             found.append(function)
             names += functions_named(function.node_def)

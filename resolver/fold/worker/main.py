@@ -87,17 +87,26 @@ def _record(path: Path, form: str, roots: set[str], request: dict[str, Any]) -> 
     """What the file's graph computes on seeded inputs, with its random ops seeded as well."""
     graph = load(path, form).graph
     body = Body(graph)
-    body.retain(body.ancestry(roots))
+    blocking = {name for name, node in body.nodes.items() if _has_attrs(node, "timeout_ms")}
+    waiting = sorted(name for name in roots if blocking and blocking & body.ancestry([name]))
+    body.retain(body.ancestry(roots.difference(waiting)))
     inner = [node for function in graph.library.function for node in function.node_def]
     for node in [*graph.node, *inner]:
-        definition = op_def(node.op)
-        if definition and {"seed", "seed2"} <= {attr.name for attr in definition.attr}:
+        if _has_attrs(node, "seed", "seed2"):
             node.attr["seed"].i, node.attr["seed2"].i = 1, zlib.crc32(node.name.encode())
     copy = Path("recorded.pb").absolute()
     copy.write_bytes(graph.SerializeToString())
     try:
-        return reference.main(
+        record = reference.main(
             {"model": str(copy), "format": "graphdef", "graph": None, "inputs": request["inputs"]}
         )
     except Exception as error:  # TensorFlow refuses a graph with several kinds of exception.
         return {"steps": [], "skipped": [], "error": str(error).strip().partition("\n")[0][:300]}
+    record["skipped"] += waiting
+    record["error"] = record["error"] or ("a queue would wait forever" if waiting else "")
+    return record
+
+
+def _has_attrs(node: Any, *names: str) -> bool:
+    definition = op_def(node.op)
+    return definition is not None and set(names) <= {attr.name for attr in definition.attr}

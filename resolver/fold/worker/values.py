@@ -104,7 +104,10 @@ class Constants:
     def _run(self, node: Any) -> list[Value]:
         inputs = [self.outputs(source)[position] for source, position in self.body.reads(node)]
         alone = graph_pb2.GraphDef(versions=self.body.graph.versions)
-        alone.library.function.extend(called([node], self.body.graph.library))
+        library = self.body.graph.library
+        alone.library.function.extend(called([node], library))
+        names = {function.signature.name for function in alone.library.function}
+        alone.library.gradient.extend(g for g in library.gradient if g.function_name in names)
         copy = alone.node.add(name="node", op=node.op)
         for key, attr in node.attr.items():
             if not key.startswith("_"):
