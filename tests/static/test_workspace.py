@@ -101,7 +101,7 @@ def test_a_missing_linker_is_named_before_the_build(static_bench, tmp_path):
     for name in ("gcc", "g++", "objcopy"):
         (programs / name).symlink_to(Path(shutil.which(name)).resolve())
     message = refusal(static_bench, tmp_path, PATH=os.fspath(programs))
-    assert "`apt-get install lld`" in message
+    assert "`apt-get install lld" in message
 
 
 def test_a_tree_of_another_layout_is_refused(tmp_path):

@@ -61,7 +61,7 @@ class Origins:
         if known:
             return self._of_tensorflow(source, label, size, compiled)
         if package == PACKAGE:
-            group = Group.THIRD_PARTY if rule in _THIRD_PARTY else Group.CORE
+            group = Group.THIRD_PARTY if rule.partition("_")[0] in _THIRD_PARTY else Group.CORE
         else:
             group = Group.THIRD_PARTY if label.startswith("@") else Group.CLIENT
         return Item(group, label, source, size, self._times.get(compiled))

@@ -128,6 +128,7 @@ def _require_system_packages() -> None:
     present = {
         "lld": shutil.which("ld.lld"),
         "binutils": shutil.which("objcopy"),
+        "libre2-dev": _has_header("re2/re2.h"),
         "zlib1g-dev": _has_header("zlib.h"),
     }
     if missing := [package for package, found in present.items() if not found]:
@@ -142,5 +143,5 @@ def _has_header(name: str) -> bool:
     compiler = shutil.which("gcc") or shutil.which("cc")
     if compiler is None:
         return True
-    source = f"#include <{name}>\n".encode()
+    source = f"#if !__has_include(<{name}>)\n#error\n#endif\n".encode()
     return not subprocess.run([compiler, "-E", "-"], input=source, capture_output=True).returncode

@@ -30,6 +30,8 @@ class Package:
     sha256: str
     wanted: str
     """A regular expression for the files to unpack, below the archive's top folder."""
+    insertions: tuple[tuple[str, str, str], ...] = ()
+    """Each is a file, a line of it, and what to put before that line."""
 
 
 PACKAGES = (
@@ -65,6 +67,15 @@ PACKAGES = (
         "re2_20220601+dfsg.orig.tar.xz",
         "3bc61251da3b0b97be40a8a127818c517c62516e4eda11fc901d29496663df54",
         r"re2/[\w-]+\.(cc|h)|util/(\w+\.h|rune\.cc|strutil\.cc)",
+        # TensorFlow's RE2 takes a string_view, to which its strings convert.
+        insertions=(
+            (
+                "re2/stringpiece.h",
+                "  StringPiece(const std::string& str)\n",
+                "  template <typename T, typename = decltype(&T::operator std::string_view)>\n"
+                "  StringPiece(const T& text) : StringPiece(std::string_view(text)) {}\n",
+            ),
+        ),
     ),
 )
 
@@ -117,6 +128,8 @@ def _unpack(package: Package, place: Path) -> Path:
                 if wanted and (content := members.extractfile(member)):
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (folder / name).write_bytes(content.read())
+        for name, line, text in package.insertions:
+            (folder / name).write_text((folder / name).read_text().replace(line, text + line))
 
     return created(place, fill)
 
