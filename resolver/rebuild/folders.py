@@ -2,7 +2,9 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -88,6 +90,22 @@ def _remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def without_spaces(folder: Path) -> Path:
+    """`folder`, or a private one in its place, since Bazel cannot work under a space."""
+    if " " not in str(folder.resolve()):
+        return folder
+    places = (Path(tempfile.gettempdir()).resolve(), Path("/tmp"))
+    private = next(p for p in places if " " not in str(p)) / f"resolver-{os.getuid()}"
+    private.mkdir(mode=0o700, exist_ok=True)
+    status = private.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o022:
+        raise InputError(
+            f"{private}: others can write there, and Bazel refuses the space in {folder}",
+            "Set RESOLVER_CACHE to a folder with no space in its path.",
+        )
+    return private / digest(str(folder))
 
 
 def digest(*parts: object) -> str:

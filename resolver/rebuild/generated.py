@@ -15,7 +15,7 @@ from resolver.files import cache_dir, write_atomically
 from resolver.model import Need
 from resolver.plan import Origin, Provision
 from resolver.rebuild import layout, offline
-from resolver.rebuild.folders import digest, synchronize
+from resolver.rebuild.folders import digest, synchronize, without_spaces
 from resolver.rebuild.helpers import Helpers
 from resolver.rebuild.invocation import Invoker
 from resolver.rebuild.records import Built, Job
@@ -38,10 +38,11 @@ _FLAGS = (
     "--define=resolver=generated",
     # A sandbox would be filled with thousands of headers for each file.
     "--spawn_strategy=remote,local",
+    "--nobuild_runfile_links",
     "--incompatible_strict_action_env",
     "--experimental_convenience_symlinks=ignore",
 )
-_FAILED_UNIT = re.compile(r"^ERROR: \S*/resolver_kernels/BUILD.* Compiling (\S+) failed", re.M)
+_FAILED_UNIT = re.compile(r"^ERROR: .*/resolver_kernels/BUILD.* Compiling (\S+) failed", re.M)
 _UNKNOWN = re.compile(r"no such (?:target|package) '([^']+)'")
 _ALL_ERRORS = "--error-limit=0"
 _STATUS_FLAG = "--workspace_status_command="
@@ -64,13 +65,14 @@ class GeneratedWorkspace:
         self._closure = cache(lambda label: {t.label for t in plan.index.closure([label])})
         identity = digest(str(tree), *map(str, runtime.include_dirs))
         self._home = cache_dir() / "workspaces" / f"{runtime.name}-{identity}"
+        bazels = without_spaces(self._home)
         self.invoker = Invoker(
             job.bazel,
-            self._home / "workspace",
+            bazels / "workspace",
             self._home / "logs",
             startup=(
                 f"--output_user_root={cache_dir() / 'bazel-root'}",
-                f"--output_base={self._home / 'output'}",
+                f"--output_base={bazels / 'output'}",
                 f"--max_idle_secs={_IDLE_SECONDS}",
             ),
             flags=(

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from resolver.rebuild.folders import without_spaces
 from tests.support import EXAMPLES, run
 
 
@@ -32,12 +33,16 @@ class Bench:
     def rebuild(self, models, build, *more, flags=()):
         return run(*self.arguments(models, build, *more, flags=flags), env=self.environment)
 
+    def homes(self):
+        """Bazel's folders, which are outside a cache whose path has a space."""
+        return [without_spaces(home) for home in self.cache.glob("workspaces/*")]
+
     def processes(self):
         """Those that work in this cache: Bazel's client and server, and compilers."""
-        found = []
+        found, places = [], [self.cache, *self.homes()]
         for folder in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                inside = (folder / "cwd").readlink().is_relative_to(self.cache)
+                inside = any(map((folder / "cwd").readlink().is_relative_to, places))
                 if inside or os.fsencode(self.cache) in (folder / "cmdline").read_bytes():
                     found.append(int(folder.name))
         return found
@@ -51,10 +56,15 @@ class Bench:
         return False
 
     def stop(self):
-        for file in self.cache.glob("workspaces/*/output/server/server.pid.txt"):
+        for file in (f for home in self.homes() for f in home.glob("output/server/server.pid.txt")):
             if (pid := int(file.read_text())) in self.processes():
                 os.kill(pid, signal.SIGTERM)
         self.is_quiet()
+
+    def remove(self):
+        self.stop()
+        for folder in (*self.homes(), self.cache):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def copy_client(folder):

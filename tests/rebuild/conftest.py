@@ -67,6 +67,7 @@ def bench(tmp_path_factory, tf_tree, tf_python, bazel, http_cache):
     cache = Path(kept) if kept else tmp_path_factory.mktemp("first") / "the cache"
     made = Bench(cache, tf_tree, bazel, (http_cache.flag,) if http_cache and not kept else ())
     yield made
-    made.stop()
-    if not kept:
-        shutil.rmtree(cache, ignore_errors=True)
+    if kept:
+        made.stop()
+    else:
+        made.remove()

@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -183,8 +182,7 @@ def test_a_second_workspace_compiles_nothing_that_the_http_cache_has(bench, http
     try:
         result = other.rebuild(MFSC, copy_client(tmp_path / "two"))
     finally:
-        other.stop()
-        shutil.rmtree(other.cache, ignore_errors=True)
+        other.remove()
     assert result.returncode == 0, result.stderr
     requests = http_cache.requests()[earlier:]
     hits = [uri for method, status, uri in requests if status == "200" and "/ac/" in uri]
