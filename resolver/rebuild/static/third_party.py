@@ -75,6 +75,11 @@ PACKAGES = (
                 "  template <typename T, typename = decltype(&T::operator std::string_view)>\n"
                 "  StringPiece(const T& text) : StringPiece(std::string_view(text)) {}\n",
             ),
+            (
+                "re2/re2.h",
+                "  RE2(const std::string& pattern);\n",
+                "  RE2(std::string_view pattern) : RE2(StringPiece(pattern)) {}\n",
+            ),
         ),
     ),
 )
