@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from resolver.children import started
 from resolver.errors import BuildError
 from resolver.rebuild.bazel import Bazel
-from resolver.rebuild.folders import locked, synchronize
+from resolver.rebuild.folders import locked, synchronize, without_spaces
 
 Progress = Callable[[str], None]
 
@@ -110,11 +111,12 @@ class Invoker:
 
     def link_map(self, label: str, flags: Sequence[str] = ()) -> Path:
         """Link again, with a map. Bazel knows nothing of that file, so no cache may answer."""
-        path = self.logs / f"link-{os.urandom(4).hex()}.map"
+        path = without_spaces(self.logs) / f"link-{os.urandom(4).hex()}.map"
+        path.parent.mkdir(exist_ok=True)
         mapping = (f"--linkopt=-Wl,-Map={path}", "--strategy=CppLink=local")
         if not self.build([label], (*flags, *mapping, "--modify_execution_info=CppLink=+no-cache")):
             raise self.failure()
-        return path
+        return Path(shutil.move(path, self.logs / path.name)) if path.exists() else path
 
     def failure(self, cause: str = "", hint: str = "") -> BuildError:
         hints = [text for pattern, text in _HINTS.items() if re.search(pattern, self.output)]
