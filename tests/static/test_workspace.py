@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import resolver
+from resolver.rebuild.folders import synchronize
 from resolver.rebuild.static import PACKAGES, static_runtime
 from resolver.rebuild.wheel import find_wheel
 from tests.rebuild.bench import copy_client, snapshot
@@ -37,7 +38,9 @@ def runtime_for(static_bench, monkeypatch):
 
 
 @pytest.mark.slow
-def test_bazel_accepts_the_workspace_and_every_file_that_it_names_exists(static_bench, tmp_path):
+def test_bazel_accepts_the_workspace_and_every_file_that_it_names_exists(
+    static_bench, runtime_for, tmp_path
+):
     build = copy_client(tmp_path)
     before = snapshot(tmp_path)
     models = [EXAMPLES / "mfsc.pbmm"]
@@ -47,7 +50,8 @@ def test_bazel_accepts_the_workspace_and_every_file_that_it_names_exists(static_
     assert snapshot(tmp_path) == before
 
     # Analysis does not look for source files.
-    (package,) = static_bench.cache.glob("workspaces/static-*/workspace/resolver_runtime")
+    files = runtime_for(models[0]).files
+    synchronize(package := tmp_path / "package", files)
     named = [
         word
         for word in (package / "BUILD").read_text().split('"')
