@@ -96,6 +96,4 @@ def calls(text: str) -> Iterator[tuple[str, dict[str | int, tree_sitter.Node]]]:
 
 def string_value(node: tree_sitter.Node | None) -> str:
     """The content of a string literal. Empty for anything else."""
-    if node is None or node.type != "string":
-        return ""
-    return "".join(syntax.text_of(part) for part in node.children[1:-1])
+    return syntax.string_value(node) or ""

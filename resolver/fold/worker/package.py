@@ -8,30 +8,21 @@ from typing import Any
 from tensorflow.core.framework import graph_pb2
 from tensorflow.core.util.memmapped_file_system_pb2 import MemmappedFileSystemDirectory
 
+from resolver.rebuild.worker.loading import regions_of
+
 _GRAPH = "memmapped_package://."
 _ALIGNMENT = 64
 
 
-def _regions(package: bytes) -> dict[str, bytes]:
-    (start,) = struct.unpack("<Q", package[-8:])
-    elements = MemmappedFileSystemDirectory.FromString(package[start:-8]).element
-    following = [element.offset for element in elements[1:]] + [start]
-    # Packages from before 1.14 state no lengths.
-    return {
-        each.name: package[each.offset : each.offset + each.length if each.length else following[i]]
-        for i, each in enumerate(elements)
-    }
-
-
 def graph_in(package: bytes) -> Any:
-    return graph_pb2.GraphDef.FromString(_regions(package)[_GRAPH])
+    return graph_pb2.GraphDef.FromString(regions_of(package)[_GRAPH])
 
 
 def with_graph(package: bytes, graph: Any) -> bytes:
     """A package of `graph`, and of those regions of `package` that it refers to."""
     mapped = [node for node in graph.node if node.op == "ImmutableConst"]
     used = {node.attr["memory_region_name"].s.decode() for node in mapped}
-    regions = {name: data for name, data in _regions(package).items() if name in used}
+    regions = {name: data for name, data in regions_of(package).items() if name in used}
     regions[_GRAPH] = graph.SerializeToString(deterministic=True)
     content = bytearray()
     directory = MemmappedFileSystemDirectory()

@@ -74,16 +74,22 @@ def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
     return Model(meta.graph_def, setup, list(signatures.values()))
 
 
-def _unpacked(data: bytes) -> Any:
-    """Python has no `MemmappedEnv`, so each `ImmutableConst` becomes the `Const` that it was."""
-    (start,) = struct.unpack("<Q", data[-8:])
-    directory = memmapped_file_system_pb2.MemmappedFileSystemDirectory.FromString(data[start:-8])
+def regions_of(package: bytes) -> dict[str, bytes]:
+    """The parts of a memory-mapped package, by name."""
+    (start,) = struct.unpack("<Q", package[-8:])
+    directory = memmapped_file_system_pb2.MemmappedFileSystemDirectory.FromString(package[start:-8])
     ends = [element.offset for element in directory.element[1:]] + [start]
     regions = {}
     for position, element in enumerate(directory.element):
         # Packages from before 1.14 state no lengths.
         end = element.offset + element.length if element.length else ends[position]
-        regions[element.name] = data[element.offset : end]
+        regions[element.name] = package[element.offset : end]
+    return regions
+
+
+def _unpacked(data: bytes) -> Any:
+    """Python has no `MemmappedEnv`, so each `ImmutableConst` becomes the `Const` that it was."""
+    regions = regions_of(data)
     graph = tensorflow.compat.v1.GraphDef.FromString(regions["memmapped_package://."])
     for node in graph.node:
         if node.op == "ImmutableConst":
