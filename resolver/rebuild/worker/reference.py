@@ -30,6 +30,8 @@ class _Recorder:
         with self.graph.as_default():
             tensorflow.import_graph_def(graph_def, name="")
         self._given = given
+        # An operation's `node_def` is a fresh copy each time, weights included.
+        self._nodes = {node.name: node for node in graph_def.node}
         self._functions = {f.signature.name: f for f in graph_def.library.function}
         self._session = self._new_session()
         self._runs: list[tuple[dict[str, Any], list[str], list[str]]] = []
@@ -54,7 +56,7 @@ class _Recorder:
     def op_names(self, name: str) -> set[str]:
         """The ops that running a node may execute, those in functions included."""
         names: set[str] = set()
-        pending = [op.node_def for op in self.ancestors([name])]
+        pending = [self._nodes[op.name] for op in self.ancestors([name])]
         while pending:
             node = pending.pop()
             called = [f.name for attr in node.attr.values() for f in (attr.func, *attr.list.func)]
