@@ -1,6 +1,8 @@
 """Bazel labels, always handled in their absolute form `[@repo]//package:name`."""
 
 TENSORFLOW_REPOSITORY = "org_tensorflow"
+BUILD_NAMES = ("BUILD.bazel", "BUILD")
+"""The files that make a folder a package. Bazel reads the first that is there."""
 
 
 def absolute(label: str, package: str = "//") -> str:

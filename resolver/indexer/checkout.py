@@ -9,10 +9,10 @@ from pathlib import Path
 
 from resolver.errors import InputError
 from resolver.files import decode
+from resolver.labels import BUILD_NAMES
 
 SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx")
 HEADER_SUFFIXES = (".h", ".hpp", ".inc")
-BUILD_NAMES = ("BUILD.bazel", "BUILD")
 
 # Repositories that newer trees carry inside themselves.
 VENDORED = {
@@ -138,7 +138,9 @@ class Checkout:
 
     def version(self) -> tuple[str, int]:
         """The release number, and the GraphDef version."""
-        header = self.optional_text("tensorflow/core/public/version.h")
+        # Later wheels, whose headers are laid out like a checkout, keep the two numbers apart.
+        names = ("version.h", "release_version.h")
+        header = "".join(self.optional_text(f"tensorflow/core/public/{name}") for name in names)
         graph = re.search(r"#define TF_GRAPH_DEF_VERSION (\d+)", header)
         version = ".".join(re.findall(r"#define TF_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)", header))
         for path in ("tensorflow/tf_version.bzl", "tensorflow/tensorflow.bzl"):

@@ -14,7 +14,7 @@ from resolver.errors import InputError
 from resolver.files import cache_dir, read_bytes
 from resolver.rebuild.folders import digest, synchronize
 from resolver.rebuild.invocation import Invoker
-from resolver.rebuild.project import BUILD_NAMES, string_value, walk
+from resolver.rebuild.project import string_value, walk
 from resolver.rebuild.records import Built, Job
 from resolver.rebuild.sources import Sources
 from resolver.rebuild.units import Select, listed, registering_units
@@ -76,7 +76,7 @@ class Checkout:
                 "Move it away, and it will not be lost.",
             )
         edits = [FileChange(header, present, text)]
-        builds = (folder / name for folder in header.parents for name in BUILD_NAMES)
+        builds = (folder / name for folder in header.parents for name in labels.BUILD_NAMES)
         if (build := next(filter(Path.is_file, builds), None)) and tree in build.parents:
             before = read_bytes(build, _LARGEST_FILE)
             after = _declared(before, (tree / includer).relative_to(build.parent))

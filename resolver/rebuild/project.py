@@ -11,7 +11,6 @@ import tree_sitter
 from resolver import syntax
 from resolver.errors import InputError
 
-BUILD_NAMES = ("BUILD.bazel", "BUILD")
 WORKSPACE_NAMES = ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel")
 
 _SHARED = re.compile(r".+\.(?:so(?:\.\d+)*|dylib|dll)")

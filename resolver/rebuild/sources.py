@@ -7,12 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from resolver.errors import InputError
+from resolver.indexer.checkout import Checkout
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 # Later releases keep TSL and XLA under third_party, and include them from there.
 _ROOTS = ("", "third_party/xla/", "third_party/xla/third_party/tsl/")
-_VERSION_PART = re.compile(r"#define TF_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)")
-_VERSION = re.compile(r'^TF_VERSION = "(\d+\.\d+\.\d+)', re.MULTILINE)
 
 
 def _read(path: Path) -> str:
@@ -24,11 +23,8 @@ def _read(path: Path) -> str:
 
 def version_of(tree: Path) -> str:
     """The release that a source tree, or a wheel's `include` folder, belongs to. Empty if none."""
-    for name in ("version.h", "release_version.h"):
-        if parts := _VERSION_PART.findall(_read(tree / "tensorflow/core/public" / name)):
-            return ".".join(parts)
-    stated = _VERSION.search(_read(tree / "tensorflow/tf_version.bzl"))
-    return stated[1] if stated else ""
+    stated = re.match(r"\d+\.\d+\.\d+", Checkout(tree).version()[0])
+    return stated[0] if stated else ""
 
 
 class Sources:

@@ -12,9 +12,9 @@ from pathlib import Path
 from resolver import labels
 from resolver.files import decode
 from resolver.index import Index
+from resolver.labels import BUILD_NAMES
 from resolver.rebuild import offline
 from resolver.rebuild.project import (
-    BUILD_NAMES,
     WORKSPACE_NAMES,
     Project,
     calls,

@@ -9,7 +9,7 @@ from typing import Any
 from resolver import labels
 from resolver.index import Problem
 from resolver.indexer.bazel.interpreter import Interpreter, path_of
-from resolver.indexer.checkout import BUILD_NAMES, Checkout
+from resolver.indexer.checkout import Checkout
 
 # The conditions that hold in the build that an index describes.
 _TRUE_CONDITIONS = frozenset(("linux_x86_64", "linux", "x86_64", "oss"))
@@ -49,7 +49,7 @@ class Packages:
         self._build_files = {
             path.rpartition("/")[0]: path
             for path in checkout.files
-            if path.rpartition("/")[2] in BUILD_NAMES
+            if path.rpartition("/")[2] in labels.BUILD_NAMES
         }
         self._contents: dict[str, list[str]] = {}
         for path in checkout.files:
