@@ -1,7 +1,9 @@
 """The static runtime as far as Bazel's analysis. test_build.py compiles it."""
 
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -59,6 +61,34 @@ def test_bazel_accepts_the_workspace_and_every_file_that_it_names_exists(
     ]
     assert len(named) > 250
     assert [name for name in named if not (package / name).exists()] == []
+
+
+def test_the_core_takes_only_the_c_and_cpp_libraries_headers_from_the_system(runtime_for, tmp_path):
+    synchronize(package := tmp_path / "package", runtime_for(EXAMPLES / "mfsc.pb").files)
+    build = (package / "BUILD").read_text()
+
+    def listed(name):
+        return re.findall(r'"(.*?)"', re.search(rf"\b{name} = \[(.*?)\]", build, re.S)[1])
+
+    sources = {*re.findall(r'"(tree/[^"*]*\.cc)"', build), *(p.name for p in package.glob("*.cc"))}
+    flags = [f"-D{name}" for name in listed("defines")] + [f"-I{p}" for p in listed("includes")]
+    # Without the system's folders, every header that the package lacks is listed by its bare name.
+    rule = subprocess.run(
+        ["g++", "-std=c++17", "-nostdinc", "-M", "-MG", "-I.", *flags, "-xc++", "-"],
+        input="".join(f'#include "{source}"\n' for source in sorted(sources)),
+        cwd=package,
+        capture_output=True,
+        text=True,
+    ).stdout
+    absent = {word for word in rule.split()[1:] if not (package / word).exists()} - {"\\"}
+    generated = {
+        proto.removesuffix("proto") + suffix
+        for protos, suffix in (("PROTOS", "pb.h"), ("TEXT_PROTOS", "pb_text.h"))
+        for proto in listed(protos)
+    }
+    assert {"vector", "tensorflow/core/framework/graph.pb.h"} <= absent
+    system = re.compile(r"((sys|linux|asm|bits|netinet|arpa)/)?[\w.]+")
+    assert [name for name in absent - generated if not system.fullmatch(name)] == []
 
 
 def test_the_core_is_the_same_for_every_model_and_only_functions_bring_passes(

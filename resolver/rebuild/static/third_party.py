@@ -30,8 +30,8 @@ class Package:
     sha256: str
     wanted: str
     """A regular expression for the files to unpack, below the archive's top folder."""
-    insertions: tuple[tuple[str, str, str], ...] = ()
-    """Each is a file, a line of it, and what to put before that line."""
+    edits: tuple[tuple[str, str, str], ...] = ()
+    """Each is a file, some text in it, and what replaces that text."""
 
 
 PACKAGES = (
@@ -61,6 +61,14 @@ PACKAGES = (
         r"cmake/libprotobuf-lite\.cmake|src/google/protobuf/("
         r"((io|stubs|compiler|compiler/cpp)/)?\w+\.(cc|h|inc|proto)"
         r"|util/\w+\.h|(descriptor|compiler/plugin)\.pb\.(cc|h))",
+        # The generator of messages includes this header, so it cannot wait for a message.
+        edits=(
+            (
+                "src/google/protobuf/util/type_resolver.h",
+                "#include <google/protobuf/type.pb.h>",
+                "namespace google::protobuf { class Enum; class Type; }",
+            ),
+        ),
     ),
     Package(
         "re2",
@@ -68,17 +76,19 @@ PACKAGES = (
         "3bc61251da3b0b97be40a8a127818c517c62516e4eda11fc901d29496663df54",
         r"re2/[\w-]+\.(cc|h)|util/(\w+\.h|rune\.cc|strutil\.cc)",
         # TensorFlow's RE2 takes a string_view, to which its strings convert.
-        insertions=(
+        edits=(
             (
                 "re2/stringpiece.h",
                 "  StringPiece(const std::string& str)\n",
                 "  template <typename T, typename = decltype(&T::operator std::string_view)>\n"
-                "  StringPiece(const T& text) : StringPiece(std::string_view(text)) {}\n",
+                "  StringPiece(const T& text) : StringPiece(std::string_view(text)) {}\n"
+                "  StringPiece(const std::string& str)\n",
             ),
             (
                 "re2/re2.h",
                 "  RE2(const std::string& pattern);\n",
-                "  RE2(std::string_view pattern) : RE2(StringPiece(pattern)) {}\n",
+                "  RE2(std::string_view pattern) : RE2(StringPiece(pattern)) {}\n"
+                "  RE2(const std::string& pattern);\n",
             ),
         ),
     ),
@@ -133,8 +143,8 @@ def _unpack(package: Package, place: Path) -> Path:
                 if wanted and (content := members.extractfile(member)):
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (folder / name).write_bytes(content.read())
-        for name, line, text in package.insertions:
-            (folder / name).write_text((folder / name).read_text().replace(line, text + line))
+        for name, old, new in package.edits:
+            (folder / name).write_text((folder / name).read_text().replace(old, new))
 
     return created(place, fill)
 
