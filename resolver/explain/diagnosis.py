@@ -104,13 +104,15 @@ def _attribute(symptom: Symptom) -> _Cure:
     knowing = [
         v for v, op_def in definitions.items() if op_def and symptom.attribute in op_def.attrs
     ]
+    versions = ", ".join(knowing)
+    where = f"It is in TensorFlow {versions}." if versions else "No bundled version has it."
     return (
         Kind.VERSION_SKEW,
         (),
         [
             f"The model is newer than its runtime, whose {symptom.op or 'op'} has no attribute "
             f"{symptom.attribute!r}. No dep helps.",
-            f"TensorFlow {', '.join(knowing)} has it." if knowing else "No bundled version has it.",
+            where if any(definitions.values()) else "",
             "Upgrade the runtime, or export the model with the runtime's version. If the attribute "
             "has its default value, strip_default_attrs=True leaves it out.",
         ],

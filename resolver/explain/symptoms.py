@@ -24,6 +24,7 @@ _WORDINGS = {
     "no_device": r"Couldnotfind(?:valid)?devicefornode()",
     "pinned": r"nosupportedkernelfor(?=\w{1,20}?devicesisavailable)()",
     "undefined": rf"Optypenotregistered['\"]?({_OP}?)(?:['\"]|inbinary)",
+    "undefined_in_python": rf"Noopnamed({_OP}?)indefinedoperations",
     "orphan": rf"OpKernel\(['\"]?op:['\"]({_OP})['\"].{{0,1000}}?\)forunknownop",
     "attribute": r"NodeDefmentionsattr()",
     "flex": rf"(?:Nodenumber\d{{1,9}}\(|unresolvedcustomop:|customopforname')Flex({_OP})",
@@ -34,6 +35,7 @@ _ANY = re.compile("|".join(_WORDINGS.values()))
 _HINTS = (
     *("ernel", "egister", "evice", "NodeDef", "mention", "Flex", "TensorFlow", "Op type"),
     *("custom op", "failed to prep", "interpreter", "unknown op", "Could not find"),
+    *("No op", "in defined", "operations."),
 )
 _VERSION = re.compile(r"TensorFlow:v(\d{1,2}\.\d{1,2}\.\d)")
 _OPTIMIZERS = re.compile(r"ArithmeticOptimizer/|ConstantFolding/|LayoutOptimizer|/unary_ops_comp")
@@ -121,7 +123,7 @@ def _split(text: str, before: int) -> Iterator[tuple[str, str, str]]:
 
 
 def _symptom(wording: str, op: str, text: str) -> Symptom:
-    if wording == "undefined":
+    if wording.startswith("undefined"):
         return Symptom(op, Kind.MISSING_OP_DEF)
     if wording == "orphan":
         return Symptom(op, Kind.UNKNOWN_OP_WARNING)

@@ -1,5 +1,6 @@
 """Why no dependency can meet a need, what does exist, and what to do."""
 
+import re
 from collections.abc import Sequence
 
 from resolver import dtypes
@@ -9,6 +10,8 @@ from resolver.plan.lookup import accepts, find_kernels, refused_attrs, with_defa
 from resolver.plan.records import Gap, Kind
 
 _PREFERRED = ("DT_FLOAT", "DT_INT32", "DT_INT64", "DT_DOUBLE")
+# TensorFlow refuses an op whose name starts with a small letter. tf.function adds the prefixes.
+_FUNCTION_NAME = re.compile(r"[a-z]|__(inference|forward|backward)_")
 
 
 def is_python_only(kernels: Sequence[Kernel]) -> bool:
@@ -49,7 +52,7 @@ def diagnose(need: Need, index: Index, device: str) -> Gap:
             "or move it out of the graph.",
         )
     others = versions_serving(need, device)
-    upgrade = f" TensorFlow {', '.join(others)} has this kernel." if others else ""
+    upgrade = f" This kernel is in TensorFlow {', '.join(others)}." if others else ""
     if not kernels:
         return Gap(
             need,
@@ -134,8 +137,13 @@ def _asked(need: Need, kernels: Sequence[Kernel]) -> str:
 def _undefined(need: Need) -> str:
     if versions := versions_defining(need.op):
         return (
-            f"TensorFlow {', '.join(versions)} defines it: build against one of those, or export "
+            f"It is in TensorFlow {', '.join(versions)}: build against such a version, or export "
             "the model with the version that you build."
+        )
+    if _FUNCTION_NAME.match(need.op):
+        return (
+            "That is the name of a function, which the graph calls but does not hold. No dep "
+            "helps: export the model again, and keep the GraphDef's `library` with its nodes."
         )
     family = need.op.partition(">")[0] if ">" in need.op else ""
     return (

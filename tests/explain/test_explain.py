@@ -187,6 +187,26 @@ def test_a_model_newer_than_the_runtime_that_the_log_names():
     assert "2.14" in finding.advice
 
 
+@pytest.mark.parametrize("width", range(20, 60, 6))
+def test_an_undefined_op_in_the_words_of_the_old_python_importer(width):
+    text = wrapped(width)("ValueError: No op named DecodeBmp in defined operations.")
+    (finding,) = explain_text(text)
+    assert (finding.op, finding.kind) == ("DecodeBmp", "missing-op-def")
+
+
+@pytest.mark.parametrize("name", ["swish_f32", "__inference_call_123"])
+def test_a_lost_function_is_not_taken_for_a_custom_op(name):
+    (finding,) = explain_text(f"Op type not registered '{name}' in binary")
+    assert "name of a function" in finding.advice and "custom" not in finding.advice
+
+
+def test_no_version_is_said_to_lack_an_attribute_of_an_op_that_is_not_named():
+    (finding,) = explain_text("NodeDef mentions attr 'index_type' not in Op")
+    assert finding.kind == "version-skew" and "bundled" not in finding.advice
+    (finding,) = explain_text("NodeDef mentions attr 'index_type' not in Op<name=Fill; signature")
+    assert "It is in TensorFlow 1.14, " in finding.advice
+
+
 def test_every_error_is_found_and_repeats_are_folded():
     found = explain_text((no_kernel("Pad") + "noise\n" + no_kernel("Log")) * 3)
     assert [(each.op, each.count) for each in found] == [("Pad", 3), ("Log", 3)]
