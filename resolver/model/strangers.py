@@ -28,6 +28,8 @@ _SIGNATURES = (
     (rb"\s*model_checkpoint_path:", *_CHECKPOINT),
 )
 _WEB_PAGE = re.compile(r"\s*(?:<!--.*?-->\s*)*<(?:!doctype|html|head|body|\?xml)", re.I | re.S)
+# A binary graph starts with a line feed, and one that is cut short may have no other odd byte.
+_TEXT = re.compile(r"([ -~]{1,30})[^\0-\x08\x0e-\x1a\x1c-\x1f]*")
 _TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 
 
@@ -48,6 +50,11 @@ def reject_stranger(path: str, source: Source) -> None:
     for pattern, *description in _SIGNATURES:
         if not found and re.match(pattern, head):
             found = tuple(description)
+    if not found and (start := _TEXT.fullmatch(decode(head))):
+        found = (
+            f"text that starts with {start[1]!r}, not a TensorFlow model",
+            "Give the model itself. A text graph starts with a field such as `node {`.",
+        )
     if found:
         raise InputError(f"{path}: this file is {found[0]}", found[1])
 

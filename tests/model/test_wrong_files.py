@@ -33,6 +33,7 @@ WRONG = {
     "only-versions": (encode(4, encode(1, 27)), "no node"),
     "only-versions-text": (b"versions { producer: 27 }", "no node"),
     "lfs": (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
+    "label map": (b"item {\r\n  id: 1\r\n}\r\n", "text that starts with 'item {'"),
     "page": (b"\n\n\n<!DOCTYPE html>\n<html><body>model</body></html>", "web page"),
     "h5": (b"\x89HDF\r\n\x1a\n" + bytes(100), "Keras HDF5"),
     "keras": (zipped("metadata.json"), "Keras (.keras)"),
