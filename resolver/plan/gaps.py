@@ -39,7 +39,8 @@ def versions_defining(op: str) -> list[str]:
 def diagnose(need: Need, index: Index, device: str) -> Gap:
     """The gap for a need that `serving_kernels` cannot meet."""
     op_def, kernels = index.op(need.op), index.kernels(need.op)
-    tree = f"TensorFlow {index.release.version}"
+    defines = "".join(f" -D{define}" for define in index.release.defines)
+    tree = f"TensorFlow {index.release.version}{defines and ' built with' + defines}"
     if op_def is None:
         return Gap(need, Kind.MISSING_OP_DEF, f"{tree} does not define {need.op}", _undefined(need))
     if is_python_only(kernels):
@@ -52,7 +53,8 @@ def diagnose(need: Need, index: Index, device: str) -> Gap:
             "or move it out of the graph.",
         )
     others = versions_serving(need, device)
-    upgrade = f" This kernel is in TensorFlow {', '.join(others)}." if others else ""
+    plain = ", built without those defines" if defines else ""
+    upgrade = f" This kernel is in TensorFlow {', '.join(others)}{plain}." if others else ""
     if not kernels:
         return Gap(
             need,

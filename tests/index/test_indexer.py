@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from resolver import Index, InputError, index_checkout, resolve
+from resolver import Index, InputError, Need, index_checkout, resolve
+from resolver.plan.gaps import diagnose
 from tests.support import node, run, write_graph
 
 KERNELS = "//tensorflow/core/kernels"
@@ -51,8 +52,11 @@ def test_a_private_target_is_reached_through_the_narrowest_public_one(tree):
 
 
 def test_defines_describe_the_platform(tree):
-    kernels = index_checkout(tree, defines=["SLIM"]).kernels("Twice")
+    index = index_checkout(tree, defines=["SLIM"])
+    kernels = index.kernels("Twice")
     assert [k.constraints["T"] for k in kernels if k.device == "CPU"] == [("DT_FLOAT",)]
+    gap = diagnose(Need("Twice", {"T": "DT_INT64"}), index, "CPU")
+    assert "in TensorFlow 9.1.0 built with -DSLIM;" in gap.message
 
 
 def test_the_bytes_depend_on_the_facts_alone(tree, tmp_path):
