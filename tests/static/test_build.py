@@ -29,10 +29,10 @@ def elf(*arguments):
 def test_the_library_is_small_stripped_and_self_contained(static_bench, shared, tmp_path):
     model = shared / "deepspeech" / "v0.9.3-mfsc" / "output_graph.pb"
     page = tmp_path / "report.html"
-    options = ("--memmapped", "--max-size", "3.2MB", "--report", page)
+    options = ("--memmapped", "--max-size", "3MB", "--report", page)
     result, library = build(static_bench, model, tmp_path, *options)
 
-    assert library.stat().st_size <= 3_200_000
+    assert library.stat().st_size <= 3_000_000
     assert {path.name for path in library.parent.glob("*.so*")} == {library.name}
     needed = re.findall(r"Shared library: \[(.*)\]", elf("--dynamic", library))
     assert needed and all(map(SYSTEM.fullmatch, needed))

@@ -16,6 +16,9 @@ FLAGS = ("--cxxopt=-std=c++17", *(["--copt=-msse3"] if _ON_X86 else []))
 COPTS = (
     "-DEIGEN_USE_THREADS=",
     "-U_FORTIFY_SOURCE",
+    # std::function then keeps no name of its callable's type. With -fno-rtti, classes would lose
+    # theirs too, and a client could not derive from them.
+    "-U__cpp_rtti",
     # Without exceptions, nothing unwinds the stack.
     "-fno-asynchronous-unwind-tables",
     "-fno-exceptions",
