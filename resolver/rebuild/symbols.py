@@ -98,8 +98,12 @@ class Symbol:
         if _PREFIX.match(self.text) and "(" not in self.text:
             return re.compile(rf"^(?!\s|//).*\b{name}::~?\w+\(", re.MULTILINE)
         body = r"[^;{]*\{" if "(" in self.text else r"[^(]"
+        if self.text.isidentifier():
+            # A name in C does not tell a function from a variable.
+            body = r"\s*(?:\([^;{]*\{|[=\[])"
         member = rf"\b{scope}::\s*{name}\b{body}"
-        free = rf"(?<![\w:.>]){name}\b{body}" if self.names[0][:1].islower() else member
+        in_class = scopes and not scope[:1].islower()
+        free = member if in_class else rf"(?<![\w:.>]){name}\b{body}"
         return re.compile(
             rf"^(?![\s#]|//|static |extern |using )[^(\n]*?(?:{member}|{free})", re.MULTILINE
         )

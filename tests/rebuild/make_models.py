@@ -89,6 +89,10 @@ def high_rank():
     tf.pad(x, [[0, 1]] * 6, name="padded")
 
 
+def c_api_kernel():
+    tf.bitcast(v1.placeholder(tf.float32, [3], "x"), tf.int32, name="bits")
+
+
 class Variables(tf.Module):
     def __init__(self):
         self.kernel = tf.Variable(weights(3, 2))
@@ -100,7 +104,7 @@ class Variables(tf.Module):
 
 GRAPHS = (
     *(convolution, depthwise_batch_norm, while_loop, conditional, functions, tensor_list),
-    *(strings, lookup_table, int64, high_rank),
+    *(strings, lookup_table, int64, high_rank, c_api_kernel),
 )
 
 if __name__ == "__main__":

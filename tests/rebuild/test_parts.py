@@ -71,6 +71,24 @@ def test_the_first_guess_is_the_file_that_defines_a_symbol(symbol, file, candida
     assert [source[-len(file) :] for source in units] == [file]
 
 
+@pytest.mark.parametrize(
+    ("symbol", "file"),
+    [
+        ("TF_DataTypeSize", "tensorflow/c/tf_datatype.cc"),
+        ("TF_NewKernelBuilder", "tensorflow/c/kernels.cc"),
+        ("TF_NewStatus", "tensorflow/c/tf_status.cc"),
+        ("TSL_NewStatus", "tensorflow/tsl/c/tsl_status.cc"),
+    ],
+)
+def test_functions_of_the_c_api_are_found_too(symbol, file, candidates, tf_tree):
+    units = {}
+    assert (
+        Helpers(Sources(tf_tree), candidates, (), Select.TYPES).supply(units, [Symbol(symbol)])
+        == []
+    )
+    assert list(units) == [file]
+
+
 def test_a_symbol_of_another_library_is_given_up(candidates, tf_tree):
     units, symbol = {}, Symbol("lzma_stream_decoder")
     assert Helpers(Sources(tf_tree), candidates, (), Select.TYPES).supply(units, [symbol]) == [

@@ -26,6 +26,11 @@ def elf(*arguments):
     return subprocess.check_output(["readelf", "--wide", *arguments], text=True)
 
 
+def export_prefixes(library):
+    exported = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+    return {line.split()[-1][:3] for line in exported.splitlines()}
+
+
 def test_the_library_is_small_stripped_and_self_contained(static_bench, shared, tmp_path):
     model = shared / "deepspeech" / "v0.9.3-mfsc" / "output_graph.pb"
     page = tmp_path / "report.html"
@@ -37,8 +42,7 @@ def test_the_library_is_small_stripped_and_self_contained(static_bench, shared, 
     needed = re.findall(r"Shared library: \[(.*)\]", elf("--dynamic", library))
     assert needed and all(map(SYSTEM.fullmatch, needed))
     assert ".symtab" not in elf("--sections", library)
-    exported = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-    assert {line.split()[-1][:3] for line in exported.splitlines()} == {"DS_"}
+    assert export_prefixes(library) == {"DS_"}
 
     loaded = create_model(library, model.with_suffix(".pbmm"))
     assert loaded.returncode == 0 and "unknown op" not in loaded.stderr
@@ -57,8 +61,17 @@ def other_models(tmp_path_factory, tf_python):
 
 
 @pytest.mark.parametrize(
-    "name", ["convolution.pb", "functions.pb", "lookup_table.pb", "strings.pb", "saved_model"]
+    "name",
+    [
+        "convolution.pb",
+        "functions.pb",
+        "lookup_table.pb",
+        "strings.pb",
+        "saved_model",
+        "c_api_kernel.pb",
+    ],
 )
 def test_other_models_build_and_match_tensorflow(static_bench, other_models, name, tmp_path):
-    result, _ = build(static_bench, other_models / name, tmp_path)
+    result, library = build(static_bench, other_models / name, tmp_path)
     assert "not computed" not in result.stderr
+    assert export_prefixes(library) == {"DS_"}
