@@ -72,7 +72,8 @@ class Helpers:
                 return None
             return None if types <= unit.types else replace(unit, types=unit.types | types)
         unit = Unit(source, self._candidates[source], helper=True)
-        if self._select is not Select.TYPES:
+        # Kernels that register through the C API name all their dtypes to it, needed or not.
+        if self._select is not Select.TYPES or symbol.is_c:
             return unit
         if cast_header(self._sources, source):
             return self._casts(unit, units)

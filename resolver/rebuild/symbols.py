@@ -68,6 +68,10 @@ class Symbol:
         return self._parsed[0][0]
 
     @property
+    def is_c(self) -> bool:
+        return self.text.isidentifier()
+
+    @property
     def is_template(self) -> bool:
         return bool(self._parsed[1])
 
@@ -98,7 +102,7 @@ class Symbol:
         if _PREFIX.match(self.text) and "(" not in self.text:
             return re.compile(rf"^(?!\s|//).*\b{name}::~?\w+\(", re.MULTILINE)
         body = r"[^;{]*\{" if "(" in self.text else r"[^(]"
-        if self.text.isidentifier():
+        if self.is_c:
             # A name in C does not tell a function from a variable.
             body = r"\s*(?:\([^;{]*\{|[=\[])"
         member = rf"\b{scope}::\s*{name}\b{body}"

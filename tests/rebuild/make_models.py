@@ -90,7 +90,9 @@ def high_rank():
 
 
 def c_api_kernel():
-    tf.bitcast(v1.placeholder(tf.float32, [3], "x"), tf.int32, name="bits")
+    x = v1.placeholder(tf.float32, [], "x")
+    tf.bitcast(x, tf.int32, name="bits")
+    v1.summary.scalar("summary", x)
 
 
 class Variables(tf.Module):

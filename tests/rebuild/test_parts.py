@@ -80,13 +80,13 @@ def test_the_first_guess_is_the_file_that_defines_a_symbol(symbol, file, candida
         ("TSL_NewStatus", "tensorflow/tsl/c/tsl_status.cc"),
     ],
 )
-def test_functions_of_the_c_api_are_found_too(symbol, file, candidates, tf_tree):
+def test_functions_of_the_c_api_are_found_and_keep_every_dtype(symbol, file, candidates, tf_tree):
     units = {}
     assert (
         Helpers(Sources(tf_tree), candidates, (), Select.TYPES).supply(units, [Symbol(symbol)])
         == []
     )
-    assert list(units) == [file]
+    assert [(unit.source, unit.types) for unit in units.values()] == [(file, None)]
 
 
 def test_a_symbol_of_another_library_is_given_up(candidates, tf_tree):
