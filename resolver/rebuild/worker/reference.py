@@ -20,6 +20,10 @@ _OPAQUE = (tensorflow.resource, tensorflow.variant)
 # Verification must change nothing on disk, and no library can call back into Python.
 _NOT_RUN = re.compile(r"Save|Write(?!r)|Merge.*Checkpoints|.*SummaryFileWriter|.*PyFunc|.*ToTFRec")
 _FILLS_TABLE = re.compile(r"InitializeTable|LookupTableImport")
+_CHANGES_STATE = re.compile(
+    r"Assign|(Resource)?(Sparse)?Apply|LookupTable(Insert|Remove|Import)|ResourceScatter"
+    r"|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)"
+)
 
 
 class _Recorder:
@@ -142,8 +146,11 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
         for tensor in op.outputs
         if op.type != "Placeholder" and tensor.dtype.base_dtype not in _OPAQUE
     ]
+    # In one run, an output that reads a variable or a table would race with one that changes it.
+    writing = {x for x in outputs if any(map(_CHANGES_STATE.match, recorder.op_names(x)))}
+    apart = [x for x in outputs if x not in writing], [x for x in outputs if x in writing]
     skipped = []
-    for fetches in model.signatures or [outputs]:
+    for fetches in model.signatures or apart:
         safe = [x for x in fetches if not any(map(_NOT_RUN.match, recorder.op_names(x)))]
         if safe and recorder.record(safe, [], {}):
             skipped += sorted(set(fetches) - set(safe))
