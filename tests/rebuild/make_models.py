@@ -95,6 +95,14 @@ def c_api_kernel():
     v1.summary.scalar("summary", x)
 
 
+def mutable_table():
+    keys = v1.placeholder(tf.int64, [3], "keys")
+    table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, 0)
+    with tf.control_dependencies([table.insert(keys, keys)]):
+        found = tf.as_string(table.lookup(keys))
+    tf.strings.to_hash_bucket_strong(found, 100, [1, 2], name="buckets")
+
+
 class Variables(tf.Module):
     def __init__(self):
         self.kernel = tf.Variable(weights(3, 2))
@@ -106,7 +114,7 @@ class Variables(tf.Module):
 
 GRAPHS = (
     *(convolution, depthwise_batch_norm, while_loop, conditional, functions, tensor_list),
-    *(strings, lookup_table, int64, high_rank, c_api_kernel),
+    *(strings, lookup_table, int64, high_rank, c_api_kernel, mutable_table),
 )
 
 if __name__ == "__main__":

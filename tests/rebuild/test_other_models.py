@@ -14,7 +14,7 @@ pytestmark = pytest.mark.extended
 MODELS = [
     *("while_loop.pb", "conditional.pb", "functions.pb", "tensor_list.pb", "strings.pb"),
     *("lookup_table.pb", "int64.pb", "high_rank.pb", "saved_model"),
-    *("convolution.pb", "depthwise_batch_norm.pb", "c_api_kernel.pb"),
+    *("convolution.pb", "depthwise_batch_norm.pb", "c_api_kernel.pb", "mutable_table.pb"),
 ]
 
 

@@ -69,6 +69,7 @@ def other_models(tmp_path_factory, tf_python):
         "strings.pb",
         "saved_model",
         "c_api_kernel.pb",
+        "mutable_table.pb",
     ],
 )
 def test_other_models_build_and_match_tensorflow(static_bench, other_models, name, tmp_path):

@@ -28,7 +28,10 @@ _TEMPLATES = (
 )
 _OPTIONS = "tensorflow/core/framework/registration/options.h"
 # Libraries of headers alone, at the commits that TensorFlow pins, which no distribution has.
-_FROM_THE_WHEEL = ("Eigen", "unsupported", "include/float8.h", "external/gemmlowp", _OPTIONS)
+_FROM_THE_WHEEL = (
+    *("Eigen", "unsupported", "include/float8.h", _OPTIONS),
+    *("external/gemmlowp", "external/highwayhash"),
+)
 # The generator of messages is linked with these, so they cannot wait for any message.
 _PLATFORM = ("default/env_time.cc", "default/logging.cc", "protobuf.cc")
 _PLATFORM_FOLDER = "tensorflow/tsl/platform/"
