@@ -20,6 +20,18 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep tests that share fixtures in one process, and start the longest group first."""
+
+    def compiles(item):
+        return "bench" in item.fixturenames
+
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("kernels" if compiles(item) else item.path.stem))
+    items.sort(key=compiles, reverse=True)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The reference data, which is kept beside the checkout."""
