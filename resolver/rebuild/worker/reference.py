@@ -37,6 +37,7 @@ class _Recorder:
         # An operation's `node_def` is a fresh copy each time, weights included.
         self._nodes = {node.name: node for node in graph_def.node}
         self._functions = {f.signature.name: f for f in graph_def.library.function}
+        self._op_names: dict[str, set[str]] = {}
         self._session = self._new_session()
         self._runs: list[tuple[dict[str, Any], list[str], list[str]]] = []
         self.errors: list[str] = []
@@ -57,7 +58,14 @@ class _Recorder:
                 pending += [tensor.op for tensor in op.inputs] + list(op.control_inputs)
         return list(found.values())
 
-    def op_names(self, name: str) -> set[str]:
+    def may_run(self, name: str, ops: re.Pattern[str]) -> bool:
+        """Whether running a node, or fetching one of its tensors, may execute such an op."""
+        node = name.partition(":")[0]
+        if node not in self._op_names:
+            self._op_names[node] = self._find_op_names(node)
+        return any(map(ops.match, self._op_names[node]))
+
+    def _find_op_names(self, name: str) -> set[str]:
         """The ops that running a node may execute, those in functions included."""
         names: set[str] = set()
         pending = [self._nodes[op.name] for op in self.ancestors([name])]
@@ -135,10 +143,10 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
     sinks = [
         op
         for op in ([] if model.signatures else ops)
-        if op.name not in read and not any(map(_NOT_RUN.match, recorder.op_names(op.name)))
+        if op.name not in read and not recorder.may_run(op.name, _NOT_RUN)
     ]
     for op in [] if model.setup else sinks:
-        if not op.outputs and _initializes(op, recorder.op_names(op.name)):
+        if not op.outputs and _initializes(op, recorder):
             recorder.record([], [op.name], {})
     outputs = [
         tensor.name
@@ -147,11 +155,11 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
         if op.type != "Placeholder" and tensor.dtype.base_dtype not in _OPAQUE
     ]
     # In one run, an output that reads a variable or a table would race with one that changes it.
-    writing = {x for x in outputs if any(map(_CHANGES_STATE.match, recorder.op_names(x)))}
+    writing = {x for x in outputs if recorder.may_run(x, _CHANGES_STATE)}
     apart = [x for x in outputs if x not in writing], [x for x in outputs if x in writing]
     skipped = []
     for fetches in model.signatures or apart:
-        safe = [x for x in fetches if not any(map(_NOT_RUN.match, recorder.op_names(x)))]
+        safe = [x for x in fetches if not recorder.may_run(x, _NOT_RUN)]
         if safe and recorder.record(safe, [], {}):
             skipped += sorted(set(fetches) - set(safe))
             continue
@@ -167,9 +175,9 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _initializes(op: Any, op_names: set[str]) -> bool:
+def _initializes(op: Any, recorder: _Recorder) -> bool:
     named = re.search(r"(^|[/_])init", op.name) is not None
-    return named or any(map(_FILLS_TABLE.match, op_names))
+    return named or recorder.may_run(op.name, _FILLS_TABLE)
 
 
 def _is_telling(value: Any) -> bool:
