@@ -31,7 +31,9 @@ def test_an_index_from_a_newer_release_is_named(tmp_path):
     assert "from a newer release" in result.stderr
 
 
-@pytest.mark.parametrize("data", [b"", b"{}", gzip.compress(b"[1]"), gzip.compress(b"{}")[:-5]])
+@pytest.mark.parametrize(
+    "data", [b"", b"{}", gzip.compress(b"[1]", mtime=0), gzip.compress(b"{}", mtime=0)[:-5]]
+)
 def test_other_files_are_refused(tmp_path, data):
     (tmp_path / "x").write_bytes(data)
     with pytest.raises(InputError, match=r"not an index file|damaged"):
