@@ -18,10 +18,10 @@ with atheris.instrument_imports(include=["resolver"]):
     from resolver.buildfile import check_build, make_patch
     from resolver.explain.diagnosis import diagnose
     from resolver.explain.symptoms import read_log
-    from resolver.indexer.checkout import Checkout
     from resolver.indexer.cpp.registrations import read_registrations
     from resolver.indexer.cpp.scope import Scope
     from resolver.indexer.cpp.sources import Sources
+    from resolver.tensorflow_tree.checkout import Checkout
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="resolver-fuzz-")
 _FILE = Path(_SCRATCH.name, "input")

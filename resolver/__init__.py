@@ -16,13 +16,14 @@ two. `buildfile`, `header`, `library`, `explain`, `rebuild` and `fold` work from
 
 from collections.abc import Iterable
 
+from resolver import compatibility
 from resolver.errors import BuildError, FindingError, InputError, ResolverError
-from resolver.files import StrPath
 from resolver.index import Index, Kernel, OpDef, Target, bundled_versions
 from resolver.indexer import index_checkout
 from resolver.model import Need, Needs, NodeRef, read_needs
 from resolver.plan import Dep, Gap, Kind, Origin, Plan, Provision, make_plan
 from resolver.selection import open_index, select_index
+from resolver.system.files import StrPath
 from resolver.version import __version__
 
 __all__ = [
@@ -51,6 +52,8 @@ __all__ = [
     "read_needs",
     "resolve",
 ]
+
+compatibility.install()
 
 
 def resolve(

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from resolver.errors import FindingError, InputError
-from resolver.files import StrPath, decode, read_bytes
 from resolver.index import Index
 from resolver.model import Need
 from resolver.plan import Plan
 from resolver.plan.gaps import diagnose, serving_kernels
-from resolver.rendering import render
+from resolver.system.files import StrPath, decode, read_bytes
+from resolver.text.rendering import render
 
 __all__ = ["Registry", "read_ops_list", "registry_of", "render_header"]
 

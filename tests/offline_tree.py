@@ -10,7 +10,7 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from resolver.rebuild import offline
+from resolver.bazel import offline
 
 _CONFIGURED = {
     "local_config_cuda": "//third_party/gpus:cuda_configure.bzl",

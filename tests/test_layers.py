@@ -5,14 +5,17 @@ import ast
 from tests.support import ROOT
 
 ORDER = [
-    {"errors", "version", "dtypes", "labels", "quoting", "resources", "syntax", "launch"},
-    {"files", "rendering"},
-    {"children", "model", "index"},
-    {"indexer", "plan", "summaries"},
+    {"errors", "version", "dtypes"},
+    {"cache", "system"},
+    {"text", "toolchain"},
+    {"bazel", "model", "index"},
+    {"tensorflow_tree"},
+    {"indexer", "history", "provision"},
+    {"plan", "reference"},
     {"selection", "check"},
-    {"buildfile", "header", "library", "explain"},
+    {"buildfile", "header", "library", "explain", "fold"},
     {"rebuild"},
-    {"fold"},
+    {"compatibility"},
     {"cli", "__init__"},
     {"__main__"},
 ]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from resolver.bazel import offline
 from resolver.errors import ResolverError
-from resolver.rebuild import offline
 from tests.support import unavailable
 from tools import provision
 

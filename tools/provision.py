@@ -12,11 +12,11 @@ import tempfile
 import urllib.request
 from pathlib import Path
 
+from resolver.bazel.executable import Bazel, find_bazel
+from resolver.cache import cache_dir, created
 from resolver.errors import BuildError, ResolverError
-from resolver.files import cache_dir, write_atomically
-from resolver.rebuild import static
-from resolver.rebuild.bazel import Bazel, find_bazel
-from resolver.rebuild.folders import created
+from resolver.rebuild.runtimes import static
+from resolver.system.files import write_atomically
 
 TENSORFLOW = "2.14.1"
 BAZEL = "6.5.0"

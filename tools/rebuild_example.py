@@ -10,9 +10,8 @@ import sys
 from pathlib import Path
 
 from resolver import cli
+from resolver.cache import cache_dir, locked
 from resolver.errors import ResolverError
-from resolver.files import cache_dir
-from resolver.rebuild.folders import locked
 from tools import provision
 
 _CLIENT = Path(__file__).resolve().parent.parent / "examples" / "native_client"

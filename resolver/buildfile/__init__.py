@@ -10,8 +10,8 @@ from resolver.buildfile.patcher import make_patch
 from resolver.buildfile.review import review_site
 from resolver.buildfile.source import BuildFile
 from resolver.check import Verdict
-from resolver.files import StrPath
 from resolver.plan import Plan
+from resolver.system.files import StrPath
 
 __all__ = ["FileChange", "Patch", "check_build", "make_patch"]
 

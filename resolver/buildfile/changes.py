@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from resolver import labels
+from resolver.bazel import labels
 from resolver.buildfile import review
 from resolver.buildfile.coverage import Catalogue, Coverage, commented_ops, is_op_library
 from resolver.buildfile.deps import Entry

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from resolver import labels
+from resolver.bazel import labels
 from resolver.buildfile.deps import Entry
 from resolver.index import Index, Target
 from resolver.plan import Provision

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from resolver import labels
+from resolver.bazel import labels
+from resolver.bazel.syntax import operands, string_value, text_of
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.buildfile.variables import Variables
 from resolver.errors import InputError
-from resolver.syntax import operands, string_value, text_of
 
 DEFAULT = "//conditions:default"
 _KEEP = re.compile(r"#\s*keep\b(?! sorted)", re.I)

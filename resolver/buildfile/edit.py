@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from resolver import labels
+from resolver.bazel import labels
+from resolver.bazel.syntax import operands, text_of
 from resolver.buildfile.coverage import is_op_library
 from resolver.buildfile.deps import DepList, Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.plan import Dep
-from resolver.quoting import one_line, string_literal
-from resolver.syntax import operands, text_of
+from resolver.text.quoting import one_line, string_literal
 
 _LINE_REST = re.compile(rb"[ \t]*,?[ \t]*(?:#[^\n]*)?\r?\n")
 _KERNEL = re.compile(r"^//tensorflow/.*(?:/kernels[/:]|_kernels$)")

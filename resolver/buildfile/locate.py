@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
+from resolver.bazel.syntax import text_of
 from resolver.buildfile.deps import DEFAULT, Arm, DepList, Deps, Entry, read_deps
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.errors import InputError
-from resolver.syntax import text_of
 
 # The signs that a list is the place for kernels, strongest first.
 _SIGNS = (

@@ -10,10 +10,10 @@ from resolver.buildfile.patch import FileChange, Patch
 from resolver.buildfile.slim import slim_down
 from resolver.buildfile.source import BuildFile
 from resolver.errors import InputError
-from resolver.files import StrPath
 from resolver.plan import Plan
-from resolver.rendering import render
 from resolver.selection import find_checkout
+from resolver.system.files import StrPath
+from resolver.text.rendering import render
 
 
 def make_patch(

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from resolver.bazel.syntax import text_of
 from resolver.buildfile.coverage import Catalogue, Coverage, commented_ops, is_op_library
 from resolver.buildfile.deps import Entry
 from resolver.buildfile.locate import Site
 from resolver.check import Missing, Verdict, distinct
 from resolver.plan import Gap, Kind, Origin, Plan, Provision, make_plan
-from resolver.syntax import text_of
 
 
 def review_site(plan: Plan, site: Site) -> Verdict:

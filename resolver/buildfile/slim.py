@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from resolver import labels
+from resolver.bazel import labels
+from resolver.bazel.syntax import operands, string_value, text_of
 from resolver.buildfile import edit
 from resolver.buildfile.changes import Changes, clash, is_removable
 from resolver.buildfile.coverage import Catalogue, Coverage, commented_ops
@@ -14,11 +15,10 @@ from resolver.buildfile.locate import Site
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.index import Target
 from resolver.indexer.bazel.ownership import SLIM_SUFFIX
-from resolver.indexer.checkout import Checkout
 from resolver.indexer.cpp.sources import Sources
 from resolver.plan import Dep, Provision
-from resolver.rendering import render
-from resolver.syntax import operands, string_value, text_of
+from resolver.tensorflow_tree.checkout import Checkout
+from resolver.text.rendering import render
 
 _REPLACED = ("name", "prefix", "srcs", "hdrs", "textual_hdrs", "gpu_srcs", "visibility")
 

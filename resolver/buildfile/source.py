@@ -9,9 +9,9 @@ from pathlib import Path
 import starlark
 from tree_sitter import Node
 
-from resolver import syntax
+from resolver.bazel import syntax
 from resolver.errors import InputError
-from resolver.files import StrPath, detect_encoding, read_bytes
+from resolver.system.files import StrPath, encoding_of, read_bytes
 
 MAX_BYTES = 16 << 20
 MAX_NESTING = 200
@@ -41,10 +41,10 @@ class BuildFile:
     def __init__(self, path: Path, data: bytes) -> None:
         self.path = path
         self.data = data
-        self._encoding, self._mark = detect_encoding(data[:512])
-        self.code = data[len(self._mark) :]
-        if self._encoding != "utf-8":
-            self.code = self.code.decode(self._encoding, "replace").encode()
+        self._encoding = encoding_of(data)
+        # Bytes that are not UTF-8, as in a Latin-1 comment, must be written back as they were.
+        self._errors = "surrogateescape" if self._encoding.startswith("utf-8") else "replace"
+        self.code = data.decode(self._encoding, self._errors).encode(errors="surrogateescape")
         self.newline = b"\r\n" if self.code.count(b"\r\n") * 2 > self.code.count(b"\n") else b"\n"
         self.root = syntax.parse(self.code)
         self._validate()
@@ -59,8 +59,8 @@ class BuildFile:
 
     def with_code(self, code: bytes) -> "BuildFile":
         """The same file with other text, saved as this one was."""
-        data = code if self._encoding == "utf-8" else code.decode().encode(self._encoding)
-        return BuildFile(self.path, self._mark + data)
+        text = code.decode(errors="surrogateescape")
+        return BuildFile(self.path, text.encode(self._encoding, self._errors))
 
     def where(self, node: Node) -> str:
         """`file:line:column`."""

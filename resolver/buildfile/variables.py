@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from resolver import labels
+from resolver.bazel import labels
+from resolver.bazel.syntax import operands, string_value, text_of
 from resolver.buildfile.source import BuildFile
 from resolver.errors import InputError
-from resolver.syntax import operands, string_value, text_of
 
 _MAX_STRING = 4096
 _MAX_STEPS = 200_000

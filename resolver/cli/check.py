@@ -12,7 +12,7 @@ from resolver.check import Missing, Verdict
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json, show_table
 from resolver.errors import InputError
-from resolver.quoting import one_line
+from resolver.text.quoting import one_line
 
 
 class Format(str, Enum):

@@ -11,9 +11,9 @@ from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json, show_table
 from resolver.explain.diagnosis import Finding, diagnose
 from resolver.explain.symptoms import MAX_SYMPTOMS, Reading, read_log
-from resolver.files import unreadable
 from resolver.model import Need, read_needs
 from resolver.plan import Plan, make_plan
+from resolver.system.files import unreadable
 
 
 def command(

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from resolver import dtypes, labels
+from resolver import dtypes
+from resolver.bazel import labels
 from resolver.cli.output import note
 from resolver.model import Need
 from resolver.plan import Gap, Plan
 from resolver.plan.folding import foldable_targets
-from resolver.quoting import one_line
+from resolver.text.quoting import one_line
 
 
 def title(need: Need) -> str:

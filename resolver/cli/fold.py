@@ -7,8 +7,8 @@ import typer
 
 from resolver.cli.output import note, show
 from resolver.fold import Folded, fold
-from resolver.quoting import one_line
-from resolver.rebuild.report.amounts import format_size, parse_size
+from resolver.text.quoting import one_line
+from resolver.text.sizes import format_size, parse_size
 
 _MOST_NOTES = 10
 

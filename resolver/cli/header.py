@@ -10,9 +10,9 @@ from resolver import header
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
 from resolver.errors import InputError
-from resolver.files import write_atomically
 from resolver.model import ModelInfo, Needs
 from resolver.plan import make_plan
+from resolver.system.files import write_atomically
 
 
 class FileFormat(str, Enum):

@@ -8,8 +8,8 @@ from resolver.cli.output import note, progress_bar
 from resolver.index import Index, bundled_versions
 from resolver.model import Needs, read_needs
 from resolver.plan import Plan, make_plan
-from resolver.quoting import one_line
 from resolver.selection import select_index
+from resolver.text.quoting import one_line
 
 
 class Device(str, Enum):
@@ -33,6 +33,8 @@ def load_index(
     index = selection.index
     source = "bundled" if not index.tree and index.name in bundled_versions() else index.name
     note(f"Using TensorFlow {index.release.version} ({source}): {selection.reason}.")
+    for text in selection.notes:
+        note(f"note: {one_line(text)}")
     if index.tree and (unclear := {p.path for p in index.problems if not p.deliberate}):
         note(
             f"note: {len(unclear)} file(s) were not fully understood; `resolver index` names them."

@@ -9,7 +9,7 @@ from resolver import dtypes
 from resolver.cli import options
 from resolver.cli.output import note, show, show_json, show_table
 from resolver.model import Need, read_needs
-from resolver.quoting import one_line
+from resolver.text.quoting import one_line
 
 
 class Format(str, Enum):

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from resolver.quoting import one_line, printable
+from resolver.text.quoting import one_line, printable
 
 
 def show(text: str = "") -> None:

@@ -12,7 +12,7 @@ from resolver.buildfile.source import BuildFile
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
 from resolver.plan import Plan
-from resolver.quoting import one_line
+from resolver.text.quoting import one_line
 
 
 def command(

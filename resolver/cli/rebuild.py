@@ -18,9 +18,9 @@ from resolver.cli.output import note, show
 from resolver.cli.patch import plan_for_build
 from resolver.errors import InputError
 from resolver.plan import Origin, make_plan
-from resolver.quoting import one_line
 from resolver.rebuild import Options, Rebuilt, Rehearsal, Select, rebuild, rehearse
 from resolver.rebuild.report import format_size, parse_size
+from resolver.text.quoting import one_line
 
 
 class Runtime(str, Enum):

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from resolver import labels
+from resolver.bazel import labels
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json
 from resolver.plan import Plan, Provision
-from resolver.quoting import one_line
+from resolver.text.quoting import one_line
 
 
 def command(

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import IO
 
-from resolver.files import detect_encoding
-from resolver.summaries import squash
+from resolver.index.summaries import squash
+from resolver.system.files import encoding_of
 
 BLOCK = 1 << 16
 
@@ -49,10 +49,10 @@ _PREFIX_LIMIT = 200
 
 def blocks(stream: IO[bytes]) -> Iterator[str]:
     """A log's text, in pieces that end where a line does, if one ends nearby."""
-    data = stream.read(BLOCK)
-    encoding, mark = detect_encoding(data)
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    text = decoder.decode(data[len(mark) :])
+    # A log that was emptied while its writer had it open starts with a run of zero bytes.
+    data = re.sub(rb"\A\0{4,}", b"", stream.read(BLOCK))
+    decoder = codecs.getincrementaldecoder(encoding_of(data))("replace")
+    text = decoder.decode(data)
     while data := stream.read(BLOCK):
         cut = (
             text.rfind("\n", len(text) // 2) + 1 or text.rfind(" ", len(text) // 2) + 1 or len(text)

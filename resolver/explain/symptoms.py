@@ -9,8 +9,8 @@ from resolver import dtypes
 from resolver.dtypes import Types
 from resolver.explain.cleaning import blocks, clean
 from resolver.index import Kernel
+from resolver.index.summaries import parse_kernels, parse_types
 from resolver.plan import Kind
-from resolver.summaries import parse_kernels, parse_types
 
 MAX_SYMPTOMS = 1000
 MAX_MESSAGE = 1 << 16

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resolver.children import WorkerError, call_worker
 from resolver.errors import FindingError, InputError
-from resolver.files import StrPath, write_atomically
 from resolver.model import read_needs
 from resolver.model.reader import read_model
-from resolver.rebuild.comparison import Mismatch, difference
+from resolver.reference.comparison import Mismatch, difference
+from resolver.system.children import WorkerError, call_worker
+from resolver.system.files import StrPath, write_atomically
 
 MAX_GROWTH = 1 << 20
 TOLERANCE = 1e-5

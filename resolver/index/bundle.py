@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from resolver.files import read_bytes
 from resolver.index import store
 from resolver.index.index import Index
-from resolver.resources import resource
+from resolver.system.files import read_bytes
+from resolver.system.resources import resource
 
 _FOLDER = resource("resolver/index/bundled")
 _SUFFIX = ".index.gz"

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from resolver.files import StrPath, read_bytes, write_atomically
 from resolver.index import store
 from resolver.index.records import Kernel, OpDef, Target
+from resolver.system.files import StrPath, read_bytes, write_atomically
 
 
 class Index:

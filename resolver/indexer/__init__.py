@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from resolver.cache import cache_dir
 from resolver.errors import InputError
-from resolver.files import StrPath, cache_dir
 from resolver.index import Index, Release
-from resolver.indexer.checkout import Checkout, require_checkout
-from resolver.resources import resource
+from resolver.system.files import StrPath
+from resolver.system.resources import resource
+from resolver.tensorflow_tree.checkout import Checkout, require_checkout
 
 __all__ = ["index_checkout"]
 

@@ -11,13 +11,13 @@ from resolver.index import Index, Kernel, Problem, Release, Target
 from resolver.index.assembly import assemble
 from resolver.indexer.bazel import start_loading
 from resolver.indexer.bazel.ownership import find_owners, public_labels
-from resolver.indexer.checkout import Checkout
 from resolver.indexer.cpp.attributes import TYPES_HEADER, TypeClasses, type_classes
 from resolver.indexer.cpp.preprocessor import CUDA_DEFINES, Preprocessor
 from resolver.indexer.cpp.registrations import Registrations, read_registrations
 from resolver.indexer.cpp.scope import Scope
 from resolver.indexer.cpp.sources import Sources
 from resolver.indexer.exclusions import exclusion
+from resolver.tensorflow_tree.checkout import Checkout
 
 Progress = Callable[[str, int, int], None]
 """Told the stage, how much of it is done, and how much there is."""

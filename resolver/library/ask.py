@@ -4,14 +4,14 @@ import base64
 from pathlib import Path
 from typing import Any
 
-from resolver.children import WorkerError, call_worker
 from resolver.errors import InputError
-from resolver.files import StrPath
 from resolver.index import Index, Problem, Release
 from resolver.index.assembly import assemble
+from resolver.index.summaries import parse_kernels, parse_ops
 from resolver.library import binary, protos
 from resolver.model.wire import Malformed
-from resolver.summaries import parse_kernels, parse_ops
+from resolver.system.children import WorkerError, call_worker
+from resolver.system.files import StrPath
 
 _ENVIRONMENT = {
     "TF_CPP_VMODULE": "op=3",

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from resolver.errors import InputError
-from resolver.files import unreadable
+from resolver.system.files import unreadable
 
 _MACHINES = {3: "i686", 8: "mips", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "x86_64"}
 _MACHINES |= {183: "aarch64", 243: "riscv64"}

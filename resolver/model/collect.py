@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from resolver.dtypes import Value
 from resolver.errors import InputError
-from resolver.files import StrPath
 from resolver.model import calls, dataflow
 from resolver.model.graph import Graph, Node
 from resolver.model.needs import ModelInfo, Need, Needs, NodeRef
 from resolver.model.reader import read_model
 from resolver.model.wire import OverLimit
+from resolver.system.files import StrPath
 
 _EXAMPLES = 3
 _PIN = re.compile(r"(?:^|[/:])(CPU|GPU)(?::|$)", re.I)

@@ -1,5 +1,6 @@
 """Opening a model, and telling its format from its content."""
 
+import codecs
 import io
 import mmap
 import os
@@ -10,10 +11,10 @@ from pathlib import Path
 from typing import IO
 
 from resolver.errors import InputError
-from resolver.files import decode, detect_encoding, unreadable
 from resolver.model import protos, strangers, text, tflite
 from resolver.model.graph import Graph
 from resolver.model.wire import Malformed, OverLimit, Source
+from resolver.system.files import decode, encoding_of, unreadable
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_PIPE_BYTES = 4 << 30
@@ -96,11 +97,12 @@ def _with_nodes(graphs: list[Graph]) -> list[Graph]:
 
 
 def _from_text(stream: IO[bytes], size: int, head: bytes, kind: str) -> bytes:
-    encoding, mark = detect_encoding(head)
-    limit = MAX_TEXT_BYTES if encoding == "utf-8" else _MAX_WIDE_TEXT_BYTES
+    is_utf8 = encoding_of(head).startswith("utf-8")
+    limit = MAX_TEXT_BYTES if is_utf8 else _MAX_WIDE_TEXT_BYTES
     if size > limit:
         raise OverLimit(f"a text graph may have {limit >> 20} MiB; save it as binary")
     with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-        if encoding == "utf-8":
-            return text.to_binary(mapped, len(mark), kind)
+        if is_utf8:
+            start = len(head) - len(head.removeprefix(codecs.BOM_UTF8))
+            return text.to_binary(mapped, start, kind)
         return text.to_binary(decode(mapped[:]).encode(), 0, kind)

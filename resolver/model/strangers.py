@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from resolver.errors import InputError
-from resolver.files import decode
 from resolver.model.wire import Malformed, Source
+from resolver.system.files import decode
 
 _EXPORT = "Export it with tf.saved_model.save or model.export, and give that folder."
 _CHECKPOINT = (

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from resolver import dtypes, labels
+from resolver import dtypes
+from resolver.bazel import labels
 from resolver.index import Index, Kernel, OpDef
 from resolver.model import Need, Needs
 from resolver.plan import runtime

@@ -7,8 +7,8 @@ are compiled, and a `runtime` (`wheel` or `static`) is what they link to. `refer
 Python TensorFlow computes, and `verify` holds the library to it.
 """
 
+from resolver.rebuild.compile.units import Select
 from resolver.rebuild.pipeline import rebuild, rehearse
 from resolver.rebuild.records import Options, Rebuilt, Rehearsal, Verified
-from resolver.rebuild.units import Select
 
 __all__ = ["Options", "Rebuilt", "Rehearsal", "Select", "Verified", "rebuild", "rehearse"]

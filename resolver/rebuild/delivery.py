@@ -9,7 +9,7 @@ from pathlib import Path
 
 from resolver.buildfile import FileChange
 from resolver.errors import InputError
-from resolver.files import write_atomically
+from resolver.system.files import write_atomically
 
 
 def require_writable(path: Path) -> None:

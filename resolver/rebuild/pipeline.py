@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from resolver.bazel.invocation import Progress
+from resolver.cache import cache_dir, digest
 from resolver.errors import FindingError
-from resolver.files import StrPath, cache_dir
 from resolver.plan import Plan
 from resolver.rebuild import report
 from resolver.rebuild.delivery import applied, deliver, require_writable
-from resolver.rebuild.folders import digest
-from resolver.rebuild.invocation import Progress
 from resolver.rebuild.preparation import Prepared, prepare
 from resolver.rebuild.records import Built, Options, Rebuilt, Rehearsal
-from resolver.rebuild.references import Reference, reference
 from resolver.rebuild.report import timings
 from resolver.rebuild.verify import verify
+from resolver.reference.recording import Reference, reference
+from resolver.system.files import StrPath
 
 _DEFAULTS = Options()
 _PATCH_NAME = "BUILD.patch"

@@ -5,22 +5,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from resolver import dtypes
+from resolver.bazel.executable import Bazel, find_bazel, require_compiler
+from resolver.bazel.invocation import Progress
 from resolver.buildfile import FileChange, Patch, make_patch
 from resolver.buildfile.source import BuildFile
 from resolver.errors import BuildError, FindingError, InputError
-from resolver.files import StrPath
 from resolver.plan import Plan
-from resolver.rebuild.bazel import Bazel, find_bazel, require_compiler
-from resolver.rebuild.checkout import Checkout
-from resolver.rebuild.generated import BAZEL_VERSION, GeneratedWorkspace
-from resolver.rebuild.invocation import Progress
-from resolver.rebuild.project import Project, locate
+from resolver.rebuild.products.client.project import Project, locate
 from resolver.rebuild.records import RUNTIMES, Job, Options
-from resolver.rebuild.runtime import Runtime
-from resolver.rebuild.sources import version_of
-from resolver.rebuild.static import static_runtime
-from resolver.rebuild.wheel import Wheel, check_match, find_wheel, wheel_runtime
+from resolver.rebuild.runtimes.generated import BAZEL_VERSION, GeneratedWorkspace
+from resolver.rebuild.runtimes.linked_core import Runtime
+from resolver.rebuild.runtimes.static import static_runtime
+from resolver.rebuild.runtimes.wheel import wheel_runtime
+from resolver.rebuild.runtimes.workspace import Checkout
 from resolver.selection import find_checkout
+from resolver.system.files import StrPath
+from resolver.tensorflow_tree.sources import version_of
+from resolver.tensorflow_tree.wheel import Wheel, check_match, find_wheel
 
 
 class Prepared(NamedTuple):

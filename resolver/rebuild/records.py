@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from resolver.bazel.executable import Bazel
 from resolver.buildfile import Patch
-from resolver.files import StrPath
 from resolver.plan import Plan
-from resolver.rebuild.bazel import Bazel
-from resolver.rebuild.project import Project
-from resolver.rebuild.units import Select, Unit
+from resolver.rebuild.compile.units import Select, Unit
+from resolver.rebuild.products.client.project import Project
+from resolver.system.files import StrPath
 
 RUNTIMES = ("workspace", "wheel", "static")
 

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from resolver import open_index, resolve
+from resolver.bazel import offline
 from resolver.buildfile import check_build, make_patch
-from resolver.rebuild import offline
 from tests.offline_tree import offline_tree
 from tests.support import EXAMPLES, node, write_graph
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolver.rebuild.folders import without_spaces
+from resolver.cache import without_spaces
 from tests.support import EXAMPLES, run
 
 

@@ -9,17 +9,17 @@ import subprocess
 import pytest
 
 import resolver
+from resolver.bazel.invocation import first_error
 from resolver.buildfile import FileChange
-from resolver.rebuild.comparison import Mismatch, difference
+from resolver.rebuild.compile.definers import Helpers
+from resolver.rebuild.compile.symbols import Symbol, undefined_symbols
+from resolver.rebuild.compile.units import Select, listed
 from resolver.rebuild.delivery import applied
-from resolver.rebuild.folders import synchronize
-from resolver.rebuild.helpers import Helpers
-from resolver.rebuild.invocation import first_error
-from resolver.rebuild.project import locate
-from resolver.rebuild.sources import Sources
-from resolver.rebuild.symbols import Symbol, undefined_symbols
-from resolver.rebuild.units import Select, listed
-from resolver.rendering import render
+from resolver.rebuild.products.client.project import locate
+from resolver.reference.comparison import Mismatch, difference
+from resolver.system.folders import synchronize
+from resolver.tensorflow_tree.sources import Sources
+from resolver.text.rendering import render
 from tests.rebuild.bench import snapshot
 
 CPU = "Eigen::ThreadPoolDevice"

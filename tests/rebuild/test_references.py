@@ -2,8 +2,8 @@
 
 import resolver
 from resolver.rebuild import Options
-from resolver.rebuild.references import reference
-from resolver.rebuild.wheel import find_wheel
+from resolver.reference.recording import reference
+from resolver.tensorflow_tree.wheel import find_wheel
 
 
 def test_an_output_that_changes_state_does_not_race_with_one_that_reads_it(

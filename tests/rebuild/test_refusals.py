@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from resolver.rebuild.folders import synchronize
+from resolver.system.folders import synchronize
 from tests.rebuild.bench import copy_client, snapshot
 from tests.support import EXAMPLES, ROOT, run
 

@@ -9,10 +9,11 @@ import subprocess
 import pytest
 
 import resolver
-from resolver.rebuild import Options, offline, rehearse
+from resolver.bazel import offline
+from resolver.rebuild import Options, rehearse
 from resolver.rebuild.delivery import applied
-from resolver.rebuild.folders import synchronize
 from resolver.rebuild.preparation import prepare
+from resolver.system.folders import synchronize
 from tests.offline_tree import offline_tree
 from tests.rebuild.bench import Bench, copy_client, snapshot
 from tests.support import EXAMPLES

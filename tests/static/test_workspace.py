@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import resolver
-from resolver.rebuild.folders import synchronize
-from resolver.rebuild.static import PACKAGES, static_runtime
-from resolver.rebuild.wheel import find_wheel
+from resolver.rebuild.runtimes.static import PACKAGES, static_runtime
+from resolver.system.folders import synchronize
+from resolver.tensorflow_tree.wheel import find_wheel
 from tests.rebuild.bench import copy_client, snapshot
 from tests.support import EXAMPLES, run
 

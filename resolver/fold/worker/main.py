@@ -11,8 +11,8 @@ from google.protobuf import text_format  # type: ignore[import-untyped,unused-ig
 from resolver.fold.worker import package
 from resolver.fold.worker.body import Body, called, op_def
 from resolver.fold.worker.rewrite import fold_body
-from resolver.rebuild.worker import reference
-from resolver.rebuild.worker.loading import load
+from resolver.reference.worker import recorder as reference
+from resolver.reference.worker.loading import load
 
 
 def main(request: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from tensorflow.core.framework import graph_pb2
 from tensorflow.core.util.memmapped_file_system_pb2 import MemmappedFileSystemDirectory
 
-from resolver.rebuild.worker.loading import regions_of
+from resolver.reference.worker.loading import regions_of
 
 _GRAPH = "memmapped_package://."
 _ALIGNMENT = 64

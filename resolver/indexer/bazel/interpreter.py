@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import starlark
 
-from resolver import labels, syntax
+from resolver.bazel import labels, syntax
 from resolver.index import Problem
-from resolver.indexer.checkout import VENDORED, Checkout
-from resolver.quoting import string_literal
-from resolver.rendering import render
+from resolver.tensorflow_tree.checkout import VENDORED, Checkout
+from resolver.text.quoting import string_literal
+from resolver.text.rendering import render
 
 FILE_SECONDS = 10
 """The processor time that one BUILD or .bzl file may take. Real ones need under a second."""

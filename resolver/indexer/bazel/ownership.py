@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
-from resolver import labels
+from resolver.bazel import labels
 from resolver.index import Target
 
 SLIM_SUFFIX = "_resolver_slim"

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from resolver import labels
+from resolver.bazel import labels
 from resolver.index import Problem
 from resolver.indexer.bazel.interpreter import Interpreter, path_of
-from resolver.indexer.checkout import Checkout
+from resolver.tensorflow_tree.checkout import Checkout
 
 # The conditions that hold in the build that an index describes.
 _TRUE_CONDITIONS = frozenset(("linux_x86_64", "linux", "x86_64", "oss"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from resolver import labels
+from resolver.bazel import labels
 from resolver.index import Target
 from resolver.indexer.bazel.interpreter import path_of
 from resolver.indexer.bazel.packages import Packages, Rule

@@ -10,7 +10,7 @@ from pathlib import Path
 from resolver.index import store
 from resolver.indexer.bazel.packages import Packages
 from resolver.indexer.bazel.targets import collect_targets
-from resolver.indexer.checkout import Checkout
+from resolver.tensorflow_tree.checkout import Checkout
 
 MEMORY_BYTES = 1536 << 20
 _CLIENTS_USE = re.compile(r"tensorflow/(?:c|cc|cc/saved_model|core/kernels(?:/.*)?)")

@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from resolver.errors import BuildError
-from resolver.indexer.checkout import HEADER_SUFFIXES
 from resolver.indexer.cpp.sources import DIRECTIVE, INCLUDE, KERNEL_MACROS, OP_MACROS, Sources
-from resolver.rendering import render
+from resolver.tensorflow_tree.checkout import HEADER_SUFFIXES
+from resolver.text.rendering import render
 
 CUDA_DEFINES = (
     *("GOOGLE_CUDA=1", "TENSORFLOW_USE_NVCC=1"),

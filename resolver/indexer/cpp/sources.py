@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 
 from resolver.index import Problem
-from resolver.indexer.checkout import HEADER_SUFFIXES, SOURCE_SUFFIXES, VENDORED, Checkout
 from resolver.indexer.cpp.text import strip_comments
+from resolver.tensorflow_tree.checkout import HEADER_SUFFIXES, SOURCE_SUFFIXES, VENDORED, Checkout
 
 KERNEL_MACROS = ("REGISTER_KERNEL_BUILDER", "REGISTER_SYSTEM_KERNEL_BUILDER")
 OP_MACROS = ("REGISTER_OP", "REGISTER_SYSTEM_OP")

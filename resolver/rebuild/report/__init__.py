@@ -4,10 +4,10 @@
 and the `timings`, and `views` shows the result.
 """
 
-from resolver.rebuild.report.amounts import format_size, parse_size
+from resolver.rebuild.report.items import Group, Item, Report, Use
 from resolver.rebuild.report.measuring import measure
-from resolver.rebuild.report.records import Group, Item, Report, Use
 from resolver.rebuild.report.views import summary, write_page
+from resolver.text.sizes import format_size, parse_size
 
 __all__ = [
     "Group",

@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from resolver import dtypes
+from resolver.bazel.labels import name_of
 from resolver.errors import InputError
-from resolver.files import unreadable
-from resolver.labels import name_of
 from resolver.plan import Plan, Provision
+from resolver.rebuild.compile.units import Unit
 from resolver.rebuild.records import Rebuilt
+from resolver.rebuild.report.items import Group, Item, Report, Use
 from resolver.rebuild.report.linkmap import read_pieces
 from resolver.rebuild.report.origins import Origins
-from resolver.rebuild.report.records import Group, Item, Report, Use
 from resolver.rebuild.report.timings import recall
-from resolver.rebuild.units import Unit
+from resolver.system.files import unreadable
 
 _LINKER = "the linker"
 

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from resolver.index import Index
-from resolver.rebuild.report.records import Group, Item
-from resolver.rebuild.runtime import PACKAGE
-from resolver.rebuild.static import PACKAGES
-from resolver.rebuild.units import Unit
-from resolver.rebuild.wheel import SESSION
+from resolver.rebuild.compile.units import Unit
+from resolver.rebuild.report.items import Group, Item
+from resolver.rebuild.runtimes.linked_core import PACKAGE
+from resolver.rebuild.runtimes.static import PACKAGES
+from resolver.rebuild.runtimes.wheel import SESSION
 
 _OBJECT = re.compile(r"(?:\.pic)?\.o$")
 _OUTPUT = re.compile(

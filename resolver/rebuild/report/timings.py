@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from resolver.cache import cache_dir, locked
 from resolver.errors import InputError
-from resolver.files import cache_dir, write_atomically
-from resolver.rebuild.folders import locked
+from resolver.system.files import write_atomically
 
 _COMPILING = "Compiling "
 _EXECUTED = ("local action execution", "remote action execution")

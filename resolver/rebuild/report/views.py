@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from resolver.files import StrPath, write_atomically
-from resolver.quoting import one_line
-from resolver.rebuild.report.amounts import format_size
-from resolver.rebuild.report.records import Item, Report
-from resolver.rendering import render
+from resolver.rebuild.report.items import Item, Report
+from resolver.system.files import StrPath, write_atomically
+from resolver.text.quoting import one_line
+from resolver.text.rendering import render
+from resolver.text.sizes import format_size
 
 _LEVELS: Sequence[Callable[[Item], str]] = (lambda i: i.group.value, lambda i: i.target)
 _LARGEST = 10

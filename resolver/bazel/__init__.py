@@ -1,0 +1,1 @@
+"""Bazel: labels, Starlark's syntax, and finding and running the program."""

@@ -1,0 +1,105 @@
+"""Finding a Bazel that works."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolver.cache import cache_dir, created, digest
+from resolver.errors import BuildError
+from resolver.system.files import StrPath
+
+_INSTALL_HINT = (
+    "Install Bazel 6 or 7, for example with `micromamba create -p DIR -c conda-forge bazel=6.5.0`, "
+    "then put it on PATH or name it with --bazel."
+)
+_FIFTY_YEARS = 50 * 365 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Bazel:
+    """A Bazel executable, and the start-up options without which it would not run."""
+
+    executable: str
+    startup: tuple[str, ...]
+    version: tuple[int, ...]
+
+
+def require_compiler() -> None:
+    """Bazel's own complaint about a missing compiler is a page of Starlark frames."""
+    chosen = os.environ.get("CC")
+    if not (shutil.which(chosen) if chosen else shutil.which("gcc") and shutil.which("g++")):
+        raise BuildError(
+            f"CC is {chosen}, which is not a program" if chosen else "g++ is not on PATH",
+            "Install a C++ compiler, for example with `apt-get install g++`, or set CC to one.",
+        )
+
+
+def find_bazel(
+    chosen: StrPath | None = None,
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> Bazel:
+    """The Bazel that `chosen` names, or the one on PATH.
+
+    Launchers such as Bazelisk choose a version by the `folder` that they are started in, or by
+    the `environment`, which the user's own overrides.
+    """
+    names = [os.fspath(chosen)] if chosen else ["bazel", "bazelisk"]
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        where = f"{chosen}: not an executable" if chosen else "Bazel is not on PATH"
+        raise BuildError(where, _INSTALL_HINT)
+    executable, startup = _without_conda_wrapper(Path(found).absolute())
+    try:
+        answer = subprocess.run(
+            [executable, "--version"],
+            cwd=folder,
+            env={**(environment or {}), **os.environ},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+    except OSError as error:
+        raise BuildError(f"{found}: cannot run it: {error.strerror}", _INSTALL_HINT) from error
+    version = re.search(r"bazel (\d+)\.(\d+)\.(\d+)", answer.stdout)
+    if version is None:
+        said = (answer.stderr.strip() or answer.stdout.strip() or "nothing").splitlines()[-1]
+        raise BuildError(f"{found}: asked for Bazel's version, it said: {said}", _INSTALL_HINT)
+    return Bazel(executable, startup, tuple(map(int, version.groups())))
+
+
+def _without_conda_wrapper(found: Path) -> tuple[str, tuple[str, ...]]:
+    """Bypass conda-forge's wrapper script, which splits arguments at spaces."""
+    prefix = found.resolve().parent.parent
+    real = prefix / "bin" / "bazel-real"
+    bases = sorted(prefix.glob("share/bazel/install/*/A-server.jar"))
+    if not (real.is_file() and bases):
+        return str(found), ()
+    startup = [f"--install_base={_dated_install_base(prefix, bases[-1].parent)}"]
+    if (java := prefix / "lib" / "jvm").is_dir():
+        startup.append(f"--server_javabase={java}")
+    return str(real), tuple(startup)
+
+
+def _dated_install_base(prefix: Path, base: Path) -> Path:
+    """A copy of conda-forge's install base that Bazel accepts.
+
+    Bazel calls a base corrupt unless its files are dated nine years ahead, which the package's
+    fixed dates cease to be. The programs in it find their libraries through `../../../../lib`.
+    """
+    inside = base.relative_to(prefix)
+
+    def fill(copy: Path) -> None:
+        shutil.copytree(base, copy / inside)
+        (copy / "lib").symlink_to(prefix / "lib")
+        future = time.time() + _FIFTY_YEARS
+        for path in (copy / inside).rglob("*"):
+            os.utime(path, (future, future))
+
+    return created(cache_dir() / "bazel-installs" / digest(str(base)), fill) / inside

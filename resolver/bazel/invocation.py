@@ -1,0 +1,161 @@
+"""Running Bazel: its progress, its first real error, and the file that it built."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from resolver.bazel.executable import Bazel
+from resolver.cache import locked, without_spaces
+from resolver.errors import BuildError
+from resolver.system.children import started
+from resolver.system.folders import synchronize
+
+Progress = Callable[[str], None]
+
+_PROGRESS = re.compile(r"\[[\d,]+ / [\d,]+\] |Analyzing: |Starting local Bazel|Another command")
+_SUMMARY = re.compile(r"^INFO: \d+ process(?:es)?: (.+)\.$", re.MULTILINE)
+_COMPILER_ERROR = re.compile(r"\berror: |undefined reference to|: cannot find |No space left")
+_BAZEL_ERROR = re.compile(r"ERROR: |FATAL: |Error in \w+: |Error: ")
+_HINTS = {
+    "Killed signal|out of memory": "The compiler ran out of memory: add `-- --jobs=1`.",
+    "Cannot find gcc or CC": "Install a C++ compiler, for example with `apt-get install g++`.",
+    "Unrecognized option": "Check the flags after `--`.",
+}
+
+
+@dataclass
+class Invoker:
+    """Builds in one workspace, and keeps one log of them all."""
+
+    bazel: Bazel
+    folder: Path
+    logs: Path
+    startup: tuple[str, ...]
+    flags: tuple[str, ...]
+    on_progress: Progress
+    own_server: bool = False
+    """False for a server that the user had running, which is never stopped."""
+    profiles: list[Path] = field(default_factory=list)
+    actions: Counter[str] = field(default_factory=Counter)
+    """How many actions ran in each way: `local`, `disk cache hit` and so on."""
+    output: str = ""
+    """What the last build printed."""
+
+    @property
+    def log(self) -> Path:
+        return self.logs / "bazel.log"
+
+    def command(self, *arguments: str) -> list[str]:
+        return [self.bazel.executable, *self.bazel.startup, *self.startup, *arguments]
+
+    def build_command(self, targets: Sequence[str], flags: Sequence[str] = ()) -> list[str]:
+        return self.command("build", *flags, *self.flags, *targets)
+
+    def build(self, targets: Sequence[str], flags: Sequence[str] = ()) -> bool:
+        """Whether the targets were built. The caller's flags give way to the user's."""
+        self.profiles.append(self.logs / f"profile-{len(self.profiles) + 1}.json.gz")
+        reporting = (
+            "--color=no",
+            "--curses=no",
+            "--show_progress_rate_limit=2",
+            "--experimental_ui_max_stdouterr_bytes=100000000",
+            f"--profile={self.profiles[-1]}",
+            f"--build_event_json_file={self.logs / 'events.json'}",
+        )
+        command = self.build_command(targets, (*reporting, *flags))
+        lines = []
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with self.log.open("ab", 0) as log, started(command, cwd=self.folder, **pipes) as child:
+            for raw in child.stdout or ():
+                log.write(raw)
+                lines.append(line := raw.decode(errors="replace").rstrip())
+                self.own_server |= line.startswith("Starting local Bazel")
+                if _PROGRESS.match(line):
+                    self.on_progress(line)
+            child.wait()
+        self.output = "\n".join(lines)
+        for summary in _SUMMARY.findall(self.output):
+            for count, way in re.findall(r"(\d+) ([^,]+)", summary):
+                self.actions[way] += int(count)
+        return child.returncode == 0
+
+    def built(self, label: str) -> Path:
+        """The shared library that the last build made for `label`."""
+        events = []
+        with suppress(OSError, ValueError):
+            events = [*map(json.loads, (self.logs / "events.json").read_text().splitlines())]
+        roots = [e["workspaceInfo"]["localExecRoot"] for e in events if "workspaceInfo" in e]
+        package, _, name = label.partition("//")[2].partition(":")
+        paths = [
+            Path(*roots[:1], *file.get("pathPrefix", ()), file["name"])
+            for event in events
+            for file in event.get("namedSetOfFiles", {}).get("files", ())
+        ]
+        paths += [self.folder / "bazel-bin" / package / name]
+        for path in paths:
+            if (
+                re.fullmatch(rf"(lib)?{re.escape(name)}(\.so|\.dylib)?", path.name)
+                and path.is_file()
+            ):
+                return path
+        raise BuildError(
+            f"Bazel built {label}, but no library came of it",
+            f"Name the rule that links the shared library with --target. The log is {self.log}",
+        )
+
+    def link_map(self, label: str, flags: Sequence[str] = ()) -> Path:
+        """Link again, with a map. Bazel knows nothing of that file, so no cache may answer."""
+        path = without_spaces(self.logs) / f"link-{os.urandom(4).hex()}.map"
+        path.parent.mkdir(exist_ok=True)
+        mapping = (f"--linkopt=-Wl,-Map={path}", "--strategy=CppLink=local")
+        if not self.build([label], (*flags, *mapping, "--modify_execution_info=CppLink=+no-cache")):
+            raise self.failure()
+        return Path(shutil.move(path, self.logs / path.name)) if path.exists() else path
+
+    def failure(self, cause: str = "", hint: str = "") -> BuildError:
+        hints = [text for pattern, text in _HINTS.items() if re.search(pattern, self.output)]
+        return BuildError(
+            f"the build failed: {cause or first_error(self.output)}",
+            " ".join(filter(None, [hint, *hints, f"The whole log is {self.log}"])),
+        )
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Keep other runs out, start a fresh log, and stop Bazel's server if anything fails."""
+        waiting = "Waiting for another rebuild that uses the same workspace"
+        with locked(self.logs, lambda: self.on_progress(waiting)):
+            synchronize(self.logs, {})
+            try:
+                yield
+            except BaseException:
+                if self.own_server and self.folder.is_dir():
+                    self._shut_down()
+                raise
+
+    def _shut_down(self) -> None:
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with (
+            suppress(OSError, subprocess.TimeoutExpired),
+            started(self.command("shutdown"), cwd=self.folder, **quiet) as child,
+        ):
+            child.wait(60)
+
+
+def first_error(output: str) -> str:
+    """The compiler's first complaint, which Bazel's own only announces, or else Bazel's first."""
+    lines = [line for line in output.splitlines() if line.strip()]
+    for line in lines:
+        if _COMPILER_ERROR.search(line) and not line.startswith(("ERROR: ", "WARNING: ")):
+            return line.strip()
+    errors = [line for line in lines if _BAZEL_ERROR.match(line)]
+    for line in errors:
+        if not re.search(r"Traceback|An error occurred during|:$", line):
+            return line.removeprefix("ERROR: ")[:1000]
+    return (errors or lines[-1:] or ["Bazel printed nothing"])[0]

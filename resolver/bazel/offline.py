@@ -1,0 +1,29 @@
+"""What Bazel needs in order to build C++ and Python without downloading anything."""
+
+from resolver.text.rendering import render
+
+FLAGS = ("--noenable_bzlmod", "--experimental_repository_disable_download")
+
+FORWARDED = {
+    "rules_cc": "cc_binary cc_import cc_library cc_test cc_toolchain cc_toolchain_suite",
+    "rules_java": "java_binary java_import java_library java_runtime java_toolchain",
+    "rules_python": "py_binary py_library py_runtime py_test",
+}
+# All that Bazel 7 loads from Skylib.
+_NO_LIBRARY = "def bzl_library(**kwargs):\n    pass\n"
+
+
+def repositories() -> dict[str, dict[str, str]]:
+    """The files of each repository that Bazel's own packages load."""
+    forwarding = {
+        name: {
+            "WORKSPACE": "",
+            f"{name.removeprefix('rules_')}/BUILD": "",
+            f"{name.removeprefix('rules_')}/defs.bzl": render(
+                "rebuild/forwarding.bzl.j2", rules=rules.split()
+            ),
+        }
+        for name, rules in FORWARDED.items()
+    }
+    skylib = {"WORKSPACE": "", "BUILD": "", "bzl_library.bzl": _NO_LIBRARY}
+    return {**forwarding, "bazel_skylib": skylib}

@@ -1,0 +1,81 @@
+"""The one folder that holds all that resolver keeps, and entries that several runs may want."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from resolver.errors import InputError
+
+
+def cache_dir() -> Path:
+    """Where indexes, downloads and build caches are kept. The folder may not exist yet."""
+    if chosen := os.environ.get("RESOLVER_CACHE"):
+        return Path(chosen).absolute()
+    # Imported late, like the lock: `ops-to-targets` seldom needs the cache.
+    import platformdirs
+
+    return platformdirs.user_cache_path("resolver")
+
+
+@contextmanager
+def locked(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Keep other runs away from `folder`. The system frees the lock when a process dies."""
+    import filelock
+
+    lock = filelock.FileLock(folder.with_name(folder.name + ".lock"))
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        on_wait()
+        lock.acquire()
+    except OSError as error:
+        raise InputError(
+            f"{folder.parent}: cannot write there: {error.strerror}",
+            "Set RESOLVER_CACHE to a folder that you may write to.",
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_created(folder: Path) -> bool:
+    """Whether `created` has filled this folder to the end."""
+    return (folder / ".complete").exists()
+
+
+def created(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """`folder`, which `fill` is given to fill unless an earlier run did so to the end."""
+    if not is_created(folder):
+        with locked(folder):
+            if not is_created(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                (folder / ".complete").touch()
+    return folder
+
+
+def without_spaces(folder: Path) -> Path:
+    """`folder`, or a private one in its place, since Bazel cannot work under a space."""
+    if " " not in str(folder.resolve()):
+        return folder
+    places = (Path(tempfile.gettempdir()).resolve(), Path("/tmp"))
+    private = next(p for p in places if " " not in str(p)) / f"resolver-{os.getuid()}"
+    private.mkdir(mode=0o700, exist_ok=True)
+    status = private.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o022:
+        raise InputError(
+            f"{private}: others can write there, and Bazel refuses the space in {folder}",
+            "Set RESOLVER_CACHE to a folder with no space in its path.",
+        )
+    return private / digest(str(folder))
+
+
+def digest(*parts: object) -> str:
+    """A short name for some values, fit for a folder."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

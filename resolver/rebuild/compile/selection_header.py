@@ -1,0 +1,58 @@
+"""The header that is forced into a unit, and that leaves out what the unit need not hold."""
+
+import re
+
+from resolver import dtypes
+from resolver.rebuild.compile.units import Unit, listed
+from resolver.tensorflow_tree.sources import Sources
+from resolver.text.rendering import render
+
+CAST_MACRO = "CAST_CASE"
+
+_TYPE_MACROS = "tensorflow/core/framework/register_types.h"
+_ONE_TYPE = re.compile(r"^#define TF_CALL_([a-z]\w*)\(m\)", re.MULTILINE)
+_KERNELS = "tensorflow/core/kernels/"
+# Kernels work at up to one rank more than their tensors have. Models of up to four dimensions,
+# which are most, all share one setting, and so share their objects.
+_COMMON_RANK = 4
+_HIGHEST_RANK = 8
+# Broadcasting never adds a dimension, and its highest rank is its costliest.
+_COEFFICIENT_WISE = _KERNELS + "cwise_ops_common.h"
+
+
+def dispatches_on_types(sources: Sources, source: str) -> bool:
+    """Whether leaving dtypes out changes a file. If not, every model can share its object."""
+    headers = sources.reach([source], lambda name: name.startswith(_KERNELS))
+    return any("TF_CALL_" in sources.text(path) for path in (source, *headers.values()))
+
+
+def cast_header(sources: Sources, source: str) -> str:
+    """The header with the macro that spells out each cast, if `source` uses that macro."""
+    if CAST_MACRO in sources.text(source):
+        for sought, place in sources.includes(source).items():
+            if f"#define {CAST_MACRO}(" in sources.text(place):
+                return sought
+    return ""
+
+
+def selection_header(unit: Unit, sources: Sources, rank: int | None) -> str:
+    """`rank` is the highest that any tensor of the models has, if that is known."""
+    dropped = []
+    if unit.types is not None and dispatches_on_types(sources, unit.source):
+        dropped = [
+            name
+            for name in sorted(set(_ONE_TYPE.findall(sources.text(_TYPE_MACROS))))
+            if dtypes.from_spelling(name.replace("tstring", "string")) not in unit.types
+        ]
+    low_rank = rank is not None and rank <= _COMMON_RANK
+    trims_ranks = low_rank and unit.types is not None and unit.source.startswith(_KERNELS)
+    spare = _COEFFICIENT_WISE not in sources.includes(unit.source)
+    return render(
+        "rebuild/unit.h.j2",
+        unit=unit,
+        ops=listed(unit.ops or ()),
+        kernels=listed(unit.kernels),
+        dropped_types=dropped,
+        dropped_ranks=range(_COMMON_RANK + spare + 1, _HIGHEST_RANK + 1) if trims_ranks else (),
+        cast_header=cast_header(sources, unit.source),
+    )

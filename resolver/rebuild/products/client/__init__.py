@@ -1,0 +1,1 @@
+"""The user's own library, as their BUILD file describes it."""

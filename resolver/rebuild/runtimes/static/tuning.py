@@ -1,0 +1,87 @@
+"""The options that make the library small, and the files that are spared them for speed."""
+
+import os
+import platform
+import re
+from collections.abc import Callable
+
+from resolver.plan import Origin, Plan
+from resolver.plan.folding import is_foldable
+from resolver.rebuild.compile.units import types_of
+
+_ON_X86 = platform.machine() == "x86_64"
+
+FLAGS = ("--cxxopt=-std=c++17", *(["--copt=-msse3"] if _ON_X86 else []))
+
+COPTS = (
+    "-DEIGEN_USE_THREADS=",
+    "-U_FORTIFY_SOURCE",
+    # std::function then keeps no name of its callable's type. With -fno-rtti, classes would lose
+    # theirs too, and a client could not derive from them.
+    "-U__cpp_rtti",
+    # Without exceptions, nothing unwinds the stack.
+    "-fno-asynchronous-unwind-tables",
+    "-fno-exceptions",
+    "-fno-unwind-tables",
+    "-fno-stack-protector",
+    "-fomit-frame-pointer",
+    "-ftemplate-depth=900",
+    "-fvisibility-inlines-hidden",
+    "-fvisibility=hidden",
+    # Messages name their source file. The last prefix that matches is the one removed.
+    "-fmacro-prefix-map=resolver_runtime/=",
+    "-fmacro-prefix-map=resolver_runtime/tree/=",
+    "-fmacro-prefix-map=resolver_kernels/tree/=",
+)
+SMALL = ("-Os",)
+# -O2, less the copying and padding of code around the inner loops, which Eigen vectorizes itself.
+_LEAN = (
+    "-fno-inline-functions",
+    "-fno-tree-vectorize",
+    "-falign-functions=1",
+    "--param=max-inline-insns-single=20",
+    "-falign-jumps=1",
+    "-falign-labels=1",
+    "-fno-ipa-cp",
+    "-fno-partial-inlining",
+    "-fno-reorder-blocks-and-partition",
+    "-fno-thread-jumps",
+    "-freorder-blocks-algorithm=simple",
+)
+
+_HOT_CORE = re.compile(r"/(threadpool|work_sharder)\.cc$")
+
+
+def is_hot_core(source: str) -> bool:
+    """Whether kernels' inner loops are scheduled through this file of the core."""
+    return bool(_HOT_CORE.search(source))
+
+
+def source_copts(plan: Plan) -> Callable[[str], tuple[str, ...]]:
+    """The options for each file of kernels or op definitions.
+
+    Eigen's loops take half as long again under -Os, so it is kept for the kernels that only ever
+    compute constants, or only on int32, which is the type of shapes.
+    """
+    busy: dict[str, bool] = {}
+    for provision in plan.provisions:
+        if provision.kernel and provision.origin is not Origin.GRAPPLER:
+            minor = is_foldable(provision, plan) or types_of(provision) - {"DT_BOOL"} == {
+                "DT_INT32"
+            }
+            for key in (provision.kernel.source, provision.kernel.target):
+                busy[key] = busy.get(key, False) or not minor
+    # A helper, such as one of a kernel's instantiations, goes with the kernels of its target.
+    for target in filter(None, map(plan.index.target, list(busy))):
+        for source in target.srcs:
+            busy.setdefault(source, busy[target.label])
+    return lambda source: _LEAN if busy.get(source, "/kernels/" in source) else SMALL
+
+
+def packs_relocations() -> bool:
+    """Whether this system's loader reads packed relocations, which glibc does from 2.36 on."""
+    try:
+        version = re.fullmatch(r"glibc (\d+)\.(\d+).*", os.confstr("CS_GNU_LIBC_VERSION") or "")
+    except (OSError, ValueError):
+        return False
+    return version is not None and (int(version[1]), int(version[2])) >= (2, 36)

@@ -1,6 +1,0 @@
-"""The runtime that is compiled from source: TensorFlow's core, linked into the library itself."""
-
-from resolver.rebuild.static.package import static_runtime
-from resolver.rebuild.static.third_party import PACKAGES, SUITE, archive_folder
-
-__all__ = ["PACKAGES", "SUITE", "archive_folder", "static_runtime"]

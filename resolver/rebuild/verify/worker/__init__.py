@@ -1,0 +1,1 @@
+"""Code that loads a new library, and so runs in a child process."""

@@ -1,5 +1,0 @@
-"""Code that runs in a child process, started by `resolver.children`.
-
-The interpreter may be an old one that lacks `resolver`'s dependencies, so these modules keep to
-Python 3.7, and import nothing but each other, TensorFlow and NumPy.
-"""

@@ -1,0 +1,1 @@
+"""Running a model in Python TensorFlow, and comparing other results with its own."""

@@ -1,0 +1,5 @@
+"""Code that runs in a child process, started by `resolver.system.children`.
+
+The interpreter may be an old one that lacks `resolver`'s dependencies, so these modules keep to
+Python 3.7, and import nothing but each other, TensorFlow and NumPy.
+"""

@@ -1,0 +1,82 @@
+"""Reading text as people save it, and writing without ever leaving half a file."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from resolver.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def encoding_of(head: bytes) -> str:
+    """The codec for a text that starts with `head`. It takes care of any byte-order mark."""
+    return json.detect_encoding(head)
+
+
+def decode(data: bytes) -> str:
+    """`data` as text. Bytes that its encoding does not allow become U+FFFD."""
+    return data.decode(encoding_of(data), "replace")
+
+
+def unreadable(path: StrPath, error: OSError) -> InputError:
+    """The error for a file that the system would not let us read."""
+    hints: dict[type[OSError], str] = {
+        FileNotFoundError: "Check the path.",
+        IsADirectoryError: "Name a file inside it.",
+        PermissionError: "Check the file's permissions.",
+    }
+    return InputError(
+        f"{path}: cannot read it: {error.strerror or error}",
+        hints.get(type(error), "Check the path and the disk."),
+    )
+
+
+def read_bytes(path: StrPath, limit: int) -> bytes:
+    """The content of a file or pipe, which is refused if it has more than `limit` bytes."""
+    chunks: list[bytes] = []
+    size = 0
+    try:
+        with open(path, "rb") as stream:
+            while size <= limit and (chunk := stream.read(1 << 20)):
+                chunks.append(chunk)
+                size += len(chunk)
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if size > limit:
+        raise InputError(
+            f"{path}: larger than the limit of {limit >> 20} MiB for this kind of file",
+            "Check that this is the file you meant.",
+        )
+    return b"".join(chunks)
+
+
+def write_atomically(path: StrPath, data: bytes) -> None:
+    """Replace a file in one step, through symbolic links, and keep its mode and owner."""
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.tmp")
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            # A device or a pipe is written to, never replaced.
+            Path(path).write_bytes(data)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(scratch, "xb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        with suppress(FileNotFoundError):
+            status = target.stat()
+            scratch.chmod(status.st_mode)
+            with suppress(PermissionError):
+                os.chown(scratch, status.st_uid, status.st_gid)
+        os.replace(scratch, target)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot write it: {error.strerror or error}",
+            "The file is as it was. Check the folder's permissions and the free space.",
+        ) from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()

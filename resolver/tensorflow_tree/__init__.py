@@ -1,0 +1,1 @@
+"""Finding things in a TensorFlow source tree, and in an installed wheel."""

@@ -1,0 +1,1 @@
+"""Writing text: keeping foreign text as text, templates, and sizes."""

@@ -1,0 +1,27 @@
+"""The Jinja2 templates of everything that is generated."""
+
+from functools import cache
+
+import jinja2
+
+from resolver.system.resources import resource
+from resolver.text.quoting import one_line, string_literal
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(resource("templates")),
+        autoescape=jinja2.select_autoescape(["html.j2"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(literal=string_literal, one_line=one_line)
+    return environment
+
+
+def render(template: str, /, **values: object) -> str:
+    """Fill in a template. Outside HTML, foreign text goes through `literal` or `one_line`."""
+    return _environment().get_template(template).render(values)

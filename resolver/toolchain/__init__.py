@@ -1,0 +1,1 @@
+"""The machine that a library is for, the compiler that builds it, and ELF files."""
