@@ -1,72 +1,27 @@
 """Protobuf's text format, turned into the binary one with only the fields that matter here."""
 
-import codecs
 import mmap
 import re
 import struct
-import warnings
-from collections.abc import Mapping
 
 from resolver import dtypes
+from resolver.model import text_schema as schema
 from resolver.model import wire
 from resolver.model.wire import Malformed, OverLimit, Truncated
 
 MAX_NESTING = 250
 """How deeply messages may nest."""
 
-# For each message: field name -> (number, message or scalar kind). Other fields are skipped.
-_Fields = Mapping[str, tuple[int, str]]
-_SCHEMA: Mapping[str, _Fields] = {
-    "saved_model": {"saved_model_schema_version": (1, "int"), "meta_graphs": (2, "metagraph")},
-    "metagraph": {"meta_info_def": (1, "info"), "graph_def": (2, "graphdef")},
-    "graphdef": {"node": (1, "node"), "library": (2, "library"), "versions": (4, "versions")},
-    "info": {"tensorflow_version": (5, "string")},
-    "versions": {"producer": (1, "int")},
-    "library": {"function": (1, "function"), "gradient": (2, "gradient")},
-    "gradient": {"function_name": (1, "string"), "gradient_func": (2, "string")},
-    "function": {"signature": (1, "signature"), "node_def": (3, "node"), "attr": (5, "entry")},
-    "signature": {"name": (1, "string"), "attr": (4, "attr_def")},
-    "attr_def": {"name": (1, "string"), "default_value": (3, "value")},
-    "node": {
-        "name": (1, "string"),
-        "op": (2, "string"),
-        "input": (3, "string"),
-        "device": (4, "string"),
-        "attr": (5, "entry"),
-    },
-    "entry": {"key": (1, "string"), "value": (2, "value")},
-    "value": {
-        "list": (1, "list"),
-        "s": (2, "string"),
-        "i": (3, "int"),
-        "b": (5, "bool"),
-        "type": (6, "dtype"),
-        "tensor": (8, "tensor"),
-        "placeholder": (9, "string"),
-        "func": (10, "call"),
-    },
-    # Items that are not kept still leave a mark, since an empty list means something else.
-    "list": {"type": (6, "dtype"), "func": (9, "call")}
-    | dict.fromkeys(("s", "i", "f", "b", "shape", "tensor"), (3, "mark")),
-    "tensor": {
-        "dtype": (1, "dtype"),
-        "tensor_content": (4, "string"),
-        "float_val": (5, "<f"),
-        "double_val": (6, "<d"),
-        "int_val": (7, "int"),
-        "int64_val": (10, "int"),
-    },
-    "call": {"name": (1, "string"), "attr": (2, "entry")},
-}
-_ROOTS = {
-    **{name: root for root in ("saved_model", "metagraph", "graphdef") for name in _SCHEMA[root]},
-    **dict.fromkeys(("version", "debug_info"), "graphdef"),
-    **dict.fromkeys(("saver_def", "collection_def", "signature_def"), "metagraph"),
-    **dict.fromkeys(("asset_file_def", "object_graph_def"), "metagraph"),
-}
 # Text copied from a web page has no-break spaces, C2 A0, which separate tokens as spaces do.
 _TOKEN = re.compile(rb"([\w.+/-]+|#[^\r\n]*|[^\s\xc2\xa0])\s*")
-_START = re.compile(r"^[ \t]*([a-z_]+)\s*[:{<]", re.M)
+_START = re.compile(r"([a-z_]+)\s*[:{<\[]")
+_INTEGER = re.compile(r"-?(?:(0x[0-9a-f]{1,32})|(0[0-7]{0,32})|[1-9]\d{0,19})", re.I)
+_ESCAPE = re.compile(
+    rb"""\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]{1,2})|(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})|(.))""", re.S
+)
+# The escapes that protobuf itself writes mean the same to Python, whose codec is much quicker.
+_RARE_ESCAPE = re.compile(rb"""\\(?![0-3][0-7]{2}|[nrt'"\\])""")
+_ESCAPED = dict(zip(b"abfnrtv\\?'\"", b"\a\b\f\n\r\t\v\\?'\"", strict=True))
 _CLOSERS = {b"{": b"}", b"<": b">"}
 _LONG_STRING = 1 << 14
 _RELEASE_EVERY = 8 << 20
@@ -74,9 +29,8 @@ _RELEASE_EVERY = 8 << 20
 
 def identify(head: str) -> str:
     """Which message a text starts, or nothing if it is none of ours."""
-    lines = (line for line in head.splitlines() if not line.lstrip().startswith("#"))
-    first = _START.match("\n".join(lines).lstrip())
-    return _ROOTS.get(first[1], "") if first else ""
+    first = _START.match(re.sub(r"#[^\r\n]*", "", head).lstrip())
+    return schema.ROOTS.get(first[1], "") if first else ""
 
 
 def to_binary(text: bytes | mmap.mmap, start: int, kind: str) -> bytes:
@@ -112,13 +66,17 @@ class _Parser:
     def message(self, kind: str, closer: bytes, depth: int) -> bytes:
         if depth > MAX_NESTING:
             raise OverLimit(f"messages nest more than {MAX_NESTING} deep")
-        known = _SCHEMA.get(kind, {})
-        out = bytearray()
+        known, single = schema.MESSAGES.get(kind, {}), schema.SINGLE.get(kind, ())
+        out, seen = bytearray(), set()
         while self._token != closer:
             name = self._field_name()
-            if depth == 0 and _ROOTS.get(name) != kind:
-                raise Malformed(f"{name!r} is not a field of this kind of model")
-            number, holds = known.get(name, (0, ""))
+            if name not in known and (kind in schema.COMPLETE or name in schema.HOLDING_NODES):
+                raise Malformed(f"{name!r} cannot stand here: check its name, and the braces above")
+            if name in single:
+                if name in seen:
+                    raise Malformed(f"a second {name!r} in one {kind}: check the braces above")
+                seen.add(name)
+            number, holds = known.get(name, schema.PASSED_OVER)
             if self._token == b":":
                 self._advance()
             if self._token == b"[":
@@ -157,9 +115,11 @@ class _Parser:
     def _value(self, number: int, holds: str, depth: int) -> bytes:
         value: int | bytes
         if self._token in _CLOSERS:
+            if holds not in schema.MESSAGES and holds not in ("", "mark"):
+                raise self._unexpected("a value")
             value = self.message(holds, _CLOSERS[self._advance()], depth + 1)
             self._advance()
-        elif holds in _SCHEMA:
+        elif holds in schema.MESSAGES:
             raise self._unexpected("'{'")
         elif self._token in (b'"', b"'"):
             value = self._string(keep=holds == "string")
@@ -170,22 +130,36 @@ class _Parser:
         return wire.encode(number, 0 if holds == "mark" else value) if number else b""
 
     def _scalar(self, holds: str) -> int | bytes:
-        word = self._token.decode()
+        # A minus sign is a token of its own, so a space may follow it.
+        sign = self._advance() if self._token == b"-" else b""
+        word = (sign + self._token).decode(errors="replace")
         value: int | bytes = 0
         if holds in ("<f", "<d"):
             # Only zeros and ones matter, so any other number may be written as 2.
-            uniform = re.fullmatch(r"([01])(?:\.0*)?f?", word)
-            value = struct.pack(holds, int(uniform[1]) if uniform else 2)
+            number = self._float(word)
+            value = struct.pack(holds, number if number in (0, 1) else 2)
         elif holds == "bool":
-            value = word in ("true", "True", "t", "1")
+            is_word = word in ("true", "True", "t", "false", "False", "f")
+            value = word[0] in "tT" if is_word else self._integer(word)
         elif holds == "dtype" and word.startswith("DT_"):
             value = dtypes.to_number(word)
-        elif holds in ("int", "dtype", "string"):
-            if holds == "string" or not re.fullmatch(r"-?(0x[0-9a-fA-F]{1,16}|\d{1,20})", word):
-                raise self._unexpected("a quoted string" if holds == "string" else "a number")
-            value = int(word, 16 if "x" in word else 10)
+        elif holds in ("int", "dtype"):
+            value = self._integer(word)
+        elif holds == "string":
+            raise self._unexpected("a quoted string")
         self._advance()
         return value
+
+    def _integer(self, word: str) -> int:
+        if not (match := _INTEGER.fullmatch(word)):
+            raise self._unexpected("a number")
+        return int(word, 16 if match[1] else 8 if match[2] else 10)
+
+    def _float(self, word: str) -> float:
+        try:
+            return float(re.sub(r"(?<!n)f$", "", word.lower()))
+        except ValueError:
+            return self._integer(word)
 
     def _string(self, keep: bool) -> bytes:
         """Adjacent strings, joined. One that is not kept, such as weights, is never copied."""
@@ -217,11 +191,20 @@ class _Parser:
 
 
 def _unescape(raw: bytes) -> bytes:
-    if b"\\" not in raw:
-        return raw
+    if b"\n" in raw:
+        raise Malformed("a string is not closed on its line")
+    if _RARE_ESCAPE.search(raw):
+        return _ESCAPE.sub(_escaped_bytes, raw)
+    return raw.decode("unicode_escape").encode("latin-1") if b"\\" in raw else raw
+
+
+def _escaped_bytes(escape: re.Match[bytes]) -> bytes:
+    octal, hexadecimal, code_point, letter = escape.groups()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return codecs.decode(raw, "unicode_escape").encode("latin-1", "replace")
-    except UnicodeDecodeError as error:
+        if code_point:
+            return chr(int(code_point[1:], 16)).encode(errors="surrogatepass")
+        if letter:
+            return bytes([_ESCAPED[letter[0]]])
+        return bytes([int(octal, 8) & 0xFF if octal else int(hexadecimal, 16)])
+    except (KeyError, ValueError, OverflowError) as error:
         raise Malformed("a string has a bad escape") from error
