@@ -8,6 +8,8 @@ import typer
 
 from resolver.cli.output import note, progress_bar, show
 from resolver.indexer import index_checkout
+from resolver.system.files import require_not_input
+from resolver.tensorflow_tree.checkout import Checkout, require_checkout
 
 
 def command(
@@ -29,6 +31,9 @@ def command(
       resolver index ~/src/tensorflow -o tensorflow.index.gz
       resolver index ~/src/tensorflow -D IS_MOBILE_PLATFORM -D __ANDROID_TYPES_SLIM__ -o slim.gz
     """
+    if output:
+        tree = Checkout(require_checkout(checkout))
+        require_not_input(output, (tree.root / path for path in tree.files))
     with progress_bar() as progress:
         index = index_checkout(
             checkout, defines=define or (), origin=origin, release=release, progress=progress

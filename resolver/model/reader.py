@@ -3,15 +3,12 @@
 import codecs
 import io
 import mmap
-import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
 
 from resolver.errors import InputError
-from resolver.model import protos, strangers, text, tflite
+from resolver.model import location, protos, strangers, text, tflite
 from resolver.model.graph import Graph
 from resolver.model.wire import Malformed, OverLimit, Source
 from resolver.system.files import decode, encoding_of, unreadable
@@ -26,9 +23,11 @@ _COMMENTED_HEAD = 1 << 20
 def read_model(path: str) -> tuple[str, list[Graph]]:
     """A model's format and its graphs. `-` is standard input."""
     try:
-        file = _model_file(path)
+        file, notes = location.model_file(path)
         with _seekable(file) as stream:
-            return _read(file, stream)
+            kind, graphs = _read_packed(file, stream, notes)
+        graphs[0].notes += notes
+        return kind, graphs
     except FileNotFoundError as error:
         raise strangers.missing(path) from error
     except OSError as error:
@@ -41,19 +40,21 @@ def read_model(path: str) -> tuple[str, list[Graph]]:
         ) from error
 
 
-def _model_file(path: str) -> str:
-    if not os.path.isdir(path):
-        return path
-    for name in ("saved_model.pb", "saved_model.pbtxt"):
-        if os.path.exists(inside := os.path.join(path, name)):
-            return inside
-    raise strangers.wrong_folder(Path(path))
+def _read_packed(path: str, stream: IO[bytes], notes: list[str]) -> tuple[str, list[Graph]]:
+    """Read a file, or the model inside it if it is an archive."""
+    if not location.is_archive(stream):
+        return _read(path, stream)
+    from resolver.model.archives import unpacked_graph  # Slow to load, and archives are rare.
+
+    with unpacked_graph(path, stream) as (name, member, remarks):
+        notes += remarks
+        return _read(f"{path}: {name}", member)
 
 
 @contextmanager
 def _seekable(path: str) -> Iterator[IO[bytes]]:
     """The file itself, or a temporary copy of what a pipe gives."""
-    with open(sys.stdin.fileno() if path == "-" else path, "rb", 0, closefd=path != "-") as stream:
+    with open(0 if path == "-" else path, "rb", 0, closefd=path != "-") as stream:
         if stream.seekable():
             yield stream
             return

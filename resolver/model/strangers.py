@@ -10,20 +10,28 @@ from resolver.errors import InputError
 from resolver.model.wire import Malformed, Source
 from resolver.system.files import decode
 
+GRAPH_SUFFIXES = (".pbmm", ".pb", ".pbtxt", ".tflite", ".meta", ".cpb")
+"""How the names of graph files end. The nearer the front, the likelier it is what gets deployed."""
+
 _EXPORT = "Export it with tf.saved_model.save or model.export, and give that folder."
 _CHECKPOINT = (
     "a checkpoint, which holds weights but no graph",
     "Give the frozen graph, the .meta file beside it, or a SavedModel.",
 )
-_UNPACK = "Unpack it, and give the model inside."
+_ARCHIVED = f"The model's name must end in one of {', '.join(GRAPH_SUFFIXES)}. Or unpack it."
+_CHUNKED = (
+    "a chunked SavedModel (.cpb), which TensorFlow writes for graphs of over 2 GB",
+    "Save it without experimental_image_format, keeping large constants in variables.",
+)
 _SIGNATURES = (
+    (rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", *_CHUNKED),
     (rb"version https://git-lfs", "a Git LFS pointer, not the model itself", "Run `git lfs pull`."),
     (rb"\x89HDF\r\n", "a Keras HDF5 (.h5) file, which holds no graph", _EXPORT),
     (rb"PK\x03\x04(?s:.*)(?:metadata|config)\.json", "a Keras (.keras) archive", _EXPORT),
     (rb"PK\x03\x04(?s:.*)data\.pkl", "a PyTorch file", "Give a TensorFlow model."),
-    (rb"PK\x03\x04", "a zip archive", _UNPACK),
-    (rb"\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", "a compressed file", _UNPACK),
-    (rb"(?s:.{257})ustar", "a tar archive", _UNPACK),
+    (rb"PK\x03\x04", "a zip archive with no model file in it", _ARCHIVED),
+    (rb"\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|(?s:.{257})ustar", "an archive with no model", _ARCHIVED),
+    (rb"\x28\xb5\x2f\xfd", "compressed with Zstandard", "Unpack it, and give the model inside."),
     (rb"\x7fELF", "a compiled library or program", "A library goes after --library."),
     (rb"\s*model_checkpoint_path:", *_CHECKPOINT),
 )
@@ -50,6 +58,8 @@ def reject_stranger(path: str, source: Source) -> None:
     for pattern, *description in _SIGNATURES:
         if not found and re.match(pattern, head):
             found = tuple(description)
+    if not found and path.lower().endswith(".cpb"):
+        found = _CHUNKED
     if not found and (start := _TEXT.fullmatch(decode(head))):
         found = (
             f"text that starts with {start[1]!r}, not a TensorFlow model",
@@ -61,7 +71,7 @@ def reject_stranger(path: str, source: Source) -> None:
 
 def unrecognised(path: str, cause: Malformed) -> InputError:
     """The error for a file that no reader could read."""
-    if re.search(r"\.data-\d{5}-of-\d{5}$", path):
+    if re.search(r"\.data-\d{5}-of-\d{5}$", path, re.I):
         return InputError(f"{path}: this file is {_CHECKPOINT[0]}", _CHECKPOINT[1])
     return InputError(
         f"{path}: not a TensorFlow model, or one that is truncated or damaged: {cause}",
@@ -73,9 +83,9 @@ def unrecognised(path: str, cause: Malformed) -> InputError:
 def wrong_folder(path: Path) -> InputError:
     """The error for a folder that holds no SavedModel."""
     names = sorted(os.listdir(path))
-    inner = [n for n in names if n.endswith((".pb", ".pbmm", ".pbtxt", ".meta", ".tflite"))]
+    inner = [n for n in names if n.lower().endswith(GRAPH_SUFFIXES)]
     inner += [n for n in names if os.path.isfile(path / n / "saved_model.pb")]
-    if not inner and any(n == "checkpoint" or n.endswith(".index") for n in names):
+    if not inner and any(n == "checkpoint" or n.lower().endswith(".index") for n in names):
         return InputError(f"{path}: this folder is {_CHECKPOINT[0]}", _CHECKPOINT[1])
     return InputError(
         f"{path}: this folder has no saved_model.pb or saved_model.pbtxt",

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -52,8 +53,30 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
     return b"".join(chunks)
 
 
+def require_not_input(output: StrPath, inputs: Iterable[StrPath]) -> None:
+    """Refuse an output that is one of the inputs, by any path or link. `-` is standard input."""
+    for given in inputs:
+        with suppress(OSError):
+            status = os.stat(0 if given == "-" else given)
+            if os.path.isfile(output) and os.path.samestat(os.stat(output), status):
+                raise InputError(
+                    f"{output}: writing it would replace the input {given}",
+                    "Give the output another name.",
+                )
+
+
+def require_writable(path: StrPath) -> None:
+    """Refuse a read-only file. Renaming another over it would succeed, and so would root."""
+    if os.path.isfile(path) and not (os.stat(path).st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise InputError(
+            f"{path}: this file is read-only",
+            "It was left as it is. Make it writable, with chmod u+w, and run the command again.",
+        )
+
+
 def write_atomically(path: StrPath, data: bytes) -> None:
     """Replace a file in one step, through symbolic links, and keep its mode and owner."""
+    require_writable(path)
     target = Path(os.path.realpath(path))
     scratch = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.tmp")
     try:

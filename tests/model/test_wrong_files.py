@@ -37,7 +37,9 @@ WRONG = {
     "page": (b"\n\n\n<!DOCTYPE html>\n<html><body>model</body></html>", "web page"),
     "h5": (b"\x89HDF\r\n\x1a\n" + bytes(100), "Keras HDF5"),
     "keras": (zipped("metadata.json"), "Keras (.keras)"),
-    "zip": (zipped("model.pb"), "zip archive"),
+    "zip": (zipped("notes.txt"), "zip archive with no model"),
+    "truncated-zip": (zipped("model.pb")[:40], "truncated"),
+    "chunked": (bytes.fromhex("83af70d10d884a3f") + bytes(56), "chunked SavedModel"),
     "gzip": (gzip.compress(GRAPH), "compressed"),
     "json": (b'{"format": "graph-model"}', "JSON"),
     "checkpoint-state": (b'model_checkpoint_path: "ckpt-1"\n', "checkpoint"),
@@ -48,7 +50,7 @@ WRONG = {
     "bare-onnx": (encode(1, 8) + encode(7, encode(1, encode(4, b"Relu"))), "ONNX"),
     "prose": (b"Hello, this is not a model.\n", "not a TensorFlow model"),
     "zeros": (bytes(5000), "not a TensorFlow model"),
-    "deep-text": (b"node { " + b"a { " * 100000, "nest more than"),
+    "deep-text": (b"debug_info { " + b"a { " * 100000, "nest more than"),
 }
 
 

@@ -1,0 +1,79 @@
+"""Where the model that an argument names really is: in a folder, a Serving folder or an archive."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+from resolver.errors import InputError
+from resolver.model import strangers
+from resolver.system.files import StrPath
+
+SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
+
+_ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|(?s:.{257})ustar(?:\x0000|  \0)")
+
+
+def local_path(model: StrPath) -> Path:
+    """The file, or the SavedModel's folder, that TensorFlow can load for a model argument.
+
+    An archive is unpacked into a temporary folder, which lasts until this process ends.
+    """
+    path = Path(model)
+    if path.is_dir():
+        return Path(model_file(os.fspath(path))[0]).parent
+    if path.is_file():
+        with open(path, "rb") as stream:
+            if is_archive(stream):
+                from resolver.model.archives import unpacked_model  # Slow to load, and rare.
+
+                return unpacked_model(path.absolute())
+    return path
+
+
+def files_of(models: Iterable[str]) -> Iterator[StrPath]:
+    """Every file that belongs to some model arguments, a SavedModel's variables included."""
+    for model in models:
+        yield model
+        path = Path(model)
+        if path.name.lower() in SAVED_MODEL_NAMES:
+            yield from path.parent.glob("variables/*")
+        elif path.is_dir():
+            folder = local_path(path)
+            yield from (file for file in folder.iterdir() if ".pb" in file.name.lower())
+            yield from (*folder.glob("variables/*"), *folder.glob("assets/**/*"))
+
+
+def model_file(path: str) -> tuple[str, list[str]]:
+    """The file to read for an argument, and what to tell the user about that choice."""
+    if not os.path.isdir(path):
+        return path, []
+    if file := _saved_model_in(path):
+        return file, []
+    folders = [entry.name for entry in os.scandir(path) if entry.is_dir()]
+    newest = newest_version(folders)
+    if not newest or not any(_saved_model_in(os.path.join(path, name)) for name in folders):
+        raise strangers.wrong_folder(Path(path))
+    if file := _saved_model_in(os.path.join(path, newest)):
+        return file, [f"this is a TF Serving folder, so its newest version, {newest}, was read."]
+    raise InputError(
+        f"{path}: the newest version of this TF Serving folder, {newest}, has no saved_model.pb",
+        "Finish exporting it, or give the folder of the version that you mean.",
+    )
+
+
+def newest_version(names: Iterable[str]) -> str:
+    """The folder that TF Serving would serve, or nothing if none is named by a number."""
+    return max((name for name in names if name.isdecimal()), key=int, default="")
+
+
+def is_archive(stream: IO[bytes]) -> bool:
+    """Whether a file starts as a zip archive, a tar archive or a compressed file does."""
+    stream.seek(0)
+    return bool(_ARCHIVE.match(stream.read(512)))
+
+
+def _saved_model_in(folder: str) -> str:
+    present = {name.lower(): name for name in sorted(os.listdir(folder))}
+    return next((os.path.join(folder, present[n]) for n in SAVED_MODEL_NAMES if n in present), "")
