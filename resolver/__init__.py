@@ -20,7 +20,8 @@ from resolver import compatibility
 from resolver.errors import BuildError, FindingError, InputError, ResolverError
 from resolver.index import Index, Kernel, OpDef, Target, bundled_versions
 from resolver.indexer import index_checkout
-from resolver.model import Need, Needs, NodeRef, read_needs
+from resolver.model import Need, Needs, NodeRef, Workload, read_needs
+from resolver.model.workload import WHOLE_MODEL
 from resolver.plan import Dep, Gap, Kind, Origin, Plan, Provision, make_plan
 from resolver.selection import open_index, select_index
 from resolver.system.files import StrPath
@@ -44,6 +45,7 @@ __all__ = [
     "Provision",
     "ResolverError",
     "Target",
+    "Workload",
     "__version__",
     "bundled_versions",
     "index_checkout",
@@ -62,8 +64,9 @@ def resolve(
     tf: Index | StrPath | None = None,
     device: str = "cpu",
     memmapped: bool = False,
+    workload: Workload = WHOLE_MODEL,
 ) -> Plan:
     """The plan for some models. The arguments mean what the flags of `ops-to-targets` mean."""
-    needs = read_needs(models, device)
+    needs = read_needs(models, device, workload)
     index = tf if isinstance(tf, Index) else select_index(tf, needs).index
     return make_plan(needs, index, memmapped=memmapped)

@@ -21,6 +21,7 @@ class Format(str, Enum):
     github = "github"
 
 
+@options.with_usage
 def command(
     models: options.Models,
     build: Annotated[
@@ -35,6 +36,7 @@ def command(
     form: Annotated[
         Format, typer.Option("--format", help="github adds annotations; GitHub Actions implies it.")
     ] = Format.text,
+    usage: options.Usage = options.NO_FLAGS,
 ) -> None:
     """Fail if a BUILD file or a library lacks what some models need.
 
@@ -48,7 +50,7 @@ def command(
         from resolver.buildfile import check_build
         from resolver.cli.patch import plan_for_build
 
-        plan, site = plan_for_build(models, build, rule, tf, device, memmapped)
+        plan, site = plan_for_build(models, build, rule, tf, device, memmapped, usage)
         verdict = check_build(plan, build, rule=rule)
         subject, line = site.build.path, site.anchor.start_point[0] + 1
     elif library and not build:
@@ -56,7 +58,9 @@ def command(
 
         registry = ask_library(library, timeout=timeout)
         version = registry.release.version
-        plan = loading.load_plan(models, tf, device, memmapped=memmapped, version=version)
+        plan = loading.load_plan(
+            models, tf, device, memmapped=memmapped, version=version, usage=usage
+        )
         verdict = check_library(plan, registry)
         subject, line = library, 1
     else:
@@ -65,6 +69,7 @@ def command(
     cure += ["--build", str(build), "--write"] if build else ["--build", "native_client/BUILD"]
     cure += [*(("--rule", rule) if rule else ()), *(("--tf", tf) if tf else ())]
     cure += ["--device", "gpu"] * (device is options.Device.gpu) + ["--memmapped"] * memmapped
+    cure += usage.flags()
     for text in verdict.notes:
         note(f"note: {one_line(text)}")
     if form is Format.json:

@@ -9,13 +9,15 @@ import typer
 
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json, show_table
+from resolver.errors import InputError
 from resolver.explain.diagnosis import Finding, diagnose
 from resolver.explain.symptoms import MAX_SYMPTOMS, Reading, read_log
-from resolver.model import Need, read_needs
+from resolver.model import Need
 from resolver.plan import Plan, make_plan
 from resolver.system.files import unreadable
 
 
+@options.with_usage
 def command(
     log: Annotated[
         str, typer.Argument(metavar="[LOG]", help="A file; standard input by default.")
@@ -26,6 +28,7 @@ def command(
     ] = None,
     tf: options.Tf = None,
     form: options.FormatOption = options.Format.text,
+    usage: options.Usage = options.NO_FLAGS,
 ) -> None:
     """Explain the "No OpKernel" errors, and their kin, in a log.
 
@@ -34,11 +37,13 @@ def command(
       resolver explain error.log --model output_graph.pb
       adb logcat -d | resolver explain
     """
+    if usage.flags() and not model:
+        raise InputError(f"{usage.flags()[0]} needs a model", "Name it with --model.")
     reading = _read(log)
     found: list[Finding] = []
     plan = None
     if reading.symptoms:
-        needs = read_needs(model) if model else None
+        needs = loading.load_needs(model, usage=usage) if model else None
         index = loading.load_index(tf, needs, version=reading.version)
         found = [diagnose(symptom, index, needs) for symptom in reading.symptoms]
         plan = make_plan(needs, index) if needs else None

@@ -1,5 +1,6 @@
-"""How the commands print what a plan could not resolve, and what folding would save."""
+"""How the commands print what a plan could not resolve, and what would make it smaller."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,8 +8,10 @@ from resolver import dtypes
 from resolver.bazel import labels
 from resolver.cli.output import note
 from resolver.model import Need
+from resolver.model.workload import DEFAULT_SIGNATURE
 from resolver.plan import Gap, Plan
 from resolver.plan.folding import foldable_targets
+from resolver.plan.loading import avoidable_targets
 from resolver.text.quoting import one_line
 
 
@@ -57,3 +60,16 @@ def note_folding(plan: Plan) -> None:
     if removable := foldable_targets(plan):
         names = ", ".join(map(labels.name_of, removable))
         note(f"note: only constant subgraphs need {names}; `resolver fold` would remove them.")
+
+
+def note_workload(plan: Plan) -> None:
+    """Say so if targets would probably drop out, were it known what will be run."""
+    if not (avoidable := avoidable_targets(plan)):
+        return
+    whole = [model for model in plan.needs.models if not model.workload.is_partial]
+    signatures = sorted({signature.name for model in whole for signature in model.signatures})
+    chosen = [DEFAULT_SIGNATURE] if DEFAULT_SIGNATURE in signatures else signatures
+    flags = shlex.join(word for name in chosen for word in ("--signature", name))
+    saving = f"{flags} would save" if flags else "--feed and --fetch may save"
+    names = ", ".join(map(labels.name_of, avoidable))
+    note(one_line(f"note: the whole model counts; {saving} {names}."))

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+from resolver.cli import options
 from resolver.cli.output import note, show
 from resolver.fold import Folded, fold
+from resolver.model import Workload, read_needs
 from resolver.text.quoting import one_line
 from resolver.text.sizes import format_size, parse_size
 
@@ -28,6 +30,8 @@ def command(
     ] = None,
     keep: Annotated[list[str] | None, _nodes("Another node that clients fetch or run.")] = None,
     feed: Annotated[list[str] | None, _nodes("A node that clients feed: no constant.")] = None,
+    signature: options.Signatures = None,
+    tags: options.Tags = None,
     max_growth: Annotated[
         str, typer.Option(metavar="SIZE", help="How much larger the graph may become.")
     ] = "1MiB",
@@ -46,13 +50,16 @@ def command(
       resolver fold output_graph.pb -o folded.pb
       resolver fold training_graph.pb -o folded.pb --fetch logits --feed keep_prob
     """
+    if signature or tags:
+        # No graph that can be folded has either. This says so in the words of the other commands.
+        read_needs(model, workload=Workload(tuple(signature or ()), options.split([tags or ""])))
     _show(
         fold(
             model,
             output,
-            fetch=fetch or (),
-            keep=keep or (),
-            feed=feed or (),
+            fetch=options.split(fetch),
+            keep=options.split(keep),
+            feed=options.split(feed),
             max_growth=parse_size(max_growth),
             inputs=inputs,
             python=python,

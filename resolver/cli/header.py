@@ -21,6 +21,7 @@ class FileFormat(str, Enum):
     ops_list = "ops_list"
 
 
+@options.with_usage
 def command(
     models: Annotated[
         list[str] | None, typer.Argument(metavar="MODEL...", help="The models.", show_default=False)
@@ -39,6 +40,7 @@ def command(
     tf: options.Tf = None,
     device: options.DeviceOption = options.Device.cpu,
     memmapped: options.Memmapped = False,
+    usage: options.Usage = options.NO_FLAGS,
 ) -> None:
     """Write ops_to_register.h, for -DSELECTIVE_REGISTRATION.
 
@@ -48,6 +50,11 @@ def command(
       resolver header --graphs a.pb,b.pb --default_ops '' --tf ~/src/tensorflow
     """
     paths = [*(models or ()), *filter(None, graphs.split(","))]
+    if usage.flags() and (default_ops == "all" or file_format is FileFormat.ops_list):
+        raise InputError(
+            f"{usage.flags()[0]} needs models to choose from",
+            "Leave it out with --default_ops all, and with a list of ops.",
+        )
     registry = None
     if default_ops != "all":
         if not paths:
@@ -60,7 +67,7 @@ def command(
             session = Needs((ModelInfo("", "ops_list"),), (), device.value.upper())
             plan = make_plan(session, index, memmapped=memmapped)
         else:
-            plan = loading.load_plan(paths, tf, device, memmapped=memmapped)
+            plan = loading.load_plan(paths, tf, device, memmapped=memmapped, usage=usage)
         if plan.gaps:
             note(findings.gaps_text(plan.gaps))
             note("No header was written: it would drop these ops.")

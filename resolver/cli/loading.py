@@ -4,7 +4,9 @@ from collections.abc import Collection, Sequence
 from enum import Enum
 from pathlib import Path
 
+from resolver.cli import findings
 from resolver.cli.output import note, progress_bar
+from resolver.cli.usage import NO_FLAGS, Usage
 from resolver.index import Index, bundled_versions
 from resolver.model import Needs, read_needs
 from resolver.plan import Plan, make_plan
@@ -15,6 +17,20 @@ from resolver.text.quoting import one_line
 class Device(str, Enum):
     cpu = "cpu"
     gpu = "gpu"
+
+
+def load_needs(
+    models: Sequence[str], device: Device = Device.cpu, usage: Usage = NO_FLAGS
+) -> Needs:
+    """Read the models, and run them if `--trace` asks for it."""
+    needs = read_needs(models, device.value, usage.workload)
+    if not usage.trace:
+        return needs
+    # Imported late: most runs start no other process.
+    from resolver.reference.tracing import trace
+
+    note("Running the models in TensorFlow...")
+    return trace(needs, python=usage.python, inputs=usage.inputs)
 
 
 def load_index(
@@ -51,12 +67,14 @@ def load_plan(
     near: Path | None = None,
     labels: Collection[str] = (),
     version: str = "",
+    usage: Usage = NO_FLAGS,
 ) -> Plan:
     """Read the models, choose the index, make the plan and print its notes."""
-    needs = read_needs(models, device.value)
+    needs = load_needs(models, device, usage)
     plan = make_plan(
         needs, load_index(tf, needs, near=near, labels=labels, version=version), memmapped=memmapped
     )
     for text in plan.notes:
         note(f"note: {one_line(text)}")
+    findings.note_workload(plan)
     return plan

@@ -6,6 +6,7 @@ from enum import Enum
 from resolver.cli import findings
 from resolver.cli.loading import Device, load_plan
 from resolver.cli.output import note, show, show_json, show_table
+from resolver.cli.usage import NO_FLAGS, Usage
 from resolver.plan import Dep
 
 
@@ -32,10 +33,15 @@ def run_if_plain(arguments: Sequence[str]) -> int | None:
 
 
 def run(
-    models: Sequence[str], tf: str | None, device: Device, memmapped: bool, form: Format
+    models: Sequence[str],
+    tf: str | None,
+    device: Device,
+    memmapped: bool,
+    form: Format,
+    usage: Usage = NO_FLAGS,
 ) -> int:
     """Print the targets, and give the exit code."""
-    plan = load_plan(models, tf, device, memmapped=memmapped)
+    plan = load_plan(models, tf, device, memmapped=memmapped, usage=usage)
     if form is Format.json:
         show_json(findings.plan_json(plan))
     elif form is Format.starlark:

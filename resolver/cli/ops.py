@@ -1,14 +1,16 @@
 """`resolver ops`."""
 
+from collections.abc import Iterable
 from enum import Enum
 from typing import Annotated
 
 import typer
 
 from resolver import dtypes
-from resolver.cli import options
+from resolver.cli import loading, options
 from resolver.cli.output import note, show, show_json, show_table
-from resolver.model import Need, read_needs
+from resolver.model import ModelInfo, Need, Needs
+from resolver.model.calls import UNREACHED, UNREACHED_CALL
 from resolver.text.quoting import one_line
 
 
@@ -18,19 +20,21 @@ class Format(str, Enum):
     json = "json"
 
 
+@options.with_usage
 def command(
     models: options.Models,
     device: options.DeviceOption = options.Device.cpu,
     form: Annotated[Format, typer.Option("--format", help="How to print them.")] = Format.text,
+    usage: options.Usage = options.NO_FLAGS,
 ) -> None:
-    """List the ops and dtypes in some models, function bodies included.
+    """List the ops and dtypes in some models, function bodies included, and their signatures.
 
     \b
     Examples:
       resolver ops output_graph.pb
       resolver ops saved_model/ --format names
     """
-    needs = read_needs(models, device.value)
+    needs = loading.load_needs(models, device, usage)
     for text in needs.notes:
         note(f"note: {one_line(text)}")
     if form is Format.json:
@@ -46,11 +50,49 @@ def command(
             }
             for need in needs.items
         ]
-        show_json({"models": [vars(model) for model in needs.models], "ops": rows})
+        traced = [{"op": need.op, "types": dict(need.types)} for need in needs.traced]
+        show_json({"models": list(map(_document, needs.models)), "ops": rows, "traced": traced})
     elif form is Format.text:
-        show_table(("OP", "NODES", "TYPES"), ((n.op, str(n.count), _about(n)) for n in needs.items))
-    elif needs.items:
-        show("\n".join(map(one_line, needs.op_names)))
+        lines = [(need.op, str(need.count), _about(need)) for need in needs.items]
+        lines += [(need.op, "traced", _about(need)) for need in needs.traced]
+        show_table(("OP", "NODES", "TYPES"), lines)
+        for model in needs.models:
+            _show_signatures(model)
+    elif names := _names(needs):
+        show("\n".join(map(one_line, names)))
+
+
+def _names(needs: Needs) -> list[str]:
+    """The ops of the models, less those that the workload leaves out."""
+    left_out = (UNREACHED, UNREACHED_CALL)
+    return sorted({n.op for n in (*needs.items, *needs.traced) if n.dormant not in left_out})
+
+
+def _document(model: ModelInfo) -> dict[str, object]:
+    return {
+        "path": model.path,
+        "format": model.format,
+        "producer": model.producer,
+        "tensorflow_version": model.tensorflow_version,
+        "tags": model.tags,
+        "signatures": {
+            name: {"inputs": dict(inputs), "outputs": dict(outputs)}
+            for name, inputs, outputs in model.signatures
+        },
+    }
+
+
+def _show_signatures(model: ModelInfo) -> None:
+    def listed(pairs: Iterable[tuple[str, str]]) -> str:
+        return ", ".join(f"{key}={tensor}" for key, tensor in pairs) or "-"
+
+    if model.signatures:
+        tags = f", with the tags {','.join(model.tags)}" if model.tags else ""
+        show("\n" + one_line(f"Signatures of {model.path}{tags}:"))
+        rows = (
+            (name, listed(inputs), listed(outputs)) for name, inputs, outputs in model.signatures
+        )
+        show_table(("SIGNATURE", "INPUTS", "OUTPUTS"), rows)
 
 
 def _about(need: Need) -> str:

@@ -1,12 +1,19 @@
 """The arguments that commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable, Iterable
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from resolver.cli.loading import Device as Device
+from resolver.cli.usage import NO_FLAGS as NO_FLAGS
+from resolver.cli.usage import Usage as Usage
+from resolver.errors import InputError
+from resolver.model import Workload
 
 
 class Format(str, Enum):
@@ -49,3 +56,79 @@ Library = Annotated[
 Timeout = Annotated[
     float, typer.Option(metavar="SECONDS", min=0, help="How long the library may take to answer.")
 ]
+
+
+def _repeatable(flag: str, metavar: str, text: str) -> object:
+    return typer.Option(flag, metavar=metavar, show_default=False, help=f"{text} May be repeated.")
+
+
+Signatures = Annotated[
+    list[str] | None, _repeatable("--signature", "NAME", "A signature that will be run.")
+]
+Tags = Annotated[
+    str | None,
+    typer.Option("--tags", metavar="A,B", help="The tags of the MetaGraph. Default: serve."),
+]
+
+
+def _usage(
+    signature: Signatures = None,
+    tags: Tags = None,
+    feed: Annotated[
+        list[str] | None, _repeatable("--feed", "TENSOR", "An input: nothing has to compute it.")
+    ] = None,
+    fetch: Annotated[
+        list[str] | None, _repeatable("--fetch", "TENSOR", "An output that will be asked for.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, _repeatable("--keep", "NODE", "Another node that clients fetch or run.")
+    ] = None,
+    trace: Annotated[
+        bool,
+        typer.Option("--trace", help="Also run the models, and add the kernels that it takes."),
+    ] = False,
+    python: Annotated[
+        str | None,
+        typer.Option("--python", metavar="PROGRAM", help="An interpreter that has TensorFlow."),
+    ] = None,
+    inputs: Annotated[
+        Path | None, typer.Option("--inputs", metavar="FILE", help="An .npz of inputs to run with.")
+    ] = None,
+) -> Usage:
+    """Its parameters are the flags that `with_usage` gives to a command."""
+    workload = Workload(
+        tuple(signature or ()), split([tags or ""]), split(feed), split(fetch), split(keep)
+    )
+    return Usage(workload, trace, python, inputs)
+
+
+def split(values: Iterable[str] | None) -> tuple[str, ...]:
+    """Names of nodes or tags. Neither can hold a comma, so one flag may list several."""
+    return tuple(
+        filter(None, (name.strip() for value in values or () for name in value.split(",")))
+    )
+
+
+def with_usage(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that say what will be run. It gets them as its parameter `usage`.
+
+    A command that runs the models anyway declares `python` and `inputs` itself, and gets both too.
+    """
+    own = dict(inspect.signature(command).parameters)
+    del own["usage"]
+    shared = inspect.signature(_usage).parameters
+
+    @functools.wraps(command)
+    def wrapper(*arguments: Any, **values: Any) -> None:
+        usage = _usage(**{name: values[name] for name in shared if name in values})
+        if not usage.trace and "python" not in own and (usage.python or usage.inputs):
+            raise InputError(
+                "--python and --inputs are for running the models",
+                "Add --trace, or leave them out.",
+            )
+        command(*arguments, **{name: values[name] for name in own if name in values}, usage=usage)
+
+    parameters = [*own.values(), *(shared[name] for name in shared if name not in own)]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

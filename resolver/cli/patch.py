@@ -15,6 +15,7 @@ from resolver.plan import Plan
 from resolver.text.quoting import one_line
 
 
+@options.with_usage
 def command(
     models: options.Models,
     build: Annotated[Path, typer.Option("--build", metavar="FILE", help="The BUILD file.")],
@@ -29,6 +30,7 @@ def command(
     tf: options.Tf = None,
     device: options.DeviceOption = options.Device.cpu,
     memmapped: options.Memmapped = False,
+    usage: options.Usage = options.NO_FLAGS,
 ) -> None:
     """Print the diff that makes a BUILD file cover some models.
 
@@ -37,7 +39,7 @@ def command(
       resolver patch output_graph.pb --build native_client/BUILD | git apply
       resolver patch output_graph.pb --build native_client/BUILD --prune --write
     """
-    plan, site = plan_for_build(models, build, rule, tf, device, memmapped)
+    plan, site = plan_for_build(models, build, rule, tf, device, memmapped, usage)
     patch = make_patch(plan, build, rule=rule, prune=prune, slim=slim)
     for text in patch.notes:
         note(f"note: {one_line(text)}")
@@ -65,12 +67,16 @@ def plan_for_build(
     tf: str | None,
     device: options.Device,
     memmapped: bool,
+    usage: options.Usage = options.NO_FLAGS,
 ) -> tuple[Plan, Site]:
     """The plan, on the TensorFlow that the BUILD file's workspace and labels point to."""
     site = find_site(BuildFile.read(build), rule, device.value.upper())
     known = [entry.label for entry in site.entries]
     near = site.build.path.parent
-    return loading.load_plan(models, tf, device, memmapped=memmapped, near=near, labels=known), site
+    plan = loading.load_plan(
+        models, tf, device, memmapped=memmapped, near=near, labels=known, usage=usage
+    )
+    return plan, site
 
 
 def _base(patch: Patch, build: BuildFile) -> Path:

@@ -33,6 +33,7 @@ def _path(flag: str, metavar: str, text: str) -> object:
     return typer.Option(flag, metavar=metavar, help=text)
 
 
+@options.with_usage
 def command(
     arguments: Annotated[
         list[str],
@@ -67,7 +68,7 @@ def command(
     ] = None,
     bazel: Annotated[str | None, _path("--bazel", "PROGRAM", "Default: the one on PATH.")] = None,
     inputs: Annotated[
-        Path | None, _path("--inputs", "FILE", "An .npz of placeholder values to verify with.")
+        Path | None, _path("--inputs", "FILE", "An .npz of inputs to verify with.")
     ] = None,
     tolerance: Annotated[
         float, typer.Option(min=0, help="How far outputs may be off, relative to the largest.")
@@ -81,6 +82,7 @@ def command(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the commands, and change nothing.")
     ] = False,
+    usage: options.Usage = options.NO_FLAGS,
 ) -> None:
     """Patch a BUILD file, build its library, and prove that the models run in it.
 
@@ -112,7 +114,7 @@ def command(
         max_size=None if max_size is None else parse_size(max_size),
     )
     tf = tf or (str(source) if source else None)
-    plan, site = plan_for_build(models, build, rule, tf, device, memmapped)
+    plan, site = plan_for_build(models, build, rule, tf, device, memmapped, usage)
     # A client that already links what .pbmm files need must not lose it to the selection.
     mapped = make_plan(plan.needs, plan.index, memmapped=True)
     wanted = {p.target for p in mapped.provisions if p.origin is Origin.MEMMAPPED}

@@ -8,10 +8,13 @@ import typer
 from resolver.bazel import labels
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json
-from resolver.plan import Plan, Provision
+from resolver.plan import Origin, Plan, Provision
 from resolver.text.quoting import one_line
 
+_LEADS = {Origin.LOADING: "loading", Origin.TRACED: "traced"}
 
+
+@options.with_usage
 def command(
     subject: Annotated[str, typer.Argument(metavar="OP_OR_LABEL", help="An op, or a target.")],
     models: options.Models,
@@ -19,6 +22,7 @@ def command(
     device: options.DeviceOption = options.Device.cpu,
     memmapped: options.Memmapped = False,
     form: options.FormatOption = options.Format.text,
+    usage: options.Usage = options.NO_FLAGS,
 ) -> None:
     """Show the chain from node to op, kernel, file and target.
 
@@ -27,14 +31,15 @@ def command(
       resolver why RealDiv output_graph.pb
       resolver why //tensorflow/core/kernels:pad_op output_graph.pb
     """
-    plan = loading.load_plan(models, tf, device, memmapped=memmapped)
+    plan = loading.load_plan(models, tf, device, memmapped=memmapped, usage=usage)
     chains = [provision for provision in plan.provisions if _concerns(provision, subject)]
     gaps = [gap for gap in plan.gaps if gap.need.op == subject]
     if form is options.Format.json:
         unresolved = [findings.gap_json(gap) for gap in gaps]
         show_json({"chains": list(map(_document, chains)), "unresolved": unresolved})
     elif chains or gaps:
-        show("\n\n".join([*map(_text, chains), *([findings.gaps_text(gaps)] if gaps else [])]))
+        texts = [_text(chain, usage.trace) for chain in chains]
+        show("\n\n".join([*texts, *([findings.gaps_text(gaps)] if gaps else [])]))
     if not chains and not gaps:
         note(_not_needed(subject, plan))
     raise typer.Exit(0 if chains and not gaps else 1)
@@ -48,11 +53,16 @@ def _concerns(provision: Provision, subject: str) -> bool:
     return subject == provision.need.op or subject.lstrip(":") in map(labels.name_of, targets)
 
 
-def _text(provision: Provision) -> str:
+def _text(provision: Provision, was_traced: bool) -> str:
     need, kernel = provision.need, provision.kernel
     more = f" and {need.count - 1} more" if need.count > 1 else ""
     steps = [("needed by", f"{node}{more}") for node in need.examples[:1]]
-    steps += [("inserted", provision.reason)] if provision.reason else []
+    steps += (
+        [(_LEADS.get(provision.origin, "inserted"), provision.reason)] if provision.reason else []
+    )
+    if was_traced and provision.origin is not Origin.TRACED and kernel:
+        seen = "and the trace confirms it" if provision.traced else "but the trace did not use it"
+        steps.append(("predicted", seen))
     if kernel:
         through = f" (links {kernel.target})" if kernel.target != provision.target else ""
         steps += [
@@ -74,6 +84,7 @@ def _document(provision: Provision) -> dict[str, Any]:
         "origin": provision.origin.value,
         "reason": provision.reason,
         "certain": provision.certain,
+        "traced": provision.traced,
         "class": kernel.class_name if kernel else None,
         "source": kernel.source if kernel else None,
         "target": provision.target or None,

@@ -11,10 +11,11 @@ from typing import Any
 
 from resolver.errors import FindingError, InputError
 from resolver.model import read_needs
+from resolver.model.location import local_path
 from resolver.model.reader import read_model
 from resolver.reference.comparison import Mismatch, difference
 from resolver.system.children import WorkerError, call_worker
-from resolver.system.files import StrPath, write_atomically
+from resolver.system.files import StrPath, require_not_input, write_atomically
 
 MAX_GROWTH = 1 << 20
 TOLERANCE = 1e-5
@@ -59,10 +60,12 @@ def fold(
     """Write `model`, folded, to `output`. The arguments mean what `resolver fold`'s flags mean."""
     model, output = Path(model), Path(output)
     form, nodes = _inspect(model)
+    source = local_path(model)
+    require_not_input(output, filter(None, [inputs]))
     if inputs is not None and not zipfile.is_zipfile(inputs):
         raise InputError(f"{inputs}: not an .npz file", "Give --inputs what numpy.savez wrote.")
     request = {
-        "model": os.path.abspath(model),
+        "model": os.path.abspath(source),
         "format": form,
         "output_format": _output_format(model, form, output),
         "fetch": _node_names(fetch, nodes, model),
@@ -85,7 +88,7 @@ def fold(
         computed=answer["folded"],
         nodes_before=answer["nodes"][0],
         nodes_after=answer["nodes"][1],
-        size_before=model.stat().st_size,
+        size_before=source.stat().st_size,
         size_after=len(data),
         removed_ops=tuple(sorted(removed)),
         left=answer["left"],

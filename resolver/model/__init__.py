@@ -2,5 +2,6 @@
 
 from resolver.model.collect import read_needs
 from resolver.model.needs import ModelInfo, Need, Needs, NodeRef
+from resolver.model.workload import Workload
 
-__all__ = ["ModelInfo", "Need", "Needs", "NodeRef", "read_needs"]
+__all__ = ["ModelInfo", "Need", "Needs", "NodeRef", "Workload", "read_needs"]

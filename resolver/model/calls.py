@@ -1,13 +1,20 @@
 """Which function bodies run, and with which values for their placeholders."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from resolver.model.graph import Attr, Call, Function, Graph, Node
+from resolver.model.graph import Attr, BrokenReference, Call, Function, Graph, Node
 from resolver.model.wire import OverLimit
 
+# Why nodes never run.
 UNCALLED = "uncalled"
 OTHER_DEVICE = "other-device"
+"""In a function for which one that suits the device stands in."""
+UNREACHED = "unreached"
+"""At the top level, but not needed by the workload."""
+UNREACHED_CALL = "unreached-call"
+"""In a function that only such nodes call."""
+
 MAX_INSTANCES = 200_000
 """The most function instantiations in one graph."""
 
@@ -20,19 +27,49 @@ class Body(NamedTuple):
     dormant: str
 
 
-def bodies(graph: Graph, device: str) -> Iterator[Body]:
-    """The main graph, each function as it is called, then the functions that never run."""
+def bodies(graph: Graph, device: str, idle: Collection[str] | None = None) -> Iterator[Body]:
+    """The main graph, each function as it is called, then the functions that never run.
+
+    `idle` names the top-level nodes that a workload leaves out. Given one, a function that
+    nothing calls is of no interest.
+    """
     walk = _Walk(graph, device)
     yield Body("", graph.nodes, "")
+    running = [node for node in graph.nodes if node.name not in idle] if idle else graph.nodes
     # A file that is only a library has no caller, so all of it counts.
-    roots = walk.calls_in(graph.nodes) if graph.nodes else list(map(Call, graph.functions))
+    roots = walk.calls_in(running) if graph.nodes else list(map(Call, graph.functions))
     yield from walk.run(roots, "")
     yield from walk.run(walk.passed_over, OTHER_DEVICE)
+    if idle is not None:
+        yield from walk.run(walk.calls_in(graph.nodes), UNREACHED_CALL)
+        return
     uncalled = [name for name in graph.functions if name not in walk.reached]
     called = {call.name for name in uncalled for call in walk.calls_in(graph.functions[name].nodes)}
     for name in sorted(uncalled, key=called.__contains__):
         if name not in walk.reached:
             yield from walk.run([Call(name)], UNCALLED)
+
+
+def check_calls(graph: Graph, node: Node, function: str) -> None:
+    """Raise `BrokenReference` if an attribute of a node names a function that the graph lacks."""
+    for call in _calls(tuple(attr for attr in node.attrs if not attr.name.startswith("_"))):
+        # A gradient may be that of an op, whose name, unlike a function's, starts with a capital.
+        is_op = node.op == "SymbolicGradient" and call.name[:1].isupper()
+        if call.name and call.name not in graph.functions and not is_op:
+            cause = f"calls the function {call.name!r}, which the graph does not hold"
+            raise BrokenReference(node, function, cause)
+
+
+def reachable_ops(graph: Graph, start: Node) -> set[str]:
+    """A node's op, and the ops of all the functions that it may call."""
+    names: set[str] = set()
+    pending = [start]
+    while pending:
+        node = pending.pop()
+        for name in {node.op, *(call.name for call in _calls(node.attrs))} - names:
+            names.add(name)
+            pending += graph.functions[name].nodes if name in graph.functions else ()
+    return names.difference(graph.functions)
 
 
 class _Walk:
@@ -86,13 +123,19 @@ class _Walk:
         """What may run for a call. Grappler swaps in the implementation that suits the device."""
         called = self._graph.functions[call.name]
         rivals = self._interfaces.get(called.attrs.get("api_implements"), [])
-        preferred = [f for f in rivals if f.attrs.get("api_preferred_device") == self._device]
+        alike = [function for function in rivals if _role(function) == _role(called)]
+        preferred = [f for f in alike if f.attrs.get("api_preferred_device") == self._device]
         # The called one also runs, where Grappler is off, unless it is for another device.
         foreign = called.attrs.get("api_preferred_device") not in (None, "", self._device)
         chosen = preferred if foreign and preferred else [called, *preferred]
         names = {function.name for function in chosen}
         self.passed_over += [call._replace(name=f.name) for f in rivals if f.name not in names]
         return chosen
+
+
+def _role(function: Function) -> tuple[bool, bool]:
+    """An interface has a function for inference, and a pair for training that name each other."""
+    return "forward_function_name" in function.attrs, "backward_function_name" in function.attrs
 
 
 def _calls(attrs: tuple[Attr, ...]) -> Iterator[Call]:

@@ -1,124 +1,131 @@
-"""From nodes to their distinct needs."""
+"""From model files to their needs."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 
-from resolver.dtypes import Value
 from resolver.errors import InputError
-from resolver.model import calls, dataflow
-from resolver.model.graph import Graph, Node
-from resolver.model.needs import ModelInfo, Need, Needs, NodeRef
+from resolver.model import calls
+from resolver.model.graph import BrokenReference, Graph, node_name
+from resolver.model.naming import NameCheck
+from resolver.model.needs import ModelInfo, Needs
 from resolver.model.reader import read_model
+from resolver.model.tally import Tally
 from resolver.model.wire import OverLimit
+from resolver.model.workload import (
+    DEFAULT_SIGNATURE,
+    WHOLE_MODEL,
+    Run,
+    Workload,
+    choose_graphs,
+    idle_nodes,
+    part_for,
+    runs_of,
+)
 from resolver.system.files import StrPath
 
-_EXAMPLES = 3
-_PIN = re.compile(r"(?:^|[/:])(CPU|GPU)(?::|$)", re.I)
-_Types = tuple[tuple[str, str | tuple[str, ...]], ...]
+# In a graph with no signature, these mostly lie outside what a client runs.
+_SELDOM_SERVED = re.compile(
+    r"Save|MergeV2Checkpoints|Sharded|(Resource)?(Sparse)?Apply|.*(Grad|Backprop|Summary)(?!ient)"
+    r"|Decode(Jpeg|Png|Gif|Bmp|Image|Wav)"
+)
 
 
-@dataclass
-class _Tally:
-    examples: list[NodeRef] = field(default_factory=list)
-    count: int = 0
-    variants: dict[tuple[tuple[str, Value], ...], None] = field(default_factory=dict)
-    fed_by: set[str] = field(default_factory=set)
-    fills: set[Value] = field(default_factory=set)
-    repeats_input: bool = False
-    constant_through: set[str] | None = field(default_factory=set)
+def read_needs(
+    paths: Iterable[StrPath] | StrPath, device: str = "cpu", workload: Workload = WHOLE_MODEL
+) -> Needs:
+    """What some models need on a device, `cpu` or `gpu`. Weights are never loaded.
 
-
-def read_needs(paths: Iterable[StrPath] | StrPath, device: str = "cpu") -> Needs:
-    """What some models need on a device, `cpu` or `gpu`. Weights are never loaded."""
+    Each name of the workload applies to the models that have it, and some model must.
+    """
     if device.upper() not in ("CPU", "GPU"):
         raise InputError(f"unknown device {device!r}", "Use cpu or gpu.")
-    collector = _Collector(device.upper())
-    models, notes = [], []
+    collector = _Collector(device.upper(), workload)
     listed = paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
     for path in dict.fromkeys(map(str, listed)):
-        kind, graphs = read_model(path)
         try:
-            for graph in graphs:
-                collector.add(path, graph)
-                notes += [f"{path}: {note}" for note in graph.notes]
+            collector.add_model(path)
         except (OverLimit, RecursionError) as error:
             raise InputError(
                 f"{path}: over a limit: its functions call each other without end ({error})",
                 "Check that this is the model you meant.",
             ) from error
-        producer = max(graph.producer for graph in graphs)
-        models.append(ModelInfo(path, kind, producer, graphs[0].tensorflow_version))
-    return Needs(tuple(models), collector.needs(), device.upper(), tuple(notes))
+        except BrokenReference as error:
+            raise InputError(
+                f"{path}: damaged: {error}",
+                "Part of the graph is missing, so its needs cannot be known. Export it again, "
+                "with all its nodes and its function library.",
+            ) from error
+    return collector.needs()
 
 
 class _Collector:
-    def __init__(self, device: str) -> None:
-        self._device = device
-        self._tallies: dict[tuple[str, _Types, str, str, str], _Tally] = {}
+    def __init__(self, device: str, workload: Workload) -> None:
+        self._device, self._workload = device, workload
+        self._tally = Tally()
+        self._names = NameCheck(workload)
+        self._models: list[ModelInfo] = []
+        self._notes: list[str] = []
+        self._served_ops: set[str] = set()
 
-    def add(self, path: str, graph: Graph) -> None:
-        for function, nodes, dormant in calls.bodies(graph, self._device):
-            # The reader gives like nodes one tuple of attributes, which is slow to hash.
-            tallies: dict[tuple[str, str, int], _Tally] = {}
-            for node, producers, constant in dataflow.trace(nodes):
-                if node.op in graph.functions:
-                    continue
-                key = (node.op, node.device, id(node.attrs))
-                if (tally := tallies.get(key)) is None:
-                    tally = tallies[key] = self._tally(node, dormant)
-                tally.count += 1
-                if tally.count <= _EXAMPLES:
-                    tally.examples.append(NodeRef(path, node.name, function))
-                for producer in producers:
-                    tally.fed_by.add(producer.op)
-                    if producer.op in dataflow.CONSTANTS:
-                        tally.fills.update(a.value for a in producer.attrs if a.kind == "tensor")
-                if len(node.inputs) == 2 and not tally.repeats_input:
-                    first, second = node.inputs
-                    tally.repeats_input = first.removesuffix(":0") == second.removesuffix(":0")
-                if constant is None or function:
-                    tally.constant_through = None
-                elif tally.constant_through is not None:
-                    tally.constant_through |= constant
+    def add_model(self, path: str) -> None:
+        form, graphs = read_model(path)
+        self._notes += [f"{path}: {note}" for graph in graphs for note in graph.notes]
+        chosen = choose_graphs(graphs, self._workload.tags)
+        parts = [(graph, part_for(graph, self._workload)) for graph in chosen]
+        self._names.add(path, graphs, parts)
+        if len(chosen) < len(graphs) and not parts[0][1].tags:
+            self._notes.append(f"{path}: {_left_out(graphs, chosen[0])}")
+        counted = [self._add_graph(path, form, graph, part) for graph, part in parts]
+        self._models.append(max(counted, key=lambda m: (m.workload.is_partial, "serve" in m.tags)))
 
-    def _tally(self, node: Node, dormant: str) -> _Tally:
-        types, label = [], ""
-        settings: list[tuple[str, Value]] = []
-        for name, kind, value, _ in node.attrs:
-            if name == "_kernel":
-                label = str(value or "")
-            elif kind == "type" and isinstance(value, str | tuple):
-                types += [] if name.startswith("_") else [(name, value)]
-            elif kind in ("placeholder", "tensor"):
-                settings.append((name, None))
-            elif value is not None or not name.startswith("_"):
-                settings.append((name, value))
-        pin = _PIN.search(node.device)
-        key = (node.op, tuple(types), pin[1].upper() if pin else "", label, dormant)
-        tally = self._tallies.setdefault(key, _Tally())
-        tally.variants[tuple(settings)] = None
-        return tally
+    def _add_graph(self, path: str, form: str, graph: Graph, part: Workload) -> ModelInfo:
+        runs = runs_of(graph, part) if part.is_partial else ()
+        _check_outputs(path, graph, runs)
+        idle = idle_nodes(graph, runs) if runs else None
+        fed = {node_name(tensor) for run in runs for tensor in run.feeds}
+        bodies = calls.bodies(graph, self._device, idle)
+        # The functions of a TFLite file are its own subgraphs, which TensorFlow never sees.
+        ops = self._tally.add(path, graph, bodies, idle or (), fed, whole=form != "tflite")
+        self._served_ops |= ops if runs or form == "tflite" else self._likely_served(graph, ops)
+        signatures = tuple(graph.signatures[name] for name in sorted(graph.signatures))
+        version = graph.tensorflow_version
+        return ModelInfo(path, form, graph.producer, version, graph.tags, signatures, part, runs)
 
-    def needs(self) -> tuple[Need, ...]:
-        return tuple(
-            Need(
-                op=op,
-                types=dict(types),
-                device=pin,
-                label=label,
-                examples=tuple(tally.examples),
-                count=tally.count,
-                variants=tuple(map(dict, tally.variants)),
-                fed_by=frozenset(tally.fed_by),
-                fills=frozenset(value for value in (0, 1) if value in tally.fills),
-                repeats_input=tally.repeats_input,
-                constant_through=None
-                if tally.constant_through is None
-                else frozenset(tally.constant_through),
-                dormant=dormant,
-            )
-            for (op, types, pin, label, dormant), tally in sorted(
-                self._tallies.items(), key=lambda item: (item[0][0], repr(item[0]))
-            )
+    def _likely_served(self, graph: Graph, ops: set[str]) -> set[str]:
+        """Those of a whole graph's ops that a client which only serves it would need."""
+        if not graph.signatures:
+            return {op for op in ops if not _SELDOM_SERVED.match(op)}
+        names = [DEFAULT_SIGNATURE] if DEFAULT_SIGNATURE in graph.signatures else graph.signatures
+        idle = idle_nodes(graph, runs_of(graph, Workload(signatures=tuple(names))))
+        return {
+            node.op
+            for body in calls.bodies(graph, self._device, idle)
+            if not body.dormant
+            for node in body.nodes
+            if body.function or node.name not in idle
+        }
+
+    def needs(self) -> Needs:
+        self._names.finish()
+        items = self._tally.needs()
+        avoidable = frozenset(need.op for need in items if not need.dormant) - self._served_ops
+        models, notes = tuple(self._models), tuple(self._notes)
+        return Needs(models, items, self._device, notes, self._tally.flow, avoidable)
+
+
+def _left_out(graphs: Sequence[Graph], chosen: Graph) -> str:
+    others = "; ".join(",".join(g.tags) or "(no tags)" for g in graphs if g is not chosen)
+    return (
+        f"the MetaGraph with the tags {','.join(chosen.tags)} counts. Left out: {others}. "
+        "--tags chooses another."
+    )
+
+
+def _check_outputs(path: str, graph: Graph, runs: Sequence[Run]) -> None:
+    """A signature or a loader that names no node would make everything look unneeded."""
+    nodes = {node.name for node in graph.nodes} if runs else set()
+    for name in (name for run in runs for name in run.fetches if node_name(name) not in nodes):
+        raise InputError(
+            f"{path}: damaged: it asks for {name!r} to be run, which names no node",
+            "Export the model again.",
         )

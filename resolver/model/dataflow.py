@@ -1,66 +1,77 @@
-"""What feeds each node of one body."""
+"""What feeds each node, and which nodes depend on constants alone."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from resolver.model.graph import Node
-
-CONSTANTS = ("Const", "HostConst")
-_TRANSPARENT = ("Identity", "StopGradient", "PreventGradient")
-_MAX_HOPS = 8
+from resolver.model.calls import UNCALLED, Body
+from resolver.model.flow import CONSTANTS as CONSTANTS
+from resolver.model.flow import EITHER, IDENTITIES, UNKNOWN, Flow, Operation
+from resolver.model.graph import Graph, Node
+from resolver.model.linking import Junctions, link
+from resolver.model.tensors import zero_or_one
 
 Ops = frozenset[str]
 
 
+@dataclass
+class Inputs:
+    """What the nodes of one operation read. The fields mean what those of `Need` mean."""
+
+    fed_by: set[str] = field(default_factory=set)
+    fills: set[int] = field(default_factory=set)
+    constant_through: Ops | None = frozenset()
+
+
+class _Source(NamedTuple):
+    """Where a tensor comes from, seen through identities."""
+
+    producers: frozenset[tuple[str, int | None]] = frozenset()
+    """Ops, each with 0 or 1 if it is a constant that holds nothing else."""
+    constant_through: Ops | None = None
+
+
+def summarize(flow: Flow) -> dict[Operation, Inputs]:
+    summaries: dict[Operation, Inputs] = defaultdict(Inputs)
+
+    def transfer(operation: Operation, operands: Sequence[_Source]) -> _Source:
+        for op, fill in (producer for operand in operands for producer in operand.producers):
+            summaries[operation].fed_by.add(op)
+            summaries[operation].fills.update(() if fill is None else (fill,))
+        return _source(operation, operands)
+
+    for operation, source in set(
+        zip(flow.operations, flow.solve(transfer, _Source()), strict=True)
+    ):
+        summary = summaries[operation]
+        summary.constant_through = merged(summary.constant_through, source.constant_through)
+    return summaries
+
+
+def merged(first: Ops | None, second: Ops | None) -> Ops | None:
+    """The ops that compute two constants, or None if either is none."""
+    return None if first is None or second is None else first | second
+
+
 def trace(nodes: list[Node]) -> Iterator[tuple[Node, list[Node], Ops | None]]:
     """Each node, the nodes that feed it, and, if it is a constant, the ops that compute it."""
-    by_name = {node.name: node for node in nodes}
-    constant: dict[str, Ops | None] = {}
-    for node in nodes:
-        producers = []
-        varies = not node.inputs and node.op not in CONSTANTS
-        for reference in node.inputs:
-            name = reference.partition(":")[0]
-            if (producer := by_name.get(name)) is None:
-                # A function's argument, or a control edge.
-                varies = varies or name[:1] != "^"
-                continue
-            varies = varies or constant.get(name, ()) is None
-            if producer.op in _TRANSPARENT:
-                producer = _behind(producer, by_name)
-            producers.append(producer)
-        if varies:
-            constant[node.name] = None
-        elif node.name not in constant:
-            _settle(node, by_name, constant)
-        yield node, producers, constant[node.name]
+    flow = Flow()
+    operations = [Operation(node.op, {}, {}) for node in nodes]
+    link(Body("", nodes, UNCALLED), operations, Junctions(flow, Graph()))
+    sources = flow.solve(_source, _Source())
+    for step, node in enumerate(nodes, 1):
+        origins = (origin for operand in flow.operands[step] for origin in flow.origins(operand))
+        producers = [nodes[origin - 1] for origin in origins if origin <= len(nodes)]
+        yield node, producers, sources[step].constant_through
 
 
-def _behind(node: Node, by_name: dict[str, Node]) -> Node:
-    """The node whose output an Identity passes on. Grappler sees through these too."""
-    for _ in range(_MAX_HOPS):
-        if node.op not in _TRANSPARENT or not node.inputs:
-            break
-        node = by_name.get(node.inputs[0].partition(":")[0], node)
-    return node
-
-
-def _settle(root: Node, by_name: dict[str, Node], constant: dict[str, Ops | None]) -> None:
-    """Work out `constant` for a node, depth first. A node on a cycle is not constant."""
-    stack = [(root, False)]
-    while stack:
-        node, ready = stack.pop()
-        names = [reference.partition(":")[0] for reference in node.inputs if reference[:1] != "^"]
-        if ready:
-            found = [ops for name in names if (ops := constant.get(name)) is not None]
-            if len(found) == len(names) and (names or node.op in CONSTANTS):
-                constant[node.name] = _merged(node.op, found)
-        elif node.name not in constant:
-            constant[node.name] = None
-            stack.append((node, True))
-            stack += [(by_name[n], False) for n in names if n in by_name and n not in constant]
-
-
-def _merged(op: str, upstream: list[Ops]) -> Ops:
-    """The union, as one of its parts where possible, so that long chains share one set."""
-    union = frozenset((op,)).union(*upstream)
-    return next((ops for ops in upstream if len(ops) == len(union)), union)
+def _source(operation: Operation, operands: Sequence[_Source]) -> _Source:
+    through: Ops | None = frozenset(filter(None, [operation.op]))
+    for operand in operands:
+        through = merged(through, operand.constant_through)
+    if not operands and operation.op not in CONSTANTS:
+        through = None
+    if operation is UNKNOWN or operation.op == EITHER.op or operation.op in IDENTITIES:
+        return _Source(frozenset().union(*(operand.producers for operand in operands)), through)
+    return _Source(frozenset([(operation.op, zero_or_one(operation.literal))]), through)

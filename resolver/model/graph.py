@@ -6,6 +6,18 @@ from typing import NamedTuple
 from resolver.dtypes import Value
 
 
+class Literal(NamedTuple):
+    """What is known of a constant tensor without loading it."""
+
+    fill: float | None
+    """The value of every element, or None if they differ. Of a large tensor, the first decide."""
+    size: int | None
+    """The number of elements, if the file states a shape."""
+    is_scalar: bool
+    digest: int
+    """Equal for equal tensors."""
+
+
 class Attr(NamedTuple):
     """One attribute of a node."""
 
@@ -13,10 +25,11 @@ class Attr(NamedTuple):
     kind: str
     """`type` for a dtype or a list of them, `placeholder` for `$T`, `tensor`, else `value`.
 
-    A tensor's value is 0 or 1 if it is small and holds nothing else.
+    A tensor's value is 0 or 1 if it holds nothing else.
     """
     value: Value = None
     functions: tuple["Call", ...] = ()
+    literal: Literal | None = None
 
 
 class Call(NamedTuple):
@@ -41,6 +54,17 @@ class Function:
     attrs: dict[str, Value] = field(default_factory=dict)
     defaults: list[Attr] = field(default_factory=list)
     """The default values of the signature's own attributes."""
+    arguments: list[str] = field(default_factory=list)
+    results: dict[str, str] = field(default_factory=dict)
+    """Each output's name, in order, with the tensor that it returns."""
+
+
+class Signature(NamedTuple):
+    """A named way to run a MetaGraph. Inputs and outputs are pairs of a key and a tensor."""
+
+    name: str
+    inputs: tuple[tuple[str, str], ...] = ()
+    outputs: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass
@@ -51,3 +75,33 @@ class Graph:
     producer: int = 0
     tensorflow_version: str = ""
     notes: list[str] = field(default_factory=list)
+    tags: tuple[str, ...] = ()
+    signatures: dict[str, Signature] = field(default_factory=dict)
+    setup: list[str] = field(default_factory=list)
+    """The nodes that a MetaGraph has its loader run, to restore variables and fill tables."""
+
+
+@dataclass(frozen=True)
+class NodeRef:
+    """Where a node is."""
+
+    model: str
+    node: str
+    function: str = ""
+
+    def __str__(self) -> str:
+        inside = f" of function {self.function!r}" if self.function else ""
+        return f"node {self.node!r}{inside} in {self.model}"
+
+
+class BrokenReference(Exception):
+    """A node refers to a node or a function that its graph lacks."""
+
+    def __init__(self, node: Node, function: str, cause: str) -> None:
+        inside = f" of function {function!r}" if function else ""
+        super().__init__(f"node {node.name!r}{inside} {cause}")
+
+
+def node_name(reference: str) -> str:
+    """The node that an input such as `^a`, `a:1` or `a:output:0` names."""
+    return reference.removeprefix("^").partition(":")[0]

@@ -4,19 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from resolver.dtypes import Types, Value
-
-
-@dataclass(frozen=True)
-class NodeRef:
-    """Where a node is."""
-
-    model: str
-    node: str
-    function: str = ""
-
-    def __str__(self) -> str:
-        inside = f" of function {self.function!r}" if self.function else ""
-        return f"node {self.node!r}{inside} in {self.model}"
+from resolver.model.flow import Flow
+from resolver.model.graph import NodeRef as NodeRef
+from resolver.model.graph import Signature
+from resolver.model.workload import WHOLE_MODEL, Run, Workload
 
 
 @dataclass(frozen=True)
@@ -41,7 +32,7 @@ class Need:
     constant_through: frozenset[str] | None = None
     """If every node depends on constants alone, the ops on the way, this one included."""
     dormant: str = ""
-    """Why the nodes never run, if they do not: `uncalled` or `other-device`."""
+    """Why the nodes never run, if they do not: one of the reasons that `calls` names."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +44,14 @@ class ModelInfo:
     """`graphdef`, `metagraph`, `saved_model`, each also with `_text`; `memmapped`; `tflite`."""
     producer: int = 0
     tensorflow_version: str = ""
+    tags: tuple[str, ...] = ()
+    """Those of the MetaGraph that counts. If several do, those of the first."""
+    signatures: tuple[Signature, ...] = ()
+    """All that this MetaGraph offers."""
+    workload: Workload = WHOLE_MODEL
+    """What was asked for, as far as this model has the names."""
+    runs: tuple[Run, ...] = ()
+    """The runs that load the model and do that work. Empty if the whole model counts."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,12 @@ class Needs:
     items: tuple[Need, ...]
     device: str = "CPU"
     notes: tuple[str, ...] = ()
+    flow: Flow = field(default_factory=Flow, repr=False, compare=False)
+    """Which node reads which, for predicting rewrites."""
+    avoidable_ops: frozenset[str] = frozenset()
+    """The ops that would probably drop out if the models were given a workload."""
+    traced: tuple[Need, ...] = ()
+    """The kernels that TensorFlow instantiated when it ran the models, if it was asked to."""
 
     @property
     def op_names(self) -> list[str]:

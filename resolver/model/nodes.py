@@ -5,7 +5,7 @@ from functools import lru_cache
 from resolver import dtypes
 from resolver.model import wire
 from resolver.model.graph import Attr, Call, Node
-from resolver.model.tensors import uniform_value
+from resolver.model.tensors import read_literal, tensor_head, zero_or_one
 from resolver.model.wire import Malformed, OverLimit, Span, as_bytes, as_text
 
 MAX_NESTING = 100
@@ -95,7 +95,7 @@ def decode_attr(name: str, data: bytes, depth: int = 0) -> Attr:
             if number == _STRING and len(value) <= _SHORT:
                 attr = Attr(name, "value", value.decode(errors="replace"))
             elif number == _TENSOR:
-                attr = Attr(name, "tensor", uniform_value(value))
+                attr = _tensor(name, value)
         elif number == _TYPE:
             attr = Attr(name, "type", dtypes.from_number(value))
         elif number == _INT:
@@ -103,6 +103,11 @@ def decode_attr(name: str, data: bytes, depth: int = 0) -> Attr:
         elif number == _BOOL:
             attr = Attr(name, "value", bool(value))
     return attr
+
+
+def _tensor(name: str, data: bytes) -> Attr:
+    literal = read_literal(data)
+    return Attr(name, "tensor", zero_or_one(literal), (), literal)
 
 
 def _list(name: str, data: bytes, depth: int) -> Attr:
@@ -150,6 +155,8 @@ def _small_value(value: Span) -> bytes:
     for number, part in value.fields():
         if number == _FUNCTION:
             kept = wire.encode(number, wire.as_span(part).read())
+        elif number == _TENSOR:
+            kept = wire.encode(number, tensor_head(wire.as_span(part)))
         elif number == _LIST:
             items = wire.as_span(part)
             if next(items.fields(), (0, 0))[0] in (_TYPE, _LISTED_FUNCTION):

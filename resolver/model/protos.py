@@ -4,6 +4,7 @@ from itertools import islice
 
 from resolver.model import wire
 from resolver.model.graph import Function, Graph
+from resolver.model.metagraph import read_details
 from resolver.model.nodes import decode_attr, decode_entry, read_node
 from resolver.model.wire import Malformed, OverLimit, Source, Span, as_span, as_text
 
@@ -66,12 +67,9 @@ def memmapped_graph(source: Source) -> Span | None:
 
 def _meta_graph(message: Span) -> Graph:
     graph = Graph()
-    for number, value in message.fields():
-        if number == 1:
-            for version in as_span(value).each(5):
-                graph.tensorflow_version = as_text(version.read())
-        elif number == 2:
-            _graph(as_span(value), graph)
+    read_details(message, graph)
+    for graph_def in message.each(2):
+        _graph(graph_def, graph)
     return graph
 
 
@@ -101,20 +99,34 @@ def _library(message: Span, graph: Graph) -> None:
 
 def _function(message: Span) -> Function:
     function = Function()
+    returned: dict[str, str] = {}
     for number, value in message.contents(3):
         if number == 1:
-            for name in as_span(value).each(1):
-                function.name = as_text(name.read())
-            for definition in as_span(value).each(4):
-                parts = dict(wire.fields(definition.read()))
-                if 3 in parts:
-                    default = decode_attr(as_text(parts.get(1, b"")), wire.as_bytes(parts[3]))
-                    function.defaults.append(default)
+            _signature(as_span(value).read(), function)
         elif number == 3:
             function.nodes.append(read_node(value))
             if len(function.nodes) > MAX_NODES:
                 raise OverLimit(f"a function has more than {MAX_NODES:,} nodes")
+        elif number == 4:
+            pair = dict(wire.fields(as_span(value).read()))
+            returned[as_text(pair.get(1, b""))] = as_text(pair.get(2, b""))
         elif number == 5:
             attr = decode_entry(as_span(value).read())
             function.attrs[attr.name] = attr.value
+    function.results = {name: returned.get(name, "") for name in function.results}
     return function
+
+
+def _signature(op_def: bytes, function: Function) -> None:
+    for number, value in wire.fields(op_def):
+        if number == 1:
+            function.name = as_text(value)
+        elif number in (2, 3, 4):
+            parts = dict(wire.fields(wire.as_bytes(value)))
+            name = as_text(parts.get(1, b""))
+            if number == 2:
+                function.arguments.append(name)
+            elif number == 3:
+                function.results[name] = ""
+            elif 3 in parts:
+                function.defaults.append(decode_attr(name, wire.as_bytes(parts[3])))

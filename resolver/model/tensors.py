@@ -1,29 +1,107 @@
-"""Whether a small constant is all zeros or all ones, which is when Grappler rewrites its user."""
+"""Whether a constant holds one value throughout, which is when Grappler rewrites its reader."""
 
+import math
 import struct
+import zlib
 
 from resolver.model import wire
+from resolver.model.graph import Literal
+from resolver.model.wire import Span
 
-_DTYPE, _CONTENT = 1, 4
-# By dtype: the layout of one element, and the field that lists the elements instead.
-_LAYOUTS = {1: ("<f", 5), 2: ("<d", 6), 3: ("<i", 7), 9: ("<q", 10)}
+_DTYPE, _SHAPE, _CONTENT = 1, 2, 4
+_DIMENSION, _SIZE = 2, 1
+_FLOATS, _DOUBLES, _INTS, _COMPLEX64, _INT64S, _BOOLS, _COMPLEX128, _HALVES = (
+    5,
+    6,
+    7,
+    9,
+    10,
+    11,
+    12,
+    13,
+)
+_AS_VARINTS = (_INTS, _INT64S, _BOOLS, _HALVES)
+_BFLOAT16 = 14
+# By the number of a dtype: the layout of one element, and the field that may list them instead.
+_LAYOUTS = {
+    1: ("<f", _FLOATS),
+    2: ("<d", _DOUBLES),
+    3: ("<i", _INTS),
+    4: ("<B", _INTS),
+    5: ("<h", _INTS),
+    6: ("<b", _INTS),
+    8: ("<ff", _COMPLEX64),
+    9: ("<q", _INT64S),
+    10: ("<?", _BOOLS),
+    _BFLOAT16: ("<H", _HALVES),
+    17: ("<H", _INTS),
+    18: ("<dd", _COMPLEX128),
+    19: ("<e", _HALVES),
+}
+_HEAD_BYTES = 256
+
+
+def read_literal(tensor: bytes) -> Literal | None:
+    """What a TensorProto shows of its value. None if it shows no numbers."""
+    fields = list(wire.fields(tensor))
+    single = dict(fields)
+    dtype = single.get(_DTYPE)
+    if not isinstance(dtype, int) or dtype not in _LAYOUTS:
+        return None
+    layout, listed = _LAYOUTS[dtype]
+    width = struct.calcsize(layout)
+    data = wire.as_bytes(single.get(_CONTENT, b""))
+    if not data and listed in _AS_VARINTS:
+        numbers = (n for field, value in fields if field == listed for n in wire.packed(value))
+        data = b"".join((number % 256**width).to_bytes(width, "little") for number in numbers)
+    elif not data:
+        data = b"".join(wire.as_bytes(value) for field, value in fields if field == listed)
+    if len(data) < width:
+        return None
+    first = data[:width]
+    fill = _number(first, layout, dtype) if data == first * (len(data) // width) else None
+    if _SHAPE not in single:
+        return Literal(fill, None, False, zlib.crc32(tensor))
+    shape = _dimensions(wire.as_bytes(single[_SHAPE]))
+    return Literal(fill, math.prod(shape), not shape, zlib.crc32(tensor))
+
+
+def tensor_head(tensor: Span) -> bytes:
+    """A large TensorProto, with no more than the first of its elements."""
+    kept = bytearray()
+    for number, value in tensor.fields():
+        if isinstance(value, int):
+            kept += wire.encode(number, value) if number == _DTYPE else b""
+        elif number in (_SHAPE, _CONTENT):
+            kept += wire.encode(
+                number, value.source.read(value.start, min(value.size, _HEAD_BYTES))
+            )
+        elif number > _CONTENT:
+            break
+    return bytes(kept)
+
+
+def zero_or_one(literal: Literal | None) -> int | None:
+    return (
+        int(literal.fill)
+        if literal and literal.fill is not None and literal.fill in (0, 1)
+        else None
+    )
 
 
 def uniform_value(tensor: bytes) -> int | None:
     """0 or 1 if every element of a TensorProto is that, else None."""
-    fields = list(wire.fields(tensor))
-    dtype = next((value for number, value in fields if number == _DTYPE), 0)
-    if not isinstance(dtype, int) or dtype not in _LAYOUTS:
-        return None
-    layout, listed = _LAYOUTS[dtype]
-    data = b"".join(
-        wire.encode_varint(value) if isinstance(value, int) else value
-        for number, value in fields
-        if number in (_CONTENT, listed)
-    )
-    as_varints = layout in ("<i", "<q") and all(number != _CONTENT for number, _ in fields)
-    for value in (0, 1):
-        element = bytes([value]) if as_varints else struct.pack(layout, value)
-        if data and data.count(element) * len(element) == len(data):
-            return value
-    return None
+    return zero_or_one(read_literal(tensor))
+
+
+def _number(element: bytes, layout: str, dtype: int) -> float | None:
+    if dtype == _BFLOAT16:  # It is the upper half of a float.
+        element, layout = b"\0\0" + element, "<f"
+    real, *imaginary = struct.unpack(layout, element)
+    return None if any(imaginary) or math.isnan(real) else float(real)
+
+
+def _dimensions(shape: bytes) -> list[int]:
+    dimensions = (wire.as_bytes(part) for field, part in wire.fields(shape) if field == _DIMENSION)
+    sizes = (dict(wire.fields(dimension)).get(_SIZE, 0) for dimension in dimensions)
+    return [size if isinstance(size, int) else 0 for size in sizes]

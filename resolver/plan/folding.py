@@ -16,6 +16,6 @@ def foldable_targets(plan: Plan) -> list[str]:
     """The kernel targets that only constant subgraphs need."""
     if any(not model.format.startswith(("graphdef", "memmapped")) for model in plan.needs.models):
         return []
-    own = [provision for provision in plan.provisions if provision.certain]
+    own = [provision for provision in plan.provisions if provision.certain and provision.kernel]
     kept = {provision.target for provision in own if not is_foldable(provision, plan)}
     return sorted({provision.target for provision in own} - kept)

@@ -7,7 +7,8 @@ from resolver import dtypes
 from resolver.bazel import labels
 from resolver.index import Index, Kernel, OpDef
 from resolver.model import Need, Needs
-from resolver.plan import runtime
+from resolver.model.calls import UNREACHED
+from resolver.plan import loading, runtime
 from resolver.plan.gaps import diagnose, serving_kernels
 from resolver.plan.grappler import grappler_ops
 from resolver.plan.lookup import with_defaults
@@ -25,6 +26,8 @@ def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
         requests += [runtime.memmapped_op()] if memmapped else []
         requests += runtime.lowered_ops(own)
         requests += grappler_ops(own)
+    unreached = _complete((need for need in needs.items if need.dormant == UNREACHED), index)
+    requests += loading.placed_ops(unreached)
     provisions: list[Provision] = []
     gaps: list[Gap] = []
     for request in requests:
@@ -39,13 +42,51 @@ def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
             gaps.append(_no_target(unbuilt))
         else:
             provisions += served
-    notes = (*needs.notes, *_notes(own, provisions, index, needs.device))
+    provisions = _with_traced(provisions, needs, index)
+    for request in loading.defined_ops(needs.items):
+        if op_def := index.op(request.need.op):
+            if all(provision.op_def is not op_def for provision in provisions):
+                provisions.append(_provision(request, op_def, None, "CPU", index))
+        elif request.certain and all(gap.need.op != request.need.op for gap in gaps):
+            gaps.append(diagnose(request.need, index, "CPU"))
+    notes = (
+        *needs.notes,
+        *_notes(own, provisions, index, needs.device, needs.traced),
+        *loading.placement_notes(unreached, provisions, index),
+    )
     return Plan(index, needs, tuple(provisions), tuple(gaps), deps_of(provisions), notes)
+
+
+def _with_traced(predicted: list[Provision], needs: Needs, index: Index) -> list[Provision]:
+    """Mark the provisions that a trace confirms, and add one for each kernel that none covers."""
+    provisions = list(predicted)
+    for need in needs.traced:
+        request = Insertion(need, Origin.TRACED, "TensorFlow instantiated it in a run", True)
+        # The log also shows attempts, such as at folding, for which there is no kernel.
+        for seen in _serve(request, index, needs.device):
+            same = [i for i, known in enumerate(provisions) if _is_seen_in(known, seen)]
+            for position in same:
+                provisions[position] = replace(provisions[position], traced=True)
+            # Grappler may have been predicted to insert an op that runs for another reason too.
+            origins = {provisions[position].origin for position in same}
+            if not origins or (origins == {Origin.GRAPPLER} and not need.op.startswith("_")):
+                provisions.append(replace(seen, traced=True))
+    return provisions
+
+
+def _is_seen_in(known: Provision, seen: Provision) -> bool:
+    """Whether a provision accounts for a traced kernel. One that names no dtype serves any."""
+    if known.need.op != seen.need.op or known.kernel != seen.kernel:
+        return False
+    return all(
+        isinstance(dtype, tuple) or seen.need.types.get(name, dtype) == dtype
+        for name, dtype in known.need.types.items()
+    )
 
 
 def deps_of(provisions: Sequence[Provision]) -> tuple[Dep, ...]:
     """The labels that some provisions call for: kernel targets, then op libraries."""
-    own = {p.need.op for p in provisions if p.origin is Origin.MODEL}
+    own = {p.need.op for p in provisions if p.origin in (Origin.MODEL, Origin.LOADING)}
     ops: dict[tuple[str, str], set[str]] = {}
     kernel_targets = {provision.target for provision in provisions}
     for provision in provisions:
@@ -141,7 +182,11 @@ def unknown_attrs(need: Need, op_def: OpDef) -> list[str]:
 
 
 def _notes(
-    needs: Sequence[Need], provisions: Sequence[Provision], index: Index, device: str
+    needs: Sequence[Need],
+    provisions: Sequence[Provision],
+    index: Index,
+    device: str,
+    traced: Sequence[Need],
 ) -> Iterator[str]:
     def listed(ops: Iterable[str]) -> str:
         return ", ".join(sorted(set(ops)))
@@ -160,10 +205,15 @@ def _notes(
     stays = (p.need.op for p in own if p.device == "CPU" and p.certain and not p.need.device)
     if device == "GPU" and (on_cpu := listed(stays)):
         yield f"nodes of {on_cpu} have no GPU kernel for their dtypes, and will run on the CPU."
-    if any(need.op == "SymbolicGradient" for need in needs):
+    if not traced and any(need.op == "SymbolicGradient" for need in needs):
         yield (
             "SymbolicGradient builds its body at run time, from ops that the model does not "
-            "list. Run the model in the library to be sure."
+            "list. --trace finds them."
+        )
+    if foreign := listed(need.op for need in traced if not index.op(need.op)):
+        yield (
+            f"the trace ran {foreign}, which TensorFlow {index.release.version} does not define. "
+            "Give --python the release that you build."
         )
     owners = {p.kernel.target for p in own if p.kernel} | {p.op_def.target for p in own}
     if private := listed(owner for owner in owners if owner and not index.public_label(owner)):

@@ -31,6 +31,10 @@ class Origin(str, Enum):
     LOWERING = "lowering"
     MEMMAPPED = "memmapped"
     GRAPPLER = "grappler"
+    LOADING = "loading"
+    """The file has the op, and the workload never runs it. Loading the file still asks for it."""
+    TRACED = "traced"
+    """TensorFlow instantiated the kernel when it ran the model."""
 
     def __str__(self) -> str:
         return self.value
@@ -43,7 +47,10 @@ class Provision:
     need: Need
     op_def: OpDef
     kernel: Kernel | None
-    """None for an op that the runtime always rewrites, so that only its definition counts."""
+    """None if only the op's definition counts.
+
+    Either the runtime always rewrites the op, or, with `Origin.LOADING`, it never runs.
+    """
     device: str
     """Where the nodes will run."""
     target: str
@@ -55,6 +62,8 @@ class Provision:
     """Why the runtime inserts the op. Empty for the model's own."""
     certain: bool = True
     """False where the runtime may do without the op. A check never fails on these."""
+    traced: bool = False
+    """A traced run instantiated this kernel, whether or not it was predicted."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,10 +22,12 @@ class Model(NamedTuple):
     """Feeds and targets of the runs that restore variables and fill tables."""
     signatures: list[list[str]]
     """The outputs of each signature. Empty if the file names none."""
+    inputs: Sequence[tuple[str, str]] = ()
+    """The inputs of all signatures, as pairs of a key and a tensor."""
 
 
-def load(path: Path, form: str) -> Model:
-    """`form` is as `ModelInfo.format` gives it."""
+def load(path: Path, form: str, tags: Sequence[str] = ()) -> Model:
+    """`form` and `tags` are as `ModelInfo` gives them."""
     if path.is_dir():
         path /= "saved_model.pbtxt" if form.endswith("_text") else "saved_model.pb"
     data = path.read_bytes()
@@ -45,8 +48,9 @@ def load(path: Path, form: str) -> Model:
         return Model(message, [], [])
     if form.startswith("metagraph"):
         return _restored(message, path.with_suffix(""), path.parent)
-    served = [meta for meta in message.meta_graphs if "serve" in meta.meta_info_def.tags]
-    meta = (served or message.meta_graphs)[0]
+    wanted = set(tags or ["serve"])
+    tagged = [meta for meta in message.meta_graphs if set(meta.meta_info_def.tags) == wanted]
+    meta = (tagged or message.meta_graphs)[0]
     return _restored(meta, path.parent / "variables" / "variables", path.parent / "assets")
 
 
@@ -71,7 +75,13 @@ def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
             initializers = list(meta.collection_def[key].node_list.value)
     if initializers:
         setup.append((feeds, [name.partition(":")[0] for name in initializers]))
-    return Model(meta.graph_def, setup, list(signatures.values()))
+    inputs = [
+        (key, info.name)
+        for name in signatures
+        for key, info in sorted(meta.signature_def[name].inputs.items())
+        if info.name
+    ]
+    return Model(meta.graph_def, setup, list(signatures.values()), inputs)
 
 
 def regions_of(package: bytes) -> dict[str, bytes]:

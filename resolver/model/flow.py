@@ -1,0 +1,115 @@
+"""How tensors flow through some models, across function calls, and a solver over that flow."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from resolver.dtypes import Types, Value
+from resolver.model.graph import Literal, NodeRef
+
+State = TypeVar("State", bound=Hashable)
+
+IDENTITIES = frozenset(("Identity", "StopGradient", "PreventGradient", "Snapshot"))
+"""Ops that hand their input on unchanged."""
+CONSTANTS = frozenset(("Const", "HostConst"))
+_MOST_ORIGINS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """What nodes that differ only in their names and inputs have in common."""
+
+    op: str
+    types: Types
+    settings: Mapping[str, Value]
+    """The attributes that are no types."""
+    example: NodeRef | None = None
+    device: str = ""
+    dormant: str = ""
+    literal: Literal | None = None
+    """The value of a `Const`, if it could be read."""
+    repeats_input: bool = False
+    """The node may read one tensor twice, as in `x * x`."""
+
+
+UNKNOWN = Operation("_Arg", {}, {})
+"""Gives a tensor of which nothing is known: one that is fed, or a function's argument."""
+UNKNOWN_STEP = 0
+"""Every flow starts with that operation."""
+CALL = Operation("_Call", {}, {})
+"""Stands for every node whose op is the name of a function."""
+EITHER = Operation("", {}, {})
+"""Gives any one of its operands, as a function's argument is that of any one of its callers."""
+
+
+class Flow:
+    """A list of steps. Each is an operation, and the numbers of the steps that it reads."""
+
+    def __init__(self) -> None:
+        self.operations: list[Operation] = [UNKNOWN]
+        self.operands: list[Sequence[int]] = [()]
+
+    def add(self, operation: Operation, operands: Sequence[int]) -> int:
+        self.operations.append(operation)
+        self.operands.append(operands)
+        return len(self.operations) - 1
+
+    def origins(self, start: int) -> Iterator[int]:
+        """A step, or the nearby ones whose tensor it may hand on."""
+        seen, pending = {UNKNOWN_STEP}, [start]
+        while pending and len(seen) < _MOST_ORIGINS:
+            if (step := pending.pop()) not in seen:
+                seen.add(step)
+                operation = self.operations[step]
+                if operation is EITHER or operation.op in IDENTITIES:
+                    pending += self.operands[step]
+                if operation.op not in IDENTITIES:
+                    yield step
+
+    def solve(
+        self, transfer: Callable[[Operation, Sequence[State]], State], nothing: State
+    ) -> list[State]:
+        """The state of each step, at the fixed point of `transfer`.
+
+        `transfer` gives a step's state from those of its operands, of which one that is not yet
+        known is `nothing`. It must never take back what it said, and it is called only once for
+        equal arguments: a graph of many nodes has few such cases.
+        """
+        states = [nothing]
+        state_numbers = {nothing: 0}
+        results: dict[tuple[object, ...], int] = {}
+        current = [0] * len(self.operations)
+        number_of = current.__getitem__
+
+        def evaluate(operation: Operation, operands: Sequence[int]) -> int:
+            key = (operation, *map(number_of, operands))
+            if (number := results.get(key)) is None:
+                state = transfer(operation, [states[current[step]] for step in operands])
+                number = results[key] = state_numbers.setdefault(state, len(states))
+                if number == len(states):
+                    states.append(state)
+            return number
+
+        # Files mostly list a node after its inputs, so one sweep settles nearly every step.
+        stale = []
+        for step, operands in enumerate(self.operands):
+            current[step] = evaluate(self.operations[step], operands)
+            if operands and max(operands) >= step:
+                stale.append(step)
+        readers = self._readers() if stale else {}
+        pending = dict.fromkeys(reversed(stale))
+        while pending:
+            step, _ = pending.popitem()
+            number = evaluate(self.operations[step], self.operands[step])
+            if number != current[step]:
+                current[step] = number
+                pending.update(dict.fromkeys(readers.get(step, ())))
+        return [states[number] for number in current]
+
+    def _readers(self) -> Mapping[int, list[int]]:
+        readers = defaultdict(list)
+        for step, operands in enumerate(self.operands):
+            for operand in operands:
+                readers[operand].append(step)
+        return readers

@@ -1,0 +1,142 @@
+"""Grouping the nodes of some graphs into needs, while their flow is built."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+from resolver.dtypes import Value
+from resolver.model import dataflow
+from resolver.model.calls import OTHER_DEVICE, UNREACHED, Body, check_calls
+from resolver.model.duplicates import mark_repeated_inputs
+from resolver.model.flow import CALL, Flow, Operation
+from resolver.model.graph import Attr, Graph, Node, NodeRef
+from resolver.model.linking import Junctions, link
+from resolver.model.needs import Need
+
+_EXAMPLES = 3
+_PIN = re.compile(r"(?:^|[/:])(CPU|GPU)(?::|$)", re.I)
+_Types = tuple[tuple[str, str | tuple[str, ...]], ...]
+_Key = tuple[str, _Types, str, str, str]
+"""What tells needs apart: op, types, device pin, kernel label, and why the nodes never run."""
+
+
+@dataclass
+class _Group:
+    """The nodes of one need."""
+
+    examples: list[NodeRef] = field(default_factory=list)
+    count: int = 0
+    operations: dict[tuple[Attr, ...], Operation] = field(default_factory=dict)
+    in_function: bool = False
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.flow = Flow()
+        self._groups: dict[_Key, _Group] = defaultdict(_Group)
+
+    def add(
+        self,
+        path: str,
+        graph: Graph,
+        bodies: Iterable[Body],
+        idle: Collection[str],
+        fed: Collection[str],
+        *,
+        whole: bool,
+    ) -> set[str]:
+        """Count a graph's bodies, and give the ops that run.
+
+        `idle` and `fed` name top-level nodes. If the graph is `whole`, it must hold every function
+        that it calls.
+        """
+        junctions = Junctions(self.flow, graph)
+        running: set[str] = set()
+        for body in bodies:
+            operations = self._operations(path, graph, body, () if body.function else idle, whole)
+            running.update(each.op for each in set(operations) if not each.dormant)
+            # Grappler also works on the implementation for the other device.
+            if body.dormant in ("", OTHER_DEVICE):
+                link(body, operations, junctions, () if body.function else fed)
+        return running
+
+    def _operations(
+        self, path: str, graph: Graph, body: Body, idle: Collection[str], whole: bool
+    ) -> list[Operation]:
+        operations = []
+        # The reader gives like nodes one tuple of attributes, which is slow to hash.
+        known: dict[tuple[str, str, int, bool], tuple[_Group, Operation]] = {}
+        for node in body.nodes:
+            name, op, _, device, attrs = node
+            key = (op, device, id(attrs), name in idle)
+            if key not in known:
+                dormant = UNREACHED if name in idle else body.dormant
+                if whole and not dormant:
+                    check_calls(graph, node, body.function)
+                example = NodeRef(path, name, body.function)
+                is_call = op in graph.functions
+                known[key] = (_Group(), CALL) if is_call else self._classify(node, example, dormant)
+            group, operation = known[key]
+            group.count += 1
+            if group.count <= _EXAMPLES:
+                group.examples.append(NodeRef(path, name, body.function))
+            operations.append(operation)
+        return operations
+
+    def _classify(self, node: Node, example: NodeRef, dormant: str) -> tuple[_Group, Operation]:
+        types, label, literal = [], "", None
+        settings: dict[str, Value] = {}
+        for name, kind, value, _, tensor in node.attrs:
+            if name == "_kernel":
+                label = str(value or "")
+            elif kind == "type" and isinstance(value, str | tuple):
+                types += [] if name.startswith("_") else [(name, value)]
+            elif kind in ("placeholder", "tensor"):
+                settings[name], literal = None, tensor or literal
+            elif value is not None or not name.startswith("_"):
+                settings[name] = value
+        pinned = _PIN.search(node.device)
+        pin = pinned[1].upper() if pinned else ""
+        group = self._groups[node.op, tuple(types), pin, label, dormant]
+        group.in_function = group.in_function or bool(example.function)
+        # Attributes with an underscore, such as inferred shapes, do not keep duplicates apart.
+        attrs = tuple(a for a in node.attrs if a.name in settings or not a.name.startswith("_"))
+        if attrs not in group.operations:
+            operation = Operation(node.op, dict(types), settings, example, pin, dormant, literal)
+            group.operations[attrs] = operation
+        return group, group.operations[attrs]
+
+    def needs(self) -> tuple[Need, ...]:
+        """The needs, sorted. Call it once, when every graph has been added."""
+        inputs = dataflow.summarize(self.flow)
+        repeating = mark_repeated_inputs(self.flow)
+        needs = []
+        for key in sorted(self._groups, key=lambda key: (key[0], repr(key))):
+            operations = self._groups[key].operations.values()
+            summaries = [inputs[each] for each in operations if each in inputs]
+            needs.append(
+                _need(key, self._groups[key], summaries, not repeating.isdisjoint(operations))
+            )
+        return tuple(needs)
+
+
+def _need(key: _Key, group: _Group, inputs: Sequence[dataflow.Inputs], repeats: bool) -> Need:
+    op, types, pin, label, dormant = key
+    variants = {tuple(each.settings.items()): each.settings for each in group.operations.values()}
+    through = [each.constant_through for each in inputs]
+    return Need(
+        op=op,
+        types=dict(types),
+        device=pin,
+        label=label,
+        examples=tuple(group.examples),
+        count=group.count,
+        variants=tuple(variants.values()),
+        fed_by=frozenset(producer for each in inputs for producer in each.fed_by),
+        fills=frozenset(fill for each in inputs for fill in each.fills),
+        repeats_input=repeats,
+        constant_through=None if group.in_function else reduce(dataflow.merged, through),
+        dormant=dormant,
+    )

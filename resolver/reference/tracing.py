@@ -1,0 +1,103 @@
+"""Which kernels TensorFlow instantiates when it runs some models."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from resolver.dtypes import Value
+from resolver.errors import InputError
+from resolver.model import ModelInfo, Need, Needs, NodeRef
+from resolver.reference.running import cache_folder, cached_answer, request_for, why_not_runnable
+from resolver.system.children import WorkerError, call_worker
+from resolver.system.files import StrPath
+from resolver.tensorflow_tree.wheel import Wheel, find_wheel
+
+ENVIRONMENT = {
+    # At this level, op_kernel.cc logs each kernel as it is instantiated.
+    "TF_CPP_VMODULE": "op_kernel=1",
+    "TF_CPP_MIN_LOG_LEVEL": "0",
+    # oneDNN would rewrite graphs into kernels that a default build does not have.
+    "TF_ENABLE_ONEDNN_OPTS": "0",
+}
+_NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
+_MOST_NAMED = 3
+
+
+def trace(needs: Needs, *, python: StrPath | None = None, inputs: StrPath | None = None) -> Needs:
+    """`needs`, with the kernels that the TensorFlow of `python` instantiates for their workload.
+
+    `inputs` is an .npz file. Whatever it lacks is made up from a seed.
+    """
+    wheel = find_wheel(python)
+    if wheel is None:
+        raise InputError(
+            f"--trace needs TensorFlow, and {python or 'this Python'} does not have it",
+            "Run `pip install tensorflow-cpu`, or give --python an interpreter that has it.",
+        )
+    traced, notes, unused = list(needs.traced), list(needs.notes), []
+    for model in needs.models:
+        if model.format == "tflite":
+            notes.append(f"{model.path}: not traced: {why_not_runnable(model)}")
+            continue
+        answer = _ask(model, needs.device, wheel, python, inputs)
+        traced += traced_needs(model.path, answer)
+        notes += _remarks(model.path, answer, needs.device)
+        unused.append(set(answer["unused_inputs"]))
+    if unused and (names := sorted(set.intersection(*unused))):
+        raise InputError(
+            f"{inputs}: no model has an input named {', '.join(map(repr, names))}",
+            "Name each array by a tensor, a node or a signature's key, which `resolver ops` lists.",
+        )
+    return replace(needs, traced=tuple(traced), notes=tuple(notes))
+
+
+def traced_needs(path: str, answer: Mapping[str, Any]) -> Iterator[Need]:
+    """The kernels in a worker's answer."""
+    for kernel in answer["kernels"]:
+        types = {k: v if isinstance(v, str) else tuple(v) for k, v in kernel["types"].items()}
+        settings: dict[str, Value] = kernel["settings"]
+        yield Need(
+            kernel["op"],
+            types,
+            label=kernel["label"],
+            examples=(NodeRef(path, kernel["node"]),),
+            count=1,
+            variants=(settings,),
+        )
+
+
+def _ask(
+    model: ModelInfo, device: str, wheel: Wheel, python: StrPath | None, inputs: StrPath | None
+) -> Any:
+    if reason := why_not_runnable(model):
+        raise InputError(f"{model.path}: cannot trace it: {reason}", "Save it to a file first.")
+    request = request_for(model, inputs)
+    environment = ENVIRONMENT | (_NO_GPU if device == "CPU" else {})
+    try:
+        answer = cached_answer(
+            cache_folder(f"trace on {device}", model, inputs, wheel),
+            lambda: call_worker("resolver.reference.worker.tracer", request, python, environment),
+        )
+    except WorkerError as error:
+        reason = str(error).strip().partition("\n")[0][:400]
+        raise InputError(
+            f"{model.path}: TensorFlow {wheel.version} cannot run it: {reason}",
+            "Give --python an interpreter whose TensorFlow loads this model, or leave --trace out.",
+        ) from error
+    if answer["skipped"] and not answer["computed"]:
+        raise InputError(
+            f"{model.path}: none of its outputs could be computed: {answer['error']}",
+            "Give it inputs with --inputs, or name other outputs with --signature or --fetch.",
+        )
+    return answer
+
+
+def _remarks(path: str, answer: Mapping[str, Any], device: str) -> Iterator[str]:
+    if skipped := answer["skipped"]:
+        more = f" and {len(skipped) - _MOST_NAMED} more" if skipped[_MOST_NAMED:] else ""
+        cause = answer["error"] or "it would write files, or call Python"
+        yield f"{path}: the trace leaves out {', '.join(skipped[:_MOST_NAMED])}{more}: {cause}"
+    elif not answer["computed"]:
+        yield f"{path}: it has no output to trace. Name one with --fetch."
+    if device not in answer["devices"]:
+        yield f"{path}: that TensorFlow sees no {device}, so the trace shows a run on the CPU."
