@@ -38,6 +38,11 @@ class Index:
         """The ops that the tree defines, sorted."""
         return list(self._sections["ops"])
 
+    @property
+    def labels(self) -> list[str]:
+        """The labels that `target` knows, sorted."""
+        return list(self._sections["targets"])
+
     def op(self, name: str) -> OpDef | None:
         if name not in self._ops and name in self._sections["ops"]:
             self._ops[name] = store.decode_op(name, self._sections["ops"][name])

@@ -51,14 +51,16 @@ class Section(Mapping[str, Any]):
         return len(self._lines)
 
 
+def pack_section(rows: Mapping[str, Any]) -> bytes:
+    """The gzip member that `Section` reads."""
+    return _deflate("".join(f"{key}\t{_json(rows[key])}\n" for key in sorted(rows)))
+
+
 def pack(
     release: Release, problems: tuple[Problem, ...], sections: Mapping[str, Mapping[str, Any]]
 ) -> bytes:
     """The bytes of an index file. Equal facts give equal bytes."""
-    members = [
-        _deflate("".join(f"{key}\t{_json(rows[key])}\n" for key in sorted(rows)))
-        for rows in (sections[name] for name in SECTIONS)
-    ]
+    members = [pack_section(sections[name]) for name in SECTIONS]
     body = b"".join(members)
     header = {
         "format": FORMAT,
@@ -119,8 +121,12 @@ def encode(record: OpDef | AttrDef | Kernel | Target, *, without: str = "") -> d
     return row
 
 
+def decode_attr(row: dict[str, Any]) -> AttrDef:
+    return AttrDef(**_tuples(row))
+
+
 def decode_op(name: str, row: dict[str, Any]) -> OpDef:
-    attrs = {key: AttrDef(**_tuples(attr)) for key, attr in row.pop("attrs", {}).items()}
+    attrs = {key: decode_attr(attr) for key, attr in row.pop("attrs", {}).items()}
     return OpDef(name, attrs, **_tuples(row))
 
 
