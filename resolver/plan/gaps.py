@@ -4,14 +4,28 @@ import re
 from collections.abc import Sequence
 
 from resolver import dtypes
+from resolver.history import (
+    Releases,
+    add_ons_with,
+    describe,
+    known_releases,
+    op_history,
+    release_of,
+)
+from resolver.history.borrowing import BorrowedIndex
 from resolver.index import Index, Kernel, OpDef, bundled_index, bundled_versions
 from resolver.model import Need
+from resolver.plan import add_ons
 from resolver.plan.lookup import accepts, find_kernels, refused_attrs, with_defaults
 from resolver.plan.records import Gap, Kind
 
 _PREFERRED = ("DT_FLOAT", "DT_INT32", "DT_INT64", "DT_DOUBLE")
 # TensorFlow refuses an op whose name starts with a small letter. tf.function adds the prefixes.
 _FUNCTION_NAME = re.compile(r"[a-z]|__(inference|forward|backward)_")
+
+
+def is_function_name(op: str) -> bool:
+    return bool(_FUNCTION_NAME.match(op))
 
 
 def is_python_only(kernels: Sequence[Kernel]) -> bool:
@@ -23,6 +37,21 @@ def serving_kernels(need: Need, index: Index, device: str) -> list[Kernel]:
     op_def, kernels = index.op(need.op), index.kernels(need.op)
     if op_def is None or is_python_only(kernels):
         return []
+    return _serving(need, op_def, kernels, device)
+
+
+def releases_serving(need: Need) -> Releases:
+    """The releases whose wheel has a CPU kernel for the need."""
+    past = op_history(need.op)
+    return tuple(
+        release
+        for release in past.defined
+        if (op_def := past.definition(release))
+        and _serving(need, op_def, past.kernels(release), "CPU")
+    )
+
+
+def _serving(need: Need, op_def: OpDef, kernels: Sequence[Kernel], device: str) -> list[Kernel]:
     need = with_defaults(need, op_def)
     return [] if refused_attrs(need.types, op_def) else find_kernels(need, op_def, kernels, device)
 
@@ -42,7 +71,7 @@ def diagnose(need: Need, index: Index, device: str) -> Gap:
     defines = "".join(f" -D{define}" for define in index.release.defines)
     tree = f"TensorFlow {index.release.version}{defines and ' built with' + defines}"
     if op_def is None:
-        return Gap(need, Kind.MISSING_OP_DEF, f"{tree} does not define {need.op}", _undefined(need))
+        return _undefined(need, index, tree)
     if is_python_only(kernels):
         return Gap(
             need,
@@ -52,9 +81,7 @@ def diagnose(need: Need, index: Index, device: str) -> Gap:
             "Dataset.from_generator. Take the Python callback out: write it with TensorFlow ops, "
             "or move it out of the graph.",
         )
-    others = versions_serving(need, device)
-    plain = ", built without those defines" if defines else ""
-    upgrade = f" This kernel is in TensorFlow {', '.join(others)}{plain}." if others else ""
+    upgrade = _elsewhere(need, index, device)
     if not kernels:
         return Gap(
             need,
@@ -136,19 +163,46 @@ def _asked(need: Need, kernels: Sequence[Kernel]) -> str:
     return ", ".join(filter(None, [dtypes.describe(need.types), *sorted(settings)]))
 
 
-def _undefined(need: Need) -> str:
-    if versions := versions_defining(need.op):
+def where_defined(op: str) -> str:
+    """Where to get an op that some tree or runtime does not define."""
+    if releases := op_history(op).defined:
         return (
-            f"It is in TensorFlow {', '.join(versions)}: build against such a version, or export "
+            f"It is in TensorFlow {describe(releases)}: build against such a version, or export "
             "the model with the version that you build."
         )
-    if _FUNCTION_NAME.match(need.op):
+    if versions := versions_defining(op):
+        return f"It is in the source of TensorFlow {', '.join(versions)}, but in no CPU wheel."
+    if packages := add_ons_with(op):
+        return f"{add_ons.owners(op, packages)} {add_ons.everywhere(packages[0])}"
+    if is_function_name(op):
         return (
             "That is the name of a function, which the graph calls but does not hold. No dep "
             "helps: export the model again, and keep the GraphDef's `library` with its nodes."
         )
-    family = need.op.partition(">")[0] if ">" in need.op else ""
+    family = op.partition(">")[0] if ">" in op else ""
     return (
-        f"It is a custom op{f' of {family}' if family else ''}, or from a newer TensorFlow: link "
-        "the custom op's library. If its source is in your checkout, give that checkout to --tf."
+        f"It is a custom op{f' of {family}' if family else ''}, or from a TensorFlow after "
+        f"{known_releases()[-1]}: link the custom op's library. If its source is in your checkout, "
+        "give that checkout to --tf."
     )
+
+
+def _elsewhere(need: Need, index: Index, device: str) -> str:
+    """Which other versions have the kernel, as a sentence with a space before it."""
+    releases = releases_serving(need) if device == "CPU" else ()
+    if not index.release.defines and release_of(index.release.version) in releases:
+        return (
+            " The wheel of this release has such a kernel, but its source is not in this index: it "
+            "may be oneDNN's."
+        )
+    versions = describe(releases) if releases else ", ".join(versions_serving(need, device))
+    plain = ", built without those defines" if index.release.defines else ""
+    return f" This kernel is in TensorFlow {versions}{plain}." if versions else ""
+
+
+def _undefined(need: Need, index: Index, tree: str) -> Gap:
+    if isinstance(index, BorrowedIndex) and index.name in op_history(need.op).defined:
+        message = f"{tree} has {need.op}, but no bundled index knows its target"
+        return Gap(need, Kind.MISSING_OP_DEF, message, "Give that release's checkout to --tf.")
+    message = f"{tree} does not define {need.op}"
+    return Gap(need, Kind.MISSING_OP_DEF, message, where_defined(need.op))

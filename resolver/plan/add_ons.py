@@ -1,0 +1,53 @@
+"""How to load an op that is not in TensorFlow's core, in each kind of program."""
+
+from collections.abc import Sequence
+
+from resolver.history import AddOn, add_ons_with
+
+# The packages whose ops the released model server links.
+_IN_SERVING = {"tensorflow-text": "", "tensorflow-decision-forests": " from 2.11 on"}
+SERVING_OPS = "SUPPORTED_TENSORFLOW_OPS in tensorflow_serving/model_servers/BUILD"
+
+
+def owners(op: str, add_ons: Sequence[AddOn]) -> str:
+    """Which package an op belongs to, and what took its place if that was tf.contrib."""
+    said = f"{op} belongs to {' or '.join(add_on.package for add_on in add_ons)}"
+    if not add_ons[0].is_contrib:
+        return said + ", and is not in TensorFlow's core library."
+    heirs = add_ons_with("Addons>" + op)
+    heir = f" {heirs[0].package} has it as Addons>{op}." if heirs and heirs[0].library else ""
+    return f"{said}, which only TensorFlow 1 has.{heir}"
+
+
+def in_python(add_on: AddOn) -> str:
+    install = ""
+    if add_on.is_contrib:
+        install = "use TensorFlow 1.15 or older, and "
+    elif add_on.package != "tensorflow":
+        install = f"install the {add_on.package} that was built for your TensorFlow, and "
+    return f"In Python, {install}`import {add_on.module}` before loading the model."
+
+
+def in_c(add_on: AddOn, call: str = "TF_LoadLibrary") -> str:
+    """`call` is how the program's language loads a library of ops."""
+    library = add_on.library or "its library of ops"
+    wheel = "tensorflow" if add_on.is_contrib else add_on.package
+    return (
+        f"load {library} with {call} before the model; take it from the {wheel} package that "
+        "was built for the runtime's release."
+    )
+
+
+def in_serving(add_on: AddOn) -> str:
+    if add_on.package in _IN_SERVING:
+        return (
+            f"TensorFlow Serving links {add_on.package}{_IN_SERVING[add_on.package]}: use a server "
+            "at least as new as the TensorFlow that exported the model."
+        )
+    if add_on.is_contrib:
+        return f"In Serving, use a 1.x server, with the op's library in {SERVING_OPS}."
+    return f"For Serving, build the server with {add_on.package}'s ops in {SERVING_OPS}."
+
+
+def everywhere(add_on: AddOn) -> str:
+    return f"{in_python(add_on)} In C, {in_c(add_on)} {in_serving(add_on)}"
