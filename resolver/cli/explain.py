@@ -11,6 +11,7 @@ from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json, show_table
 from resolver.errors import InputError
 from resolver.explain.diagnosis import Finding, diagnose
+from resolver.explain.records import Cause
 from resolver.explain.symptoms import MAX_SYMPTOMS, Reading, read_log
 from resolver.model import Need
 from resolver.plan import Plan, make_plan
@@ -77,14 +78,16 @@ def _read(log: str) -> Reading:
 def _text(finding: Finding) -> str:
     where = f" on {finding.device}" if finding.device else ""
     times = f", {finding.count} times" if finding.count > 1 else ""
-    title = findings.title(Need(finding.op or "An op", finding.types))
+    level = " (only a warning)" if finding.warning else ""
+    unnamed = "The session" if finding.cause is Cause.NO_SESSION_FACTORY else "An op"
+    title = findings.title(Need(finding.op or finding.symbol or unnamed, finding.types))
     advice = [finding.advice]
     if sys.stdout.isatty():
         width = min(shutil.get_terminal_size().columns, 100) - 2
         advice = textwrap.wrap(
             finding.advice, width, break_long_words=False, break_on_hyphens=False
         )
-    return "\n  ".join([f"{title}{where}: {finding.cause}{times}", *advice])
+    return "\n  ".join([f"{title}{where}: {finding.cause}{times}{level}", *advice])
 
 
 def _show_needs(plan: Plan) -> None:

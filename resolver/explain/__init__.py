@@ -1,4 +1,8 @@
-"""Explaining an error text: `cleaning` repairs it, `symptoms` reads it, `diagnosis` judges."""
+"""Explaining an error text.
+
+`cleaning` repairs it, `symptoms` finds the `wordings` in it, `situation` tells what kind of program
+wrote it, and `diagnosis` picks one of the `cures`.
+"""
 
 import io
 

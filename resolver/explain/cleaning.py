@@ -19,9 +19,10 @@ BLOCK = 1 << 16
 _QUOTES = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b\u2032`\u00b4", "'")
     | dict.fromkeys("\u201c\u201d\u201e\u201f\u2033", '"')
+    | dict.fromkeys("*", "")  # Markdown's marks for bold and italics.
     | dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\u00ad\x00", "")
 )
-_ESCAPE = re.compile(r"\\{1,8}(u[0-9a-fA-F]{4}|x1[bB]|033|[nrt\"'/])")
+_ESCAPE = re.compile(r"\\{1,8}(u[0-9a-fA-F]{4}|x1[bB]|033|[nrt\"'/_*<>\[\]])")
 _ESCAPED = {"n": "\n", "r": "\n", "t": "\t", "x1b": "\x1b", "x1B": "\x1b", "033": "\x1b"}
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\u241b|\ufffd)\[[\d;?]{0,40}[A-Za-z]")
 _ENTITY = re.compile(r"&(?:#\d{1,6}|#x[0-9a-fA-F]{1,5}|[a-z]{2,6});")
@@ -80,9 +81,8 @@ def _unescape(text: str) -> str:
 
     text = _COLOUR.sub("", _ESCAPE.sub(character, text))
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _TAG.sub(" ", text))
-    return (
-        text if text.isascii() and "`" not in text and "\0" not in text else text.translate(_QUOTES)
-    )
+    is_plain = text.isascii() and not any(mark in text for mark in "`*\0")
+    return text if is_plain else text.translate(_QUOTES)
 
 
 def _without_prefixes(lines: list[str]) -> Iterator[str]:

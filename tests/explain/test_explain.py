@@ -121,7 +121,7 @@ def test_pasting_damage_changes_nothing(reports, marks, layout, prefix, lines, e
         ("ctclossv2-metal", "device-mismatch", ["CUDA", "Metal", "on CPU"]),
         ("serving-pyfunc", "python-only", ["tf.numpy_function", "tf.py_func", "native library"]),
         ("rpi-switch-bool", "type-mismatch", ["Slim mobile builds"]),
-        ("serving-json-tftext", "missing-op-def", ["custom op of TFText"]),
+        ("serving-json-tftext", "add-on-package", ["tensorflow-text", "In C", "Serving"]),
         (
             "deepspeech-attr-skew",
             "version-skew",
@@ -184,7 +184,7 @@ def test_a_model_newer_than_the_runtime_that_the_log_names():
         "TensorFlow: v1.15.0-24\nOp type not registered 'DisableCopyOnRead' in"
     )
     assert finding.cause == "version-skew"
-    assert "2.14" in finding.advice
+    assert "came in TensorFlow 2.10." in finding.advice
 
 
 @pytest.mark.parametrize("width", range(20, 60, 6))
@@ -202,9 +202,9 @@ def test_a_lost_function_is_not_taken_for_a_custom_op(name):
 
 def test_no_version_is_said_to_lack_an_attribute_of_an_op_that_is_not_named():
     (finding,) = explain_text("NodeDef mentions attr 'index_type' not in Op")
-    assert finding.kind == "version-skew" and "bundled" not in finding.advice
+    assert finding.kind == "version-skew" and "No release" not in finding.advice
     (finding,) = explain_text("NodeDef mentions attr 'index_type' not in Op<name=Fill; signature")
-    assert "It is in TensorFlow 1.14, " in finding.advice
+    assert "came in TensorFlow 1.6." in finding.advice
 
 
 def test_every_error_is_found_and_repeats_are_folded():

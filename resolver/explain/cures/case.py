@@ -1,0 +1,71 @@
+"""What every cure starts from, and what it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from resolver.explain.records import Cause, Symptom
+from resolver.explain.situation import Runtime
+from resolver.history import OpHistory, Releases, op_history
+from resolver.index import Index, Kernel
+from resolver.model import Need, Needs
+from resolver.plan import Kind, gaps
+
+CHECK = (
+    "An error names one op at a time: `resolver check MODEL --library LIB` (or --build FILE) "
+    "finds the other missing ops at once."
+)
+
+
+class Cure(NamedTuple):
+    cause: Kind | Cause
+    sentences: Sequence[str]
+    """Empty ones are left out."""
+    targets: Sequence[str] = ()
+    """The labels that the advice speaks of."""
+
+
+@dataclass(frozen=True)
+class Case:
+    symptom: Symptom
+    index: Index
+    needs: Needs | None = None
+    """Those of the model that failed, if the user gave it."""
+
+    @property
+    def op(self) -> str:
+        return self.symptom.op
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.symptom.situation.runtime
+
+    @property
+    def past(self) -> OpHistory:
+        return op_history(self.op)
+
+    @property
+    def need(self) -> Need:
+        """The failing node, with the attributes that the text does not give left open."""
+        op_def = self.index.op(self.op)
+        names = [*(op_def.attrs if op_def else ()), *(name for _, name, _ in self.past.attrs)]
+        return Need(self.op, self.symptom.types, variants=(dict.fromkeys(names),))
+
+    def may_lack(self, releases: Releases) -> list[str]:
+        """The releases that the failing runtime may be, other than these."""
+        return [each for each in self.symptom.situation.releases if each not in releases]
+
+    def kernels(self, device: str) -> list[Kernel]:
+        """The index's kernels that would serve the node."""
+        return gaps.serving_kernels(self.need, self.index, device)
+
+    def labels(self, owners: Sequence[str]) -> list[str]:
+        """The distinct labels to depend on for some targets."""
+        return list(dict.fromkeys(self.index.public_label(o) or o for o in owners if o))
+
+    def kernel_targets(self, device: str) -> list[str]:
+        return sorted(self.labels([kernel.target for kernel in self.kernels(device)]))
+
+    def op_library(self) -> list[str]:
+        op_def = self.index.op(self.op)
+        return self.labels([op_def.target] if op_def else [])

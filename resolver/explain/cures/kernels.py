@@ -1,0 +1,208 @@
+"""Cures for an op that the runtime defines, and has no kernel for on the CPU or a CUDA GPU."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from resolver import dtypes
+from resolver.explain.cures import runtimes
+from resolver.explain.cures.case import CHECK, Case, Cure
+from resolver.explain.cures.devices import RUN_ON_CPU, colocation
+from resolver.explain.records import Cause
+from resolver.explain.situation import Runtime
+from resolver.history import add_ons_with, describe
+from resolver.history.borrowing import index_of_release
+from resolver.index import Kernel, OpDef
+from resolver.plan import Kind, add_ons, gaps, grappler
+from resolver.plan.lookup import accepts
+
+_SLIM = (
+    "Slim mobile builds cut dtypes, as does an ops_to_register.h made for another model: rebuild "
+    "with -D__ANDROID_TYPES_FULL__ and a header from `resolver header`."
+)
+
+
+def no_kernel(case: Case) -> Cure:
+    if not case.index.op(case.op) and case.past.defined:
+        # The runtime defines the op, so it is of a release that does.
+        case = replace(case, index=index_of_release(case.past.defined[-1]))
+    op_def, symptom = case.index.op(case.op), case.symptom
+    if op_def is None:
+        cure = _not_tensorflows(case)
+    elif not case.kernels(symptom.device):
+        cure = _in_no_build(case)
+    elif symptom.kind is Kind.TYPE_MISMATCH:
+        cure = _fewer_types(case, op_def)
+    elif symptom.device == "GPU" and case.runtime is not Runtime.BAZEL and case.kernels("CPU"):
+        cure = _only_on_cpu(case)
+    else:
+        cure = _left_out(case)
+    return cure._replace(sentences=[*cure.sentences, colocation(case), _inserted(case)])
+
+
+def _not_tensorflows(case: Case) -> Cure:
+    """The op's own library is loaded, since the op is defined."""
+    symptom, packages = case.symptom, add_ons_with(case.op)
+    whose = add_ons.owners(case.op, packages) if packages else f"{case.op} is a custom op."
+    on = " and ".join(sorted({kernel.device for kernel in symptom.listed}))
+    if symptom.kind is Kind.TYPE_MISMATCH:
+        advice = "Its library has no kernel for these dtypes: cast to one that the error lists."
+    elif symptom.device == "GPU":
+        advice = f"Its library has no GPU kernel, or was built without CUDA. {RUN_ON_CPU}"
+    elif on:
+        advice = f"Its library has kernels only for {on}: run it where TensorFlow sees that device."
+    else:
+        advice = (
+            "Its definition is loaded, but none of its kernels. Load or link the library that has "
+            "them, built for this very TensorFlow."
+        )
+        return Cure(Cause.ADD_ON_PACKAGE if packages else symptom.kind, [whose, advice])
+    kind = Kind.DEVICE_MISMATCH if symptom.kind is Kind.MISSING_KERNEL else symptom.kind
+    return Cure(kind, [whose, advice])
+
+
+def _in_no_build(case: Case) -> Cure:
+    """The advice, after why a kernel or a device that the error lists is of no use."""
+    symptom = case.symptom
+    gap = gaps.diagnose(case.need, case.index, symptom.device)
+    said = [gap.message + ". No dep helps."]
+    if any(k.device.startswith("XLA") and accepts(k, symptom.types) for k in symptom.listed):
+        said.append("The XLA kernel in the list does not count: it serves only compiled clusters.")
+    if gap.kind is not Kind.DEVICE_MISMATCH:
+        return Cure(gap.kind, [*said, gap.advice])
+    if symptom.device == "GPU":
+        return Cure(gap.kind, [*said, RUN_ON_CPU])
+    if symptom.situation.plug_in or {"GPU", "DML"} & set(symptom.devices):
+        said.append(
+            "This build has a GPU but not the CUDA kernel, as with a Metal or DirectML plug-in, so "
+            "neither of its devices can run the op. Run that part on CPU, under "
+            "tf.device('/CPU:0'), where TensorFlow picks another implementation."
+        )
+    elif any(kernel.device == "GPU" for kernel in symptom.listed):
+        said.append(
+            "This build has the CUDA kernel, but sees no GPU: check the driver, the versions of "
+            "CUDA and cuDNN, and CUDA_VISIBLE_DEVICES. With no GPU, export the model on a CPU, so "
+            "that TensorFlow picks an implementation for it."
+        )
+    else:
+        said += [gap.advice, "To run it on a GPU takes a CUDA build of the runtime."]
+    if case.op.startswith("CudnnRNN"):
+        said.append("A plain LSTM or GRU layer runs anywhere, in place of a cuDNN one.")
+    return Cure(gap.kind, said)
+
+
+def _only_on_cpu(case: Case) -> Cure:
+    versions = ", ".join(gaps.versions_serving(case.need, "GPU"))
+    return Cure(
+        Kind.DEVICE_MISMATCH,
+        [
+            f"That build has no GPU kernel of {case.op} for this node. {RUN_ON_CPU}",
+            f"A CUDA build of TensorFlow {versions} has one, for some dtypes at least."
+            if versions
+            else "",
+        ],
+        [] if case.runtime.is_stock else case.kernel_targets("GPU"),
+    )
+
+
+def _fewer_types(case: Case, op_def: OpDef) -> Cure:
+    """The tree has the kernel, and the failing build has only others of the same op."""
+    symptom, need, device = case.symptom, case.need, case.symptom.device
+    if not need.types:
+        kernels = gaps.on_device(case.index.kernels(need.op), device)
+        existing, advice = gaps.alternatives(need, op_def, kernels)
+        lead = f"{need.op} was given a dtype that it has no kernel for; on {device} {existing}."
+        return Cure(Kind.TYPE_MISMATCH, [lead, advice])
+    built = gaps.on_device(symptom.listed, device)
+    existing, cast = gaps.alternatives(need, op_def, built) if built else ("", "")
+    elsewhere = {k.device for k in symptom.listed if accepts(k, need.types)} & {"CPU", "GPU"}
+    subject = f"{need.op} for {dtypes.describe(need.types)}"
+    said = [
+        f"That build has {subject} only on {min(elsewhere - {device})}."
+        if elsewhere - {device}
+        else f"That build lacks {subject} on {device}.",
+        f"On {device} {existing}." if existing else "",
+    ]
+    targets = [] if case.runtime.is_stock else case.kernel_targets(device)
+    if device == "GPU":
+        versions = ", ".join(gaps.versions_serving(need, device))
+        said += [RUN_ON_CPU, versions and f"Or upgrade: TensorFlow {versions} has this GPU kernel."]
+    else:
+        said += _newer_or_slim(case, built)
+    if targets:
+        said.append(f"The kernel is in {' and '.join(targets)}.")
+    if cast:
+        said.append("Otherwise, " + cast[0].lower() + cast[1:])
+    return Cure(Kind.TYPE_MISMATCH, said, targets)
+
+
+def _newer_or_slim(case: Case, built: list[Kernel]) -> list[str]:
+    """A CPU kernel is absent since the release is too old, or since the build cut dtypes."""
+    too_old, upgrade = _too_old(case)
+    if not too_old:
+        return [_SLIM]
+    # A stock release that has just the listed dtypes is most likely the runtime.
+    is_whole = any(_dtypes(case.past.kernels(each)) == _dtypes(built) for each in too_old)
+    if case.runtime.is_stock:
+        return upgrade
+    return [*upgrade, _SLIM] if is_whole else [_SLIM, upgrade[0]]
+
+
+def _too_old(case: Case) -> tuple[list[str], list[str]]:
+    """The releases that the runtime may be that have the op without the kernel, and their cure."""
+    serving = gaps.releases_serving(case.need)
+    too_old = [each for each in case.may_lack(serving) if serving and each in case.past.defined]
+    if not too_old:
+        return [], []
+    return too_old, [
+        f"This CPU kernel is in TensorFlow {describe(serving)}.",
+        *runtimes.upgrade(case, serving),
+    ]
+
+
+def _dtypes(kernels: Iterable[Kernel]) -> set[object]:
+    return {value for kernel in kernels for each in kernel.constraints.values() for value in each}
+
+
+def _left_out(case: Case) -> Cure:
+    device, runtime = case.symptom.device, case.runtime
+    too_old, upgrade = _too_old(case) if device == "CPU" else ([], [])
+    if too_old and runtime.is_stock and (packages := add_ons_with(case.op)):
+        lead = f"In that release, the kernels of {case.op} are in {packages[0].package}."
+        return Cure(Cause.ADD_ON_PACKAGE, [lead, runtimes.load_add_on(case, packages[0]), *upgrade])
+    if too_old and runtime.is_stock:
+        has_others = any(case.past.kernels(release) for release in too_old)
+        kind = Kind.TYPE_MISMATCH if has_others else Kind.VERSION_SKEW
+        return Cure(kind, [f"The runtime is too old to run this {case.op} on the CPU.", *upgrade])
+    lead = f"The library was built without the {device} kernel of {case.op}."
+    sources = sorted({kernel.source for kernel in case.kernels(device)})
+    # Every desktop jar has the kernel, so a Java program that lacks it runs on Android.
+    if runtime.has_file_lists or runtime is Runtime.JAVA:
+        how, lists = runtimes.add_to_file_lists(case, sources)
+        return Cure(Kind.MISSING_KERNEL, [lead, how, *upgrade[:1]], lists)
+    if runtime.is_stock:
+        return Cure(Kind.MISSING_KERNEL, [lead, runtimes.reduced(case)])
+    targets = case.kernel_targets(device)
+    in_bazel = (
+        f"{' and '.join(targets)} to its deps, and write its ops_to_register.h again if it has one."
+    )
+    said = [f"Add {in_bazel}"]
+    if runtime is Runtime.UNKNOWN:
+        said = [
+            runtimes.UNTOLD,
+            f"If it is a Bazel build, add {in_bazel}",
+            runtimes.otherwise(sources),
+        ]
+    return Cure(Kind.MISSING_KERNEL, [lead, *said, *upgrade[:1], CHECK], targets)
+
+
+def _inserted(case: Case) -> str:
+    op, needs = case.op, case.needs
+    absent = needs is not None and op not in needs.op_names
+    if case.symptom.optimized or (grappler.may_insert(op) and (absent or op.startswith("_"))):
+        return (
+            f"Grappler inserted this {op} node, so it is not in the model. Turning its rewrite off "
+            "in the session's options, or with tf.config.optimizer, avoids it too."
+        )
+    if op.startswith("_"):
+        return f"The runtime inserts {op}, so it is not in the model."
+    return f"{op} is not in the given model: check that it is the one that failed." * absent

@@ -1,0 +1,144 @@
+"""How each kind of runtime is upgraded, given an add-on, or rebuilt with more in it."""
+
+import posixpath
+from collections.abc import Sequence
+
+from resolver.explain.cures.case import Case
+from resolver.explain.situation import Runtime
+from resolver.history import AddOn, Releases, known_releases
+from resolver.plan import add_ons
+
+UNTOLD = "The text does not tell how the runtime was built."
+REQUIRES = "`resolver requires MODEL` gives the oldest release that has all of the model's ops."
+
+_BUILT_RELEASE = "2.14"
+"""The release that `resolver build` compiles."""
+_UPGRADES = {
+    Runtime.PIP: "Upgrade TensorFlow to {release} or later: pip install 'tensorflow>={release}'.",
+    Runtime.JAVA: "Upgrade to a jar that holds TensorFlow {release} or later, as "
+    "TensorFlow.version() shows: org.tensorflow:tensorflow stops at 1.15, and "
+    "org.tensorflow:tensorflow-core-platform has the later ones.",
+    Runtime.NODE: "tfjs-node brings its own libtensorflow, 2.9.1 even in tfjs-node 4.22, whatever "
+    "Python has. Upgrade that to {release} or later, by rebuilding tfjs-node with a "
+    "scripts/custom-binary.json that names it.",
+    Runtime.DOTNET: "Upgrade the package SciSharp.TensorFlow.Redist to {release} or later.",
+    Runtime.SERVING: "Upgrade the model server, such as the tensorflow/serving image, to {release} "
+    "or later.",
+    Runtime.ANDROID: "Upgrade the library to {release} or later. For what TensorFlow 1 lacks, that "
+    "means TFLite with tensorflow-lite-select-tf-ops.",
+    Runtime.C_API: "Upgrade libtensorflow to {release} or later.",
+}
+_LOAD_CALLS = {
+    Runtime.JAVA: "TensorFlow.loadLibrary",
+    Runtime.DOTNET: "tf.load_op_library, or TF_LoadLibrary,",
+    Runtime.C_API: "TF_LoadLibrary",
+}
+_MOBILE_LISTS = (
+    "portable_core_ops",
+    "portable_extended_ops",
+    "android_core_ops",
+    "android_extended_ops",
+)
+_KERNELS_PACKAGE = "//tensorflow/core/kernels:"
+
+
+def upgrade(case: Case, releases: Releases) -> list[str]:
+    """How to get one of some releases in place of the failing runtime."""
+    first, last = releases[0], releases[-1]
+    if last != known_releases()[-1]:
+        return [f"Use a runtime from {first} to {last}, or export the model again without it."]
+    how = _UPGRADES.get(case.runtime, "Upgrade the runtime to TensorFlow {release} or later.")
+    return [
+        how.format(release=first),
+        "Or export the model with the runtime's own version.",
+        f"For the C API on Linux, `resolver build MODEL --out DIR` makes a small libtensorflow "
+        f"{_BUILT_RELEASE} that has it."
+        if case.runtime in (Runtime.C_API, Runtime.UNKNOWN) and _BUILT_RELEASE in releases
+        else "",
+    ]
+
+
+def load_add_on(case: Case, add_on: AddOn) -> str:
+    if case.runtime.has_file_lists or case.symptom.situation.lite:
+        return (
+            f"No mobile library has it. Build one that also links {add_on.package}'s kernels (for "
+            "TFLite, a Flex delegate), or do that step outside the model."
+        )
+    if case.runtime is Runtime.PIP:
+        return add_ons.in_python(add_on)
+    if case.runtime is Runtime.SERVING:
+        return add_ons.in_serving(add_on)
+    if case.runtime is Runtime.NODE:
+        return (
+            "tfjs-node cannot load a library of ops. Do that step outside the model, or serve the "
+            f"model from Python, with `import {add_on.module}`."
+        )
+    if call := _LOAD_CALLS.get(case.runtime):
+        return f"Do what `import {add_on.module}` does in Python: {add_ons.in_c(add_on, call)}"
+    if case.runtime is Runtime.BAZEL:
+        return f"Link its op library with alwayslink, or {add_ons.in_c(add_on)}"
+    return f"The text does not tell what loads the model. {add_ons.everywhere(add_on)}"
+
+
+def load_custom_op(case: Case) -> str:
+    """How to load a library of ops that nobody has published."""
+    in_python = "import the package that brings it, or call tf.load_op_library on its .so file"
+    if case.runtime is Runtime.PIP:
+        return f"Before loading the model, {in_python}."
+    if case.runtime is Runtime.SERVING:
+        return f"Build the server with the custom op's library in {add_ons.SERVING_OPS}."
+    if call := _LOAD_CALLS.get(case.runtime):
+        return f"Load the custom op's library with {call} before the model."
+    if case.runtime is Runtime.UNKNOWN:
+        return (
+            f"In Python, {in_python}; in C, call TF_LoadLibrary; else link the custom op's library."
+        )
+    return "Rebuild the runtime, and link the custom op's library into it."
+
+
+def add_to_file_lists(case: Case, sources: Sequence[str]) -> tuple[str, list[str]]:
+    """How a mobile or Makefile build gets some source files, and the labels that this names."""
+    files = " and ".join(sources)
+    lists = [t for name in _MOBILE_LISTS if (t := case.index.target(_KERNELS_PACKAGE + name))]
+    label = lists[-1].label if lists else _KERNELS_PACKAGE + "android_extended_ops"
+    if case.runtime in (Runtime.MAKEFILE, Runtime.IOS):
+        return (
+            "The Makefile builds, iOS's among them, take no deps: they compile a list of files. "
+            f"Put {files} in tensorflow/contrib/makefile/tf_op_files.txt, and rebuild. If it is "
+            "there already, an ops_to_register.h left the op out: write that again with `resolver "
+            "header`."
+        ), []
+    kernel_files = [s for s in sources if posixpath.basename(posixpath.dirname(s)) != "ops"]
+    is_listed = all(any(source in each.srcs for each in lists) for source in kernel_files)
+    version = case.index.release.version
+    return (
+        "The Android library (the AAR) takes no kernel deps: it is built from lists of files. "
+        + (
+            f"In TensorFlow {version} they have {files}, so the library is either older (upgrade "
+            f"it, or put the file in {label}) or selective (write its ops_to_register.h again "
+            "with `resolver header`). Then rebuild it."
+            if is_listed
+            else f"Put {files} in {label}, and rebuild it. Or convert the model to TFLite."
+        )
+    ), [label]
+
+
+def otherwise(sources: Sequence[str]) -> str:
+    """The less likely choices, after that of a Bazel build."""
+    return (
+        f"If it is a mobile or Makefile build, put {' and '.join(filter(None, sources))} in its "
+        "list of files. If it is a static archive, link all of it, with --whole-archive."
+    )
+
+
+def reduced(case: Case) -> str:
+    """For a prebuilt runtime that lacks what its release's wheel has."""
+    if not case.past.defined:
+        return "TensorFlow's CPU builds leave it out: use a build for the hardware that it is for."
+    build = " On Linux, `resolver build MODEL --out DIR` makes one." * (
+        case.runtime is Runtime.C_API
+    )
+    return (
+        "The official Linux build has it, so this is a reduced one, as some builds for Windows and "
+        f"for small boards are. No dep helps: install a full or a newer build.{build}"
+    )

@@ -1,0 +1,70 @@
+"""What an error shows, and what is made of it."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from resolver.dtypes import Types
+from resolver.explain.situation import Runtime, Situation
+from resolver.index import Kernel
+from resolver.plan import Kind
+
+
+class Cause(str, Enum):
+    """The causes that only a log can show. The others are a plan's `Kind`s."""
+
+    ADD_ON_PACKAGE = "add-on-package"
+    XLA_UNSUPPORTED = "xla-unsupported"
+    ONEDNN_ONLY = "onednn-only"
+    DROPPED_REGISTRARS = "dropped-registrars"
+    NO_SESSION_FACTORY = "no-session-factory"
+    DUPLICATE_KERNEL = "duplicate-kernel"
+    LINK_ERROR = "link-error"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """What one error's text shows."""
+
+    op: str
+    """Empty if the text does not name it."""
+    kind: Kind | Cause
+    device: str = ""
+    types: Types = field(default_factory=dict)
+    listed: tuple[Kernel, ...] = ()
+    """The kernels that the failing build says it has."""
+    devices: tuple[str, ...] = ()
+    """The devices that the failing build says it has."""
+    attribute: str = ""
+    optimized: bool = False
+    """The node's name shows that Grappler made it."""
+    count: int = 1
+    wording: str = ""
+    """Which of TensorFlow's messages it is: a key of `wordings.WORDINGS`."""
+    warning: bool = False
+    """The program logged it and went on."""
+    subject: str = ""
+    """What the error names in place of an op: a C++ symbol, or the target of a session."""
+    source: str = ""
+    """The library that could not be loaded, where the error names one."""
+    situation: Situation = field(default_factory=Situation)
+
+
+@dataclass(frozen=True)
+class Finding:
+    op: str
+    device: str
+    types: Types
+    kind: Kind | Cause
+    """What the text shows."""
+    cause: Kind | Cause
+    """What the index and the history of releases make of it."""
+    targets: tuple[str, ...]
+    advice: str
+    count: int = 1
+    runtime: Runtime = Runtime.UNKNOWN
+    symbol: str = ""
+    """The undefined symbol of a `link-error`."""
+    warning: bool = False

@@ -1,0 +1,149 @@
+"""What a log tells of the program that failed: how it got its TensorFlow, and which one."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+from resolver.history import Releases, known_releases, release_of
+from resolver.history.releases import PHRASES, printing
+from resolver.index.summaries import squash
+
+
+class Runtime(str, Enum):
+    """Where the failing program's TensorFlow comes from, as the JSON document spells it."""
+
+    UNKNOWN = "unknown"
+    PIP = "pip"
+    JAVA = "java"
+    NODE = "node"
+    DOTNET = "dotnet"
+    SERVING = "serving"
+    C_API = "c-api"
+    ANDROID = "android"
+    IOS = "ios"
+    FLUTTER = "flutter"
+    MAKEFILE = "makefile"
+    BAZEL = "bazel"
+
+    def __str__(self) -> str:
+        return self.value
+
+    @property
+    def is_stock(self) -> bool:
+        """It is a whole TensorFlow that somebody else built, so no dep can be added to it."""
+        return self is not Runtime.UNKNOWN and not self.has_file_lists and self is not Runtime.BAZEL
+
+    @property
+    def has_file_lists(self) -> bool:
+        """It is built from lists of source files, and not from kernel targets."""
+        return self in (Runtime.ANDROID, Runtime.IOS, Runtime.FLUTTER, Runtime.MAKEFILE)
+
+
+# The first runtime with a sign in the log is taken, so each comes before those that it is built
+# on or called from. Signs are separated by spaces, and matched with all white space taken out.
+_RUNTIME_SIGNS = {
+    Runtime.FLUTTER: "flutter Flutter .dart:",
+    Runtime.MAKEFILE: "contrib/makefile tools/make/ libtensorflow-core.a tf_op_files",
+    Runtime.ANDROID: "AndroidRuntime TensorFlowInferenceInterface contrib.android android.os. "
+    "android.app. tensorflow_inference E/native Enative: E/tflite Etflite: /data/app/",
+    Runtime.IOS: ".mm: /Pods/ TensorFlow-experimental iPhone CoreSimulator .swift:",
+    Runtime.SERVING: "tensorflow_serving tensorflow_model_server tensorflow/serving "
+    "Loadingservable _InactiveRpcError _Rendezvous",
+    Runtime.NODE: "tfjs-node node_modules FailedtoloadSavedModel:",
+    Runtime.DOTNET: "Tensorflow.TensorflowException TensorFlow.TFException Tensorflow.Status. "
+    "Tensorflow.InvalidArgumentError Microsoft.ML TensorFlowSharp SciSharp .cs:line",
+    Runtime.JAVA: 'org.tensorflow. Exceptioninthread" java.lang.IllegalArgumentException',
+    Runtime.C_API: "tensorflow/go tfgo goroutine panickedat cppflow tritonserver "
+    "model_repository_manager model_lifecycle.cc libtensorflow.so libtensorflow.2 tensorflow.dll "
+    "TF_GraphImportGraphDef TF_LoadSessionFromSavedModel",
+    Runtime.PIP: "site-packages dist-packages tensorflow.python. (mostrecentcalllast) [Op: "
+    "NotFoundError InvalidArgumentError ValueError: RuntimeError: KeyError: ImportError:",
+    Runtime.BAZEL: "bazel-bin bazel-out bazelbuild bazelrun /BUILD: ops_to_register",
+}
+# These clients print their version, and are selective Bazel builds in whichever language.
+_CLIENT_SIGNS = "DeepSpeech:v CoquiSTT:v"
+_PLUG_IN_SIGNS = {
+    "Metal": 'Metaldevice metal_plugin tensorflow-metal name:METAL File"/Users/ /opt/homebrew/',
+    "DirectML": "DirectML directml device:DML device='DML'",
+    "Intel's extension": "intel_extension_for_tensorflow itex/core",
+}
+_AHEAD_OF_TIME_SIGNS = "tfcompile aot_compile_cpu"
+_LITE_SIGNS = "TfLiteFlexDelegate tensorflow.lite tflite"
+_SIGNS = frozenset(
+    " ".join(
+        [
+            *_RUNTIME_SIGNS.values(),
+            *_PLUG_IN_SIGNS.values(),
+            *(_CLIENT_SIGNS, _AHEAD_OF_TIME_SIGNS, _LITE_SIGNS),
+            *map(squash, PHRASES),
+        ]
+    ).split()
+)
+_LAST_MOBILE_RELEASE = "1.15"
+"""TFLite then took the place of the Android library and the Makefile builds."""
+_VERSION = re.compile(
+    r"(?:TensorFlow(?::v|version:|Library:)|tensorflow/serving:|tensorflow(?:_cpu|_gpu)?-(?=\d))"
+    r"(\d\.\d{1,2}\.\d)"
+)
+
+
+@dataclass(frozen=True)
+class Situation:
+    runtime: Runtime = Runtime.UNKNOWN
+    version: str = ""
+    """The TensorFlow version that the log states."""
+    phrases: tuple[str, ...] = ()
+    """Those of `PHRASES` that the log has."""
+    plug_in: str = ""
+    """The plug-in that drives the GPU in place of CUDA."""
+    ahead_of_time: bool = False
+    """tfcompile is compiling the graph."""
+    lite: bool = False
+
+    @property
+    def releases(self) -> Releases:
+        """The releases that the runtime may be."""
+        stated = release_of(self.version)
+        # Beside a stock runtime's error, a version is as often that of the model's exporter.
+        if stated and not self.runtime.is_stock:
+            return (stated,)
+        dated = set(known_releases()).intersection(*map(printing, self.phrases))
+        # A text may quote the errors of two runtimes, and then dates neither.
+        return tuple(release for release in known_releases() if release in dated or not dated)
+
+    @property
+    def likely_version(self) -> str:
+        """The version whose files and labels to speak of. Empty if nothing points to one."""
+        if self.version:
+            return self.version
+        releases = self.releases
+        if self.runtime.has_file_lists and not self.lite and _LAST_MOBILE_RELEASE in releases:
+            return f"{_LAST_MOBILE_RELEASE} or older"
+        return f"{releases[-1]} or older" if releases[-1] != known_releases()[-1] else ""
+
+
+class Signs:
+    """Gathers the signs in a log, piece by piece."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._version = ""
+
+    def look_at(self, squashed: str) -> None:
+        self._seen.update([sign for sign in _SIGNS - self._seen if sign in squashed])
+        if not self._version and (stated := _VERSION.search(squashed)):
+            self._version = stated[1]
+
+    def situation(self) -> Situation:
+        runtimes = [runtime for runtime, signs in _RUNTIME_SIGNS.items() if self._shows(signs)]
+        return Situation(
+            Runtime.BAZEL if self._shows(_CLIENT_SIGNS) else next(iter(runtimes), Runtime.UNKNOWN),
+            self._version,
+            tuple(phrase for phrase in PHRASES if squash(phrase) in self._seen),
+            next((name for name, signs in _PLUG_IN_SIGNS.items() if self._shows(signs)), ""),
+            self._shows(_AHEAD_OF_TIME_SIGNS),
+            self._shows(_LITE_SIGNS),
+        )
+
+    def _shows(self, signs: str) -> bool:
+        return not self._seen.isdisjoint(signs.split())
