@@ -1,6 +1,9 @@
 """Asking a built library what it registers. This runs the library's code, in a child process."""
 
 import base64
+import os
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +19,6 @@ from resolver.system.files import StrPath
 _ENVIRONMENT = {
     "TF_CPP_VMODULE": "op=3",
     "TF_CPP_MIN_LOG_LEVEL": "0",
-    "TF_CPP_MIN_VLOG_LEVEL": "0",
     "CUDA_VISIBLE_DEVICES": "-1",
 }
 _INSTEAD = "Use `resolver check --build` on the BUILD file that it was made from."
@@ -26,11 +28,7 @@ def ask_library(path: StrPath, *, timeout: float = 60) -> Index:
     """The ops and kernels that a library registers, as an index with no sources or targets."""
     library = Path(path)
     binary.require_loadable(library)
-    request = {"path": str(library.absolute())}
-    try:
-        answer = call_worker("resolver.library.worker.probe", request, None, _ENVIRONMENT, timeout)
-    except WorkerError as error:
-        raise _failure(library, error) from error
+    answer = _first_answer(library, timeout)
     if answer["method"] == "none":
         raise _silent(library, answer["tried"])
     try:
@@ -39,6 +37,34 @@ def ask_library(path: StrPath, *, timeout: float = 60) -> Index:
         raise InputError(f"{library}: its answer makes no sense: {error}", _INSTEAD) from error
     index.name = str(path)
     return index
+
+
+def _first_answer(library: Path, timeout: float) -> Any:
+    """Ask in the usual way, and then in the slower ways that old releases need."""
+    entry_points: Sequence[str] = binary.ENTRY_POINTS
+    answer = _probe(library, entry_points, timeout)
+    is_untried = answer["method"] == "none" and not answer["tried"]
+    if is_untried and (entry_points := binary.mangled_entry_points(library)):
+        answer = _probe(library, entry_points, timeout)
+    if answer["method"] == "none" and answer["tried"]:
+        # TensorFlow 1.12 and older log their ops only if all of their code is verbose.
+        answer = _probe(library, entry_points, timeout, verbosity=3)
+    return answer
+
+
+def _probe(library: Path, entry_points: Sequence[str], timeout: float, verbosity: int = 0) -> Any:
+    request = {"path": str(library.absolute()), "entry_points": entry_points}
+    # Only the needed libraries go on the path: the others in their folder could break Python.
+    with tempfile.TemporaryDirectory(prefix="resolver-needed-") as links:
+        for name, path in binary.needed_beside(library).items():
+            Path(links, name).symlink_to(path)
+        search = ":".join(filter(None, (os.environ.get("LD_LIBRARY_PATH"), links)))
+        environment = {**_ENVIRONMENT, "LD_LIBRARY_PATH": search}
+        environment["TF_CPP_MIN_VLOG_LEVEL"] = str(verbosity)
+        try:
+            return call_worker("resolver.library.worker.probe", request, None, environment, timeout)
+        except WorkerError as error:
+            raise _failure(library, error) from error
 
 
 def _index(answer: dict[str, Any]) -> Index:
@@ -67,7 +93,7 @@ def _failure(library: Path, error: WorkerError) -> InputError:
     if error.kind == "OSError":
         return InputError(
             f"{library}: it cannot be loaded: {error}",
-            "If it needs other libraries, put their folder in LD_LIBRARY_PATH.",
+            "If it needs other libraries, put them beside it, or their folder in LD_LIBRARY_PATH.",
         )
     return InputError(f"{library}: it crashed when it was asked: {error}", _INSTEAD)
 
@@ -81,6 +107,6 @@ def _silent(library: Path, tried: bool) -> InputError:
     cause = (
         "its logging is compiled out, or goes elsewhere"
         if tried
-        else "it exports neither TensorFlow's C API nor DS_CreateModel"
+        else "it exports neither TensorFlow's C API nor DS_CreateModel or STT_CreateModel"
     )
     return InputError(f"{library}: this library cannot be asked: {cause}", _INSTEAD)

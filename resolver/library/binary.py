@@ -1,15 +1,20 @@
-"""What a file's first bytes say about whether it can be loaded here."""
+"""What a library's file says: whether it can be loaded here, with what, and how it is called."""
 
 import mmap
 import platform
+import re
 import sys
 from pathlib import Path
 
 from resolver.errors import InputError
 from resolver.system.files import unreadable
+from resolver.toolchain import elf
 
-_MACHINES = {3: "i686", 8: "mips", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "x86_64"}
-_MACHINES |= {183: "aarch64", 243: "riscv64"}
+ENTRY_POINTS = ("DS_CreateModel", "STT_CreateModel")
+
+_MANGLED = re.compile("|".join(f"_Z{len(name)}{name}" for name in ENTRY_POINTS))
+# Where ELF's name for a processor is not the start of the one that `uname -m` gives.
+_MACHINES = {"EM_386": "i686"}
 _ELSEWHERE = "Run this on a machine that can load it, or use `resolver check --build`."
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _OTHER_KINDS = (
@@ -34,8 +39,9 @@ def require_loadable(path: Path) -> None:
     if not head.startswith(b"\x7fELF") or len(head) < 64:
         what = "not a shared library" if head else "empty"
         raise InputError(f"{path}: this file is {what}", "Give a library such as libdeepspeech.so.")
-    number = int.from_bytes(head[18:20], "big" if head[5] == 2 else "little")
-    built_for, here = _MACHINES.get(number, f"machine type {number}"), platform.machine()
+    with elf.opened(path) as library:
+        built_for = _MACHINES.get(library.machine, library.machine.removeprefix("EM_").lower())
+    here = platform.machine()
     if not here.startswith(built_for):
         raise InputError(
             f"{path}: built for another architecture, {built_for}; this machine is {here}",
@@ -43,8 +49,38 @@ def require_loadable(path: Path) -> None:
         )
 
 
+def needed_beside(path: Path) -> dict[str, Path]:
+    """By name, the libraries beside a library that it needs, directly or through each other."""
+    found: dict[str, Path] = {}
+    folders = (path.absolute().parent, path.resolve().parent)
+    pending = [path] if _is_elf(path) else []
+    for each in pending:
+        with elf.opened(each) as library:
+            names = [name for name in library.needed if name not in found and "/" not in name]
+        for name in names:
+            if beside := next((f / name for f in folders if _is_elf(f / name)), None):
+                found[name] = beside
+                pending.append(beside)
+    return found
+
+
+def mangled_entry_points(path: Path) -> list[str]:
+    """The entry points that have C++ linkage, as they do up to DeepSpeech 0.4."""
+    if not _is_elf(path):
+        return []
+    with elf.opened(path) as library:
+        return sorted(filter(_MANGLED.match, library.exported))
+
+
 def is_tflite_only(path: Path) -> bool:
     """Whether a library that would not answer has TFLite's interpreter, and no op registry."""
     with open(path, "rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         has_tflite = any(data.find(sign) >= 0 for sign in (b"tflite", b"TfLite", b"TFL3"))
         return has_tflite and data.find(b"Op type not registered") < 0
+
+
+def _is_elf(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with open(path, "rb") as stream:
+        return stream.read(4) == b"\x7fELF"

@@ -12,7 +12,6 @@ from typing import Any
 from resolver.library.worker.graphs import asking_graph
 
 _SUMMARY = re.compile(r"Op<name=([\w>]+); (signature=.*)")
-_ENTRY_POINTS = ("DS_CreateModel", "STT_CreateModel")
 _REGISTRY = "_ZN10tensorflow10OpRegistry6GlobalEv"
 _OP_LIST = "_ZNK10tensorflow10OpRegistry11DebugStringB5cxx11Eb"
 _KERNEL_LIST = (
@@ -49,7 +48,7 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
         return _through_c_api(library)
     if all(hasattr(library, name) for name in (_REGISTRY, _OP_LIST, _KERNEL_LIST)):
         return _through_framework(library)
-    for name in _ENTRY_POINTS:
+    for name in request.get("entry_points", ()):
         if hasattr(library, name):
             return _through_errors(library, name, log)
     return {"method": "none", "tried": False}
