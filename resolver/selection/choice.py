@@ -1,14 +1,16 @@
 """Choosing an index from what the workspace, the BUILD file and the models show."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from resolver.bazel.workspace import Pin
 from resolver.index import Index, bundled_index, bundled_versions
 from resolver.indexer import index_checkout
 from resolver.model import Needs
 from resolver.plan.planner import unknown_attrs
-from resolver.selection.checkouts import find_checkout, likely_places
+from resolver.selection.checkouts import find_checkout, find_pin, likely_places
 from resolver.selection.named import Progress, Selection, select_named
 from resolver.system.files import StrPath
 from resolver.tensorflow_tree.checkout import is_empty
@@ -26,43 +28,118 @@ def select_index(
     """Choose an index, and say why.
 
     `near` is a folder of the user's workspace, the current one by default. `labels` are those
-    that a BUILD file already has: a bundled version that knows more of them is a better match.
-    `version` is the one that a library or a log states.
+    that a BUILD file already has, or the files that a Makefile lists: a bundled version that knows
+    more of them is a better match. `version` is the one that a library or a log states.
     """
     if tf is not None:
-        return select_named(tf, progress)
-    if checkout := find_checkout(near or Path.cwd()):
+        chosen = select_named(tf, progress)
+        return replace(chosen, notes=(*chosen.notes, *_against_pin(chosen.index, near)))
+    near = near or Path.cwd()
+    if checkout := find_checkout(near):
         return Selection(index_checkout(checkout, progress=progress), "the workspace holds it")
-    chosen = _best_bundled(needs, labels, version)
-    for place in likely_places(near or Path.cwd()):
+    pin = find_pin(near)
+    if _numbers(version):
+        chosen = Selection(_nearest(version)[0], f"it is the nearest to the stated {version}")
+    elif pin and (pinned := _pinned_version(pin)):
+        chosen = _from_pin(pin, pinned)
+    else:
+        chosen = _guess(needs, labels)
+        chosen = replace(chosen, reason=f"{chosen.reason}; this is a guess", notes=_unclear(pin))
+    for place in likely_places(near):
         if place.name == "tensorflow" and is_empty(place):
             hint = f"{place} is empty: `git submodule update --init` would give exact answers"
-            return Selection(chosen.index, f"{chosen.reason} ({hint})")
+            return replace(chosen, reason=f"{chosen.reason} ({hint})")
     return chosen
 
 
-def _best_bundled(needs: Needs | None, labels: Collection[str], version: str) -> Selection:
-    if stated := _numbers(version):
-        names = bundled_versions()
-        nearest = next((name for name in names if _numbers(name) >= stated), names[-1])
-        return Selection(bundled_index(nearest), f"it is the nearest to the stated {version}")
-    candidates = [bundled_index(version) for version in reversed(bundled_versions())]
-    reason = "it is the newest, and nothing points to another"
-    if producer := max((model.producer for model in needs.models), default=0) if needs else 0:
-        recent = [index for index in candidates if index.release.graph_version >= producer]
-        candidates = recent[::-1] + candidates[len(recent) :]
-        reason = f"it is the nearest to the model's GraphDef version, {producer}"
-    if labels:
-        known = {index: sum(index.target(x) is not None for x in labels) for index in candidates}
-        if max(known.values()) > known[candidates[0]]:
-            reason = "it has the most of the BUILD file's labels"
-        candidates = [index for index in candidates if known[index] == max(known.values())]
+def likely_indexes(needs: Needs, near: Path, labels: Collection[str] = ()) -> list[Index]:
+    """The bundled indexes that could each be the workspace's. Empty where nothing is guessed."""
+    if find_checkout(near):
+        return []
+    if (pin := find_pin(near)) and (pinned := _pinned_version(pin)):
+        return [] if _is_bundled(pinned) else _nearest(pinned)
+    candidates = _knowing_most(_by_age(needs), labels)
+    recent = [index for index in candidates if index.release.graph_version >= _producer(needs)]
+    misfits = {index: _misfit(needs, index) for index in recent or candidates}
+    return [index for index in misfits if misfits[index] == min(misfits.values())]
+
+
+def _from_pin(pin: Pin, version: str) -> Selection:
+    pins = f"{pin.file.name} pins {version}"
+    if _is_bundled(version):
+        return Selection(_nearest(version)[0], pins)
+    return Selection(_nearest(version)[0], f"it is the nearest, as {pins}; this is a guess")
+
+
+def _pinned_version(pin: Pin) -> str:
+    """The pin's release. A commit tells it only if a bundled index was made from that commit."""
+    if pin.version or not pin.commit:
+        return pin.version
+    releases = (bundled_index(name).release for name in bundled_versions())
+    return next((release.version for release in releases if pin.commit in release.origin), "")
+
+
+def _against_pin(index: Index, near: Path | None) -> Iterator[str]:
+    pin = find_pin(near) if near else None
+    if pin and pin.version and _numbers(pin.version) != _numbers(index.release.version):
+        yield f"{pin.file} pins TensorFlow {pin.version}, whose labels may differ."
+
+
+def _unclear(pin: Pin | None) -> tuple[str, ...]:
+    if pin is None:
+        return ()
+    problem = f"at {pin.folder}, which is no checkout" if pin.folder else "with no release number"
+    return (f"{pin.file} declares @{pin.repository} {problem}; --tf would settle it.",)
+
+
+def _is_bundled(version: str) -> bool:
+    return _numbers(version) in map(_numbers, bundled_versions())
+
+
+def _nearest(version: str) -> list[Index]:
+    """The oldest bundled index that is as new as a version, then the newest that is older."""
+    newer = [name for name in bundled_versions() if _numbers(name) >= _numbers(version)]
+    older = [name for name in bundled_versions() if name not in newer]
+    names = newer[:1] if _is_bundled(version) else newer[:1] + older[-1:]
+    return list(map(bundled_index, names))
+
+
+def _guess(needs: Needs | None, labels: Collection[str]) -> Selection:
+    by_age = _by_age(needs)
+    candidates = _knowing_most(by_age, labels)
     first = candidates[0]
     if needs and _misfit(needs, first) != (0, 0):
         best = min(candidates, key=lambda index: _misfit(needs, index))
         if best is not first:
             return Selection(best, f"it knows ops or attributes that {first.name} does not")
-    return Selection(first, reason)
+    if first is not by_age[0]:
+        are_labels = any(":" in each for each in labels)
+        listed = "BUILD file's labels" if are_labels else "listed files"
+        return Selection(first, f"it has the most of the {listed}")
+    if producer := _producer(needs):
+        return Selection(first, f"it is the nearest to the model's GraphDef version, {producer}")
+    return Selection(first, "it is the newest, and nothing points to another")
+
+
+def _by_age(needs: Needs | None) -> list[Index]:
+    """The bundled indexes, from the oldest that is as new as the models; else from the newest."""
+    indexes = [bundled_index(version) for version in reversed(bundled_versions())]
+    if not (producer := _producer(needs)):
+        return indexes
+    recent = [index for index in indexes if index.release.graph_version >= producer]
+    return recent[::-1] + indexes[len(recent) :]
+
+
+def _knowing_most(indexes: list[Index], labels: Collection[str]) -> list[Index]:
+    def count(index: Index) -> int:
+        return sum(index.registers(each) or index.target(each) is not None for each in labels)
+
+    counts = list(map(count, indexes))
+    return [index for index, own in zip(indexes, counts, strict=True) if own == max(counts)]
+
+
+def _producer(needs: Needs | None) -> int:
+    return max((model.producer for model in needs.models), default=0) if needs else 0
 
 
 def _numbers(version: str) -> list[int]:
