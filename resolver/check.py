@@ -1,20 +1,41 @@
-"""The verdict on a BUILD file or a library: what some models need that it lacks."""
+"""The verdict on a BUILD file, a header or a library: what some models need that it lacks."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum
 
 from resolver import dtypes
 from resolver.model import Need
 from resolver.plan import Gap, Kind
 
 
+class Fault(str, Enum):
+    """The findings that concern no one op, spelled as the JSON document spells them."""
+
+    MISSING_SESSION = "missing-session"
+    REPEATED_LABEL = "repeated-label"
+
+    def __str__(self) -> str:
+        return self.value
+
+
 @dataclass(frozen=True)
 class Missing:
     need: Need
-    kind: Kind
+    """Its op is empty for a `Fault`."""
+    kind: Kind | Fault
     targets: tuple[str, ...] = ()
     """The deps that would provide it. Empty where none can."""
     message: str = ""
+    where: tuple[str, ...] = ()
+    """The configurations that lack it. Empty where all do."""
+    is_refused: bool = False
+    """The tree has it, and a header keeps it out."""
+
+    @property
+    def is_curable(self) -> bool:
+        """Whether patching, rebuilding or writing the subject again would give it."""
+        return self.is_refused or bool(self.targets and self.need.op)
 
     @classmethod
     def from_gap(cls, gap: Gap) -> "Missing":
@@ -27,9 +48,14 @@ class Verdict:
     unused: tuple[str, ...] = ()
     """The labels that nothing needs."""
     notes: tuple[str, ...] = ()
+    rule: str = ""
+    """The rule that was judged, for a BUILD file."""
 
 
 def distinct(missing: Iterable[Missing]) -> tuple[Missing, ...]:
     """One for each op and dtypes, sorted."""
-    keyed = {(m.need.op, dtypes.describe(m.need.types), m.targets): m for m in missing}
+    keyed = {
+        (m.need.op, dtypes.describe(m.need.types), m.targets, "" if m.need.op else m.message): m
+        for m in missing
+    }
     return tuple(keyed[key] for key in sorted(keyed))

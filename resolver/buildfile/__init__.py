@@ -1,10 +1,20 @@
 """A client's BUILD file: checking it against a plan, and patching it to cover one.
 
-`source` parses it, `deps` follows a rule's deps, `locate` picks the rule and the list, `coverage`
-says what they provide, `review` judges, `changes` and `slim` decide, and `edit` moves the bytes.
+1. Reading: `source` parses a file, and `packages` finds the workspace's others. `deps` follows a
+   rule's deps, through `variables`, `macros` and selects, whose `conditions` come from `settings`.
+2. Without an index: `rules` picks the rule, `configurations` lists the ways to build it, and
+   `sharing` says what other rules use too. `locate` puts these together as a site.
+3. With an index: `coverage` says what deps provide, helped by `comments`, `fork` and `mobile`.
+   `variants` says which configurations must run the models.
+4. `review` judges them, with `remarks` on all that is not known.
+5. `changes` decides what comes and goes, by `pruning`, `clashes` and `slim`. `placement` picks the
+   lists, `edit` moves the bytes, and `patcher` makes the `patch`.
+
+`makefile` judges the list of files that a Makefile build has in a BUILD file's place.
 """
 
 from resolver.buildfile.locate import find_site
+from resolver.buildfile.makefile import check_sources
 from resolver.buildfile.patch import FileChange, Patch
 from resolver.buildfile.patcher import make_patch
 from resolver.buildfile.review import review_site
@@ -13,9 +23,9 @@ from resolver.check import Verdict
 from resolver.plan import Plan
 from resolver.system.files import StrPath
 
-__all__ = ["FileChange", "Patch", "check_build", "make_patch"]
+__all__ = ["FileChange", "Patch", "check_build", "check_sources", "make_patch"]
 
 
 def check_build(plan: Plan, build: StrPath, *, rule: str | None = None) -> Verdict:
     """What the plan surely needs that a BUILD file lacks, and the deps that nothing needs."""
-    return review_site(plan, find_site(BuildFile.read(build), rule, plan.needs.device))
+    return review_site(plan, find_site(BuildFile.read(build), rule))

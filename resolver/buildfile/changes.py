@@ -1,14 +1,17 @@
 """Deciding which deps go and which come, so that every need is met and nothing registers twice."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from resolver.bazel import labels
 from resolver.buildfile import review
-from resolver.buildfile.coverage import Catalogue, Coverage, commented_ops, is_op_library
+from resolver.buildfile.clashes import clash as clash
+from resolver.buildfile.clashes import heirs
+from resolver.buildfile.coverage import Catalogue, Coverage
 from resolver.buildfile.deps import Entry
 from resolver.buildfile.locate import Site
-from resolver.plan import Dep, Origin, Plan, Provision
+from resolver.buildfile.pruning import kept_provisions, spare_entries
+from resolver.buildfile.variants import Variant, Variants, sort_variants
+from resolver.plan import Dep, Gap, Origin, Plan, Provision
 from resolver.plan.planner import deps_of
 
 
@@ -19,72 +22,108 @@ class Changes:
     notes: list[str] = field(default_factory=list)
     provisions: list[Provision] = field(default_factory=list)
     """All that the deps must provide afterwards."""
+    variants: Variants = field(default_factory=lambda: Variants([], [], []))
+    wanting: dict[str, list[Variant]] = field(default_factory=dict)
+    """The configurations that must get each added label."""
+    successors: dict[Entry, list[str]] = field(default_factory=dict)
+    """Each dep that is replaced, and the labels that take its place."""
+    gaps: list[Gap] = field(default_factory=list)
+
+    def want(self, dep: Dep, variant: Variant) -> None:
+        """Have a configuration get a dep."""
+        wanting = self.wanting.setdefault(dep.label, [])
+        if not wanting:
+            self.add.append(dep)
+        if variant not in wanting:
+            wanting.append(variant)
+
+    def staying(self, variant: Variant) -> list[Entry]:
+        return [entry for entry in variant.entries if entry not in self.remove]
+
+    def coming(self, variant: Variant) -> list[str]:
+        return [label for label, wanting in self.wanting.items() if variant in wanting]
 
 
 def decide(plan: Plan, site: Site, catalogue: Catalogue, *, prune: bool) -> Changes:
-    before = Coverage(catalogue, site.entries)
-    changes = Changes(provisions=review.wanted(plan, before))
-    changes.provisions += [
-        provision
-        for provision in review.kept_provisions(plan)
-        if provision.origin is Origin.MEMMAPPED and before.has_kernel(provision)
-    ]
-    for entry in review.prunable(plan, site, catalogue) if prune else ():
+    changes = Changes(variants=sort_variants(plan, site, catalogue))
+    kept = kept_provisions(plan)
+    for entry in spare_entries(plan, changes.variants, kept) if prune else ():
         if is_removable(entry, site):
             changes.remove.append(entry)
         else:
-            changes.notes.append(
-                f"{entry.written} is unused, but other rules may rely on its list."
-            )
-    while True:
-        staying = [entry for entry in site.entries if entry not in changes.remove]
-        changes.add = _lacking(changes.provisions, Coverage(catalogue, staying))
-        clashes = {
-            entry: dep.label
-            for entry in staying
-            for dep in changes.add
-            if clash(entry, dep.label, catalogue.compiled(dep.label), catalogue)
-        }
-        if not clashes:
-            return changes
-        changes.remove += clashes
-        changes.notes += [
-            f"{label} replaces {entry.written}: together they would register kernels twice."
-            for entry, label in clashes.items()
-        ]
+            changes.notes.append(_why_it_stays(entry, site))
+    mapped = [provision for provision in kept if provision.origin is Origin.MEMMAPPED]
+    # A replacement in one configuration may take a dep from another, so go round until none does.
+    removed = -1
+    while removed != len(changes.remove):
+        removed = len(changes.remove)
+        changes.add, changes.wanting, changes.gaps, changes.provisions = [], {}, [], []
+        for variant in changes.variants.judged:
+            _cover(changes, variant, plan, filter(variant.coverage.has_kernel, mapped))
+            _replace_clashes(changes, variant, keeps_all=not prune)
+    changes.notes += [
+        f"{labels[0]} replaces {entry.written}: together they would register kernels twice."
+        for entry, labels in changes.successors.items()
+    ]
+    return changes
 
 
 def is_removable(entry: Entry, site: Site) -> bool:
     """Whether taking the dep out can affect nothing but this rule."""
-    return entry.holder is not None and not entry.keep and entry.holder.variable not in site.shared
+    return entry.holder is not None and not entry.keep and not site.sharing.users(entry)
 
 
-def _lacking(provisions: Sequence[Provision], coverage: Coverage) -> list[Dep]:
-    needed = {p.target for p in provisions if not coverage.has_kernel(p)}
-    needed |= {p.op_target for p in provisions if not coverage.has_definition(p)}
-    return [_commented(dep) for dep in deps_of(provisions) if dep.label in needed]
+def _cover(changes: Changes, variant: Variant, plan: Plan, extra: Iterable[Provision]) -> None:
+    """Add what one configuration lacks, and then what Grappler can insert once that is there."""
+    catalogue, kept = variant.catalogue, list(extra)
+    staying = changes.staying(variant)
+    coverage = after = Coverage(catalogue, staying)
+    provisions: list[Provision] = []
+    gaps: list[Gap] = []
+    while len(wanted := review.wanted(plan, after) + kept) > len(provisions):
+        provisions = wanted
+        lacking, gaps = review.shortfall(variant, provisions, coverage)
+        for dep in _deps(provisions, lacking):
+            changes.want(dep, variant)
+        after = Coverage(catalogue, staying, changes.coming(variant))
+    known = set(map(id, changes.provisions))
+    changes.provisions += [provision for provision in provisions if id(provision) not in known]
+    gaps = [*review.open_gaps(plan, variant.coverage), *gaps]
+    changes.gaps += [gap for gap in gaps if gap not in changes.gaps]
 
 
-def _commented(dep: Dep) -> Dep:
-    """A comment names the model's ops, or the runtime's where the model has none."""
-    return replace(dep, ops=tuple(op for op in dep.ops if op not in dep.inserted) or dep.ops)
+def _deps(
+    provisions: Sequence[Provision], lacking: Sequence[tuple[Provision, tuple[str, ...]]]
+) -> list[Dep]:
+    """A dep for each lacking label. Its comment names the model's ops, or else the runtime's."""
+    needed = {label for _, labels in lacking for label in labels}
+    deps = [
+        replace(dep, ops=tuple(op for op in dep.ops if op not in dep.inserted) or dep.ops)
+        for dep in deps_of(provisions)
+        if dep.label in needed
+    ]
+    # What is left is a mobile runtime, which serves too many ops to list.
+    return deps + [Dep(label, (), "kernel") for label in sorted(needed - {d.label for d in deps})]
 
 
-def clash(entry: Entry, label: str, compiled: Mapping[str, str], catalogue: Catalogue) -> bool:
-    """Whether a dep compiles some registration that `label` compiles in another library."""
-    if catalogue.knows(entry.label):
-        own = catalogue.compiled(entry.label)
-        return any(own.get(source, library) != library for source, library in compiled.items())
-    if not _sources_claimed(entry, catalogue).isdisjoint(compiled):
-        return True
-    # With no comment to go by, `deepspeech_cwise_ops` still gives itself away by its name.
-    same_package = labels.package_of(entry.label) == labels.package_of(label)
-    return same_package and not entry.comment and labels.name_of(label) in entry.label
+def _replace_clashes(changes: Changes, variant: Variant, *, keeps_all: bool) -> None:
+    """Remove the deps that an added one repeats, and add targets for all else that they gave."""
+    catalogue = variant.catalogue
+    for entry in variant.entries:
+        if entry in changes.successors and (keeps_all or variant.site.sharing.users(entry)):
+            left = Coverage(catalogue, changes.staying(variant), changes.coming(variant))
+            for dep in heirs(entry, left, catalogue):
+                changes.want(dep, variant)
+                changes.successors[entry] += {dep.label} - {*changes.successors[entry]}
+    for label in changes.coming(variant):
+        for entry in changes.staying(variant):
+            if clash(entry, label, catalogue.compiled(label), catalogue):
+                changes.remove.append(entry)
+                changes.successors[entry] = [label]
 
 
-def _sources_claimed(entry: Entry, catalogue: Catalogue) -> set[str]:
-    index = catalogue.index
-    ops: Collection[str] = commented_ops(entry)
-    if is_op_library(entry.label):
-        return {op_def.source for op in ops if (op_def := index.op(op))}
-    return {kernel.source for op in ops for kernel in index.kernels(op) if not kernel.cuda_only}
+def _why_it_stays(entry: Entry, site: Site) -> str:
+    if users := sorted(site.sharing.users(entry)):
+        others = ", ".join(users[:5])
+        return f"{entry.written} is unused, but other rules may rely on its list: {others}."
+    return f"{entry.written} is unused, but it is not in a plain list of this file: {entry.where}."

@@ -1,60 +1,74 @@
 """What some deps provide, through aliases and their own deps."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from resolver.bazel import labels
+from resolver.buildfile import signs
+from resolver.buildfile.comments import listed_names
 from resolver.buildfile.deps import Entry
 from resolver.index import Index, Target
 from resolver.plan import Provision
 
-_MOBILE = re.compile(r"android|portable|mobile|ios_")
+SESSION = "//tensorflow/core:direct_session"
+
+_MOBILE = re.compile(r"(?:android|portable|mobile|ios)_")
 _BLANKETS = re.compile(
     r"^//tensorflow/core/kernels[/:]|_kernels(?:_impl)?$|^//tensorflow/core:ops$"
 )
+# An index has no shared libraries. Each of these links all of //tensorflow/core:tensorflow.
+_WHOLE_LIBRARY = re.compile(r"//tensorflow:(?:lib)?tensorflow(?:_cc)?(?:\.so[.\d]*)?")
+_TWO_HUMPS = re.compile(r"[a-z0-9][A-Z]")
+
+
+class Claim(NamedTuple):
+    """The ops that a comment is trusted for."""
+
+    stock: frozenset[str] = frozenset()
+    """Those that the index has."""
+    custom: frozenset[str] = frozenset()
 
 
 class Catalogue:
     """An index's targets, as a BUILD file's deps see them."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(
+        self,
+        index: Index,
+        model_ops: Collection[str] = (),
+        fork: Callable[[str], Target | None] = lambda label: None,
+    ) -> None:
+        """`fork` gives the targets that a checkout has and the index does not."""
         self.index = index
+        self._model_ops = set(model_ops)
+        self._fork = fork
+        self.target = cache(self._target)
         self.compiled = cache(self._compiled)
+        self.has_session = cache(self._has_session)
+        self.has_kernels = cache(self._has_kernels)
+        self._linked = cache(self._closure)
 
     def knows(self, label: str) -> bool:
-        return self.index.target(label) is not None
-
-    def _compiled(self, label: str) -> Mapping[str, str]:
-        """Each registering file that a label links, and the library that compiles it."""
-        # A mobile library has no sources at all on the platform that the index describes.
-        mobile = bool(_MOBILE.search(labels.name_of(label)))
-        return {
-            source: target.label
-            for target in self.index.closure([label], any_configuration=mobile)
-            for source in target.srcs + (target.other_srcs if mobile else ())
-            if self.index.registers(source) and target.kind != "filegroup"
-        }
+        return self.target(label) is not None
 
     def actual(self, label: str) -> Target | None:
         """The target behind any aliases."""
-        target, seen = self.index.target(label), {label}
+        target, seen = self.target(label), {label}
         while target and target.kind == "alias" and target.deps and target.deps[0] not in seen:
             seen.add(target.deps[0])
-            target = self.index.target(target.deps[0])
+            target = self.target(target.deps[0])
         return target
 
     def only_registers(self, label: str) -> bool:
         """Whether a dep is there for its kernels or op definitions, and for nothing else."""
         target = self.actual(label)
-        if target is None or not self.compiled(label):
+        if target is None or is_mobile(target.label) or not self.compiled(label):
             return False
-        if any(map(self.index.registers, target.srcs)):
-            return not all("/core/framework/" in source for source in self._own(target))
+        if own := self._own(target):
+            return not all("/core/framework/" in source for source in own)
         return not (target.srcs or target.hdrs) and bool(_BLANKETS.search(label))
-
-    def _own(self, target: Target) -> list[str]:
-        return [source for source in target.srcs if self.index.registers(source)]
 
     def holds_kernels(self, label: str) -> bool:
         """Whether a dep that only registers is for kernels, rather than op definitions."""
@@ -62,18 +76,95 @@ class Catalogue:
         own = self._own(target) if target else []
         return any(map(self.index.kernels_in, own)) if own else not is_op_library(label)
 
+    def claim(self, entry: Entry) -> Claim:
+        """What the comment on a label that the index lacks is trusted for.
+
+        It must be nothing but op names. It speaks for stock ops only in TensorFlow's kernel
+        packages, where a fork puts its subsets of stock targets.
+        """
+        groups = [] if self.knows(entry.label) else listed_names(entry.comment)
+        names = {name for words in groups for name in words}
+        stock = frozenset(filter(self.index.op, names))
+        strangers = names - stock - self._model_ops
+        if strangers and any(len(words) > 1 for words in groups):
+            return Claim()
+        is_trusted = signs.is_kernel_label(entry.label) and not entry.is_followed
+        if is_trusted and all(map(_TWO_HUMPS.search, strangers)):
+            return Claim(stock, frozenset(names - stock))
+        return Claim(custom=frozenset(names - stock - strangers))
+
+    def is_below_tensorflow(self, label: str) -> bool:
+        """Whether a label is in a repository that TensorFlow itself links, as Abseil is."""
+        return label.partition("//")[0] in self._lower_repositories
+
+    @cached_property
+    def _lower_repositories(self) -> set[str]:
+        deps = (dep for target in self._linked(SESSION) for dep in target.deps)
+        return {dep.partition("//")[0] for dep in deps} - {""}
+
+    def _target(self, label: str) -> Target | None:
+        if _WHOLE_LIBRARY.fullmatch(label) and self.index.target("//tensorflow/core:tensorflow"):
+            return Target(label, "alias", deps=("//tensorflow/core:tensorflow",))
+        return self.index.target(label) or self._fork(label)
+
+    def _closure(self, label: str) -> list[Target]:
+        found, pending = {}, [label]
+        while pending:
+            if (each := pending.pop()) not in found and (target := self.target(each)):
+                found[each] = target
+                pending += target.deps + (target.other_deps if is_mobile(each) else ())
+        return [found[each] for each in sorted(found) if found[each].kind != "filegroup"]
+
+    def _compiled(self, label: str) -> Mapping[str, str]:
+        """Each registering file that a label links, and the library that compiles it."""
+        return {
+            source: target.label
+            for target in self._linked(label)
+            for source in _sources(target)
+            if self.index.registers(source)
+        }
+
+    def _has_session(self, label: str) -> bool:
+        # `core_cpu` declares NewSession, which fails unless this file registers its factory.
+        return label == SESSION or any(
+            source.endswith("/direct_session.cc")
+            for target in self._linked(label)
+            for source in _sources(target)
+        )
+
+    def _has_kernels(self, label: str) -> bool:
+        """Whether a label is a kernel target, or links more kernels than any session does."""
+        if not self.knows(label):
+            return signs.is_kernel_label(label) and not is_op_library(label)
+        if self.only_registers(label):
+            return self.holds_kernels(label)
+        more = self.compiled(label).keys() - self.compiled(SESSION).keys()
+        return any(map(self.index.kernels_in, more))
+
+    def _own(self, target: Target) -> list[str]:
+        return [source for source in target.srcs if self.index.registers(source)]
+
+
+def is_mobile(label: str) -> bool:
+    return label.startswith("//tensorflow/core") and bool(_MOBILE.match(labels.name_of(label)))
+
 
 def is_op_library(label: str) -> bool:
     return bool(re.search(r"_ops?_lib$|^//tensorflow/core:ops$|^//tensorflow/core/ops:", label))
 
 
 def commented_ops(entry: Entry) -> set[str]:
-    """The words of a trailing comment that could name ops."""
-    return set(re.findall(r"(?<![\w>])_*[A-Z][\w>]*", re.sub(r"\(.*?\)", "", entry.comment)))
+    """The words of a trailing comment, if all of them are spelled as ops are."""
+    return {name for words in listed_names(entry.comment) for name in words}
+
+
+def _sources(target: Target) -> tuple[str, ...]:
+    # A mobile library has no sources at all on the platform that the index describes.
+    return target.srcs + (target.other_srcs if is_mobile(target.label) else ())
 
 
 class Coverage:
-    """What a set of deps provides. One that the index lacks is trusted for its comment's ops."""
+    """What a set of deps provides."""
 
     def __init__(self, catalogue: Catalogue, entries: Iterable[Entry], added: Iterable[str] = ()):
         self.sources: set[str] = set()
@@ -82,12 +173,10 @@ class Coverage:
         for label in added:
             self.sources.update(catalogue.compiled(label))
         for entry in entries:
-            if catalogue.knows(entry.label):
-                self.sources.update(catalogue.compiled(entry.label))
-            elif is_op_library(entry.label):
-                self.trusted_ops |= commented_ops(entry)
-            else:
-                self.trusted_kernels |= commented_ops(entry)
+            self.sources.update(catalogue.compiled(entry.label))
+            if entry.comment:
+                trusted = self.trusted_ops if is_op_library(entry.label) else self.trusted_kernels
+                trusted.update(*catalogue.claim(entry))
 
     def has_kernel(self, provision: Provision) -> bool:
         kernel = provision.kernel
@@ -96,3 +185,9 @@ class Coverage:
     def has_definition(self, provision: Provision) -> bool:
         op_def = provision.op_def
         return op_def.source in self.sources or op_def.name in self.trusted_ops
+
+    def lacking(self, provision: Provision) -> tuple[str, ...]:
+        """The labels that it would take to have a provision's kernel and definition."""
+        kernel = () if self.has_kernel(provision) else (provision.target,)
+        definition = () if self.has_definition(provision) else (provision.op_target,)
+        return tuple(dict.fromkeys(kernel + definition))

@@ -1,57 +1,82 @@
-"""Following a rule's `deps` through `+`, `select`, variables and the file's other rules."""
+"""Following a rule's deps through `+`, selects, variables, macros and other rules."""
 
 import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from resolver.bazel import labels
-from resolver.bazel.syntax import operands, string_value, text_of
+from resolver.bazel.strings import keyword_and_value
+from resolver.bazel.syntax import operands, text_of
+from resolver.buildfile import comments, macros
+from resolver.buildfile.conditions import DEFAULT as DEFAULT
+from resolver.buildfile.conditions import Arm as Arm
+from resolver.buildfile.conditions import Choice, arms_of
+from resolver.buildfile.packages import Packages
+from resolver.buildfile.settings import condition_of_key
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.buildfile.variables import Variables
 from resolver.errors import InputError
 
-DEFAULT = "//conditions:default"
-_KEEP = re.compile(r"#\s*keep\b(?! sorted)", re.I)
+_LINKED_ATTRIBUTES = ("deps", "implementation_deps", "actual", "roots")
+_PLAIN_KINDS = re.compile(r"alias|(?:tf_)?(?:cc|objc|cuda|kernel)_library|.*proto.*")
+_PREBUILT = re.compile(r"""\.(?:a|lo|lib|so|dylib)(?:\.\d+)*["']""")
 
 
-class Arm(NamedTuple):
-    """One branch of a `select`, or of a macro such as `if_cuda`."""
+class Owner(NamedTuple):
+    """An attribute of a rule. Bazel refuses a label that it has twice."""
 
-    choice: int
-    """Identifies the `select`."""
-    condition: str
+    rule: str = ""
+    attribute: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One dep."""
+    """One dep, or an expression that gives deps and cannot be read."""
 
     label: str
-    """Absolute, and with no repository if it is TensorFlow's."""
+    """Absolute, and with no repository if it is TensorFlow's. Empty for such an expression."""
     written: str
     arms: tuple[Arm, ...]
+    """The arms that it stands in, within its own rule."""
     node: Node
     holder: "DepList | None"
     """The list literal that can be edited to remove it."""
     comment: str = ""
     keep: bool = False
+    file: BuildFile | None = None
+    owner: Owner = field(default_factory=Owner)
+    variables: frozenset[str] = frozenset()
+    """The variables through which its rule gets it."""
+    is_followed: bool = False
+    """It names a rule of the workspace, whose own deps were read."""
+    is_clear: bool = False
+    """That rule links nothing but its sources and those deps."""
+
+    @property
+    def where(self) -> str:
+        return self.file.where(self.node) if self.file else ""
 
 
 @dataclass(eq=False)
 class DepList:
-    """A list literal in the BUILD file."""
+    """One use of a list literal of the BUILD file."""
 
     node: Node
     rule: Rule
     arms: tuple[Arm, ...]
     variable: str
     entries: list[Entry] = field(default_factory=list)
+    owner: Owner = field(default_factory=Owner)
+    variables: frozenset[str] = frozenset()
+    keep: bool = False
 
 
 @dataclass
 class Deps:
+    """Of one rule, and of all the rules of the workspace that it links."""
+
     entries: list[Entry] = field(default_factory=list)
     lists: list[DepList] = field(default_factory=list)
     opaque: list[tuple[Node, tuple[Arm, ...]]] = field(default_factory=list)
@@ -60,148 +85,270 @@ class Deps:
     """The rule itself, then the rules of this file that it depends on."""
     names_read: set[int] = field(default_factory=set)
     """The position of each variable use that was followed."""
+    by_rule: dict[str, list[Entry]] = field(default_factory=dict)
+    """Each rule's own entries, by its label. The first is the rule itself."""
+    choices: dict[int, Choice] = field(default_factory=dict)
+    choices_at: dict[int, tuple[str, tuple[Arm, ...]]] = field(default_factory=dict)
+    """The rule, and the arms, that each choice stands in."""
+
+    @property
+    def root(self) -> str:
+        return next(iter(self.by_rule))
+
+    def reached(self, holds: Callable[[tuple[Arm, ...]], bool]) -> list[Entry]:
+        """The entries that are linked, given which arms hold."""
+        found, rules = [], [self.root]
+        seen = set(rules)
+        for rule in rules:
+            for entry in self.by_rule.get(rule, ()):
+                if not entry.arms or holds(entry.arms):
+                    found.append(entry)
+                    if entry.is_followed and entry.label not in seen:
+                        seen.add(entry.label)
+                        rules.append(entry.label)
+        return found
 
 
 def read_deps(build: BuildFile, rule: Rule, *, follow_rules: bool = True) -> Deps:
-    reader = _Reader(build, follow_rules)
-    try:
-        reader.rule(rule, ())
-    except RecursionError as error:
-        raise InputError(
-            f"{build.where(rule.call)}: the deps nest too deeply, or refer to themselves",
-            "Write them as a plain list.",
-        ) from error
-    return reader.deps
+    return DepsReader(build).read(rule, follow_rules=follow_rules)
 
 
 class _Place(NamedTuple):
+    """Where an expression is written, and how the rule comes to use it."""
+
     file: BuildFile
+    package: str
+    """That of the rule, which relative labels start from."""
     rule: Rule
-    arms: tuple[Arm, ...]
-    variable: str = ""
+    owner: Owner
+    arms: tuple[Arm, ...] = ()
+    variables: tuple[str, ...] = ()
+    keep: bool = False
+    parameters: Mapping[str, tuple[Node, "_Place"]] = {}
+    """Inside a macro: each argument, and the place of the call."""
 
 
-class _Reader:
-    def __init__(self, build: BuildFile, follow_rules: bool) -> None:
-        self.deps = Deps()
+class DepsReader:
+    """Reads each rule once, however many rules link it."""
+
+    def __init__(self, build: BuildFile) -> None:
+        self.packages = Packages(build)
         self._build = build
-        self._follow_rules = follow_rules
-        self._variables = Variables()
-        self._followed: set[tuple[str, tuple[Arm, ...]]] = set()
+        self._variables = Variables(self.packages)
+        self._own: dict[str, Deps] = {}
+        self._followed: dict[str, tuple[BuildFile, Rule]] = {}
+        self._kept_rows: dict[BuildFile, set[int]] = {}
+        self._choices = 0
+        self._deps = Deps()
 
-    def rule(self, rule: Rule, arms: tuple[Arm, ...]) -> None:
-        if (rule.name, arms) not in self._followed and (rule.name, ()) not in self._followed:
-            self._followed.add((rule.name, arms))
-            self.deps.rules.append(rule)
-            if value := rule.value("deps") or rule.value("actual"):
-                self._read(value, _Place(self._build, rule, arms))
+    def read(self, rule: Rule, *, follow_rules: bool = True) -> Deps:
+        total = Deps()
+        pending = [(self._build, rule)]
+        for file, each in pending:
+            if (label := f"{file.package}:{each.name}") in total.by_rule:
+                continue
+            own = self._own_deps(file, each, label)
+            total.by_rule[label] = own.entries
+            total.entries += own.entries
+            total.lists += own.lists
+            total.opaque += [(entry.node, entry.arms) for entry in own.entries if not entry.label]
+            total.rules += [each] if file is self._build else []
+            total.names_read |= own.names_read
+            total.choices |= own.choices
+            total.choices_at |= own.choices_at
+            if follow_rules:
+                pending += [self._followed[e.label] for e in own.entries if e.is_followed]
+        return total
+
+    def _own_deps(self, file: BuildFile, rule: Rule, label: str) -> Deps:
+        if label not in self._own:
+            self._deps = self._own[label] = Deps()
+            try:
+                self._read_rule(file, rule, label)
+            except RecursionError as error:
+                raise InputError(
+                    f"{file.where(rule.call)}: the deps nest too deeply, or refer to themselves",
+                    "Write them as a plain list.",
+                ) from error
+        return self._own[label]
+
+    def _read_rule(self, file: BuildFile, rule: Rule, label: str) -> None:
+        place = _Place(file, file.package, rule, Owner(label))
+        for attribute in _LINKED_ATTRIBUTES:
+            if value := rule.value(attribute):
+                above = (rule.call, rule.arguments[attribute])
+                keep = any(comments.is_kept_from_above(file, node) for node in above)
+                self._read(value, place._replace(owner=Owner(label, attribute), keep=keep))
+        for argument in operands(rule.call.child_by_field_name("arguments")):
+            if argument.type == "dictionary_splat" and not rule.value("deps"):
+                self._give_up(argument, place._replace(owner=Owner(label, "deps")))
 
     def _read(self, node: Node, place: _Place) -> None:
         self._variables.step(place.file, node)
-        parts = operands(node)
-        called = text_of(node.child_by_field_name("function"))
-        arguments = operands(node.child_by_field_name("arguments"))
-        if node.type == "list":
+        if comments.is_kept(place.file, node):
+            place = place._replace(keep=True)
+        operator = text_of(node.child_by_field_name("operator"))
+        if node.type in ("list", "tuple"):
             self._list(node, place)
-        elif node.type == "string":
+        elif node.type == "string" or (
+            place.owner.attribute == "actual" and self._text(node, place)
+        ):
             self._item(node, place, None)
         elif node.type == "parenthesized_expression" or (
-            node.type == "binary_operator" and text_of(node.child_by_field_name("operator")) == "+"
+            node.type == "binary_operator" and operator == "+"
         ):
-            for part in parts:
+            for part in operands(node):
                 self._read(part, place)
-        elif node.type == "identifier" and (held := self._variables.parts(place.file, node)):
-            self.deps.names_read.add(node.start_byte)
-            for file, value, is_item in held:
-                inner = place._replace(file=file, variable=text_of(node))
+        elif node.type == "identifier" and (values := list(self._values(node, place))):
+            for value, inner, is_item in values:
                 self._item(value, inner, None) if is_item else self._read(value, inner)
         elif node.type == "list_comprehension":
             self._comprehension(node, place)
-        elif called in ("select", "selects.with_or") and arguments:
-            self._select(node, arguments[0], place)
-        elif called.startswith("if_") and arguments:
-            # if_not_mobile(...) and if_static(...) hold in the build that an index describes.
-            holds = called.startswith(("if_not_", "if_static", "if_oss"))
-            conditions = (DEFAULT, called) if holds else (called, DEFAULT)
-            for argument, condition in zip(arguments, conditions, strict=False):
-                value = argument.child_by_field_name("value") or argument
-                arms = (*place.arms, Arm(node.id, condition))
-                self._read(value, place._replace(arms=arms))
-        else:
+        elif node.type == "call":
+            self._call(node, place)
+        elif node.type != "none":
             self._give_up(node, place)
 
-    def _give_up(self, node: Node, place: _Place) -> None:
-        shown = node if place.file is self._build else place.rule.arguments["name"]
-        self.deps.opaque.append((shown, place.arms))
+    def _values(self, name: Node, place: _Place) -> Iterator[tuple[Node, _Place, bool]]:
+        """What a parameter or a variable holds, where that is written, and if it is one item."""
+        if argument := place.parameters.get(text_of(name)):
+            value, caller = argument
+            yield value, caller._replace(arms=place.arms), False
+            return
+        if place.file is self._build:
+            self._deps.names_read.add(name.start_byte)
+        variables = (*place.variables, text_of(name))
+        for file, value, is_item in self._variables.parts(place.file, name):
+            keep = place.keep or comments.is_kept_from_above(file, value.parent or value)
+            inner = place._replace(file=file, variables=variables, keep=keep, parameters={})
+            yield value, inner, is_item
 
-    def _select(self, call: Node, arms: Node, place: _Place) -> None:
-        if arms.type == "identifier" and len(held := self._variables.parts(place.file, arms)) == 1:
-            self.deps.names_read.add(arms.start_byte)
-            arms, place = held[0].node, place._replace(file=held[0].file, variable=text_of(arms))
-        if arms.type != "dictionary" or any(pair.type != "pair" for pair in operands(arms)):
+    def _behind(self, node: Node, place: _Place) -> tuple[Node, _Place]:
+        """The expression that a name stands for, if there is just one."""
+        if node.type == "identifier" and len(values := list(self._values(node, place))) == 1:
+            return self._behind(*values[0][:2])
+        return node, place
+
+    def _text(self, node: Node, place: _Place, loop: Mapping[str, str] | None = None) -> str | None:
+        bound = {name: self._text(*argument) for name, argument in place.parameters.items()}
+        return self._variables.string(place.file, node, {**bound, **(loop or {})})
+
+    def _call(self, call: Node, place: _Place) -> None:
+        function, given = operands(call)
+        arguments = [keyword_and_value(argument) for argument in operands(given)]
+        definition, home = self._behind(function, place)
+        if text_of(function) in ("select", "selects.with_or") and arguments:
+            table = next(
+                (value for keyword, value in arguments if keyword != "no_match_error"), call
+            )
+            self._select(call, table, place)
+        elif body := macros.simple_body(definition, arguments):
+            inner = place._replace(file=home.file, parameters={})
+            parameters = {name: (value, inner) for name, value in body.defaults.items()}
+            parameters |= {name: (value, place) for name, value in body.arguments.items()}
+            self._read(body.result, inner._replace(parameters=parameters))
+        elif helper := macros.read_helper(text_of(function), arguments):
+            self._helper(helper, place)
+        else:
+            self._give_up(call, place)
+
+    def _helper(self, helper: macros.Helper, place: _Place) -> None:
+        arms: tuple[Arm | None, ...] = (None, None)
+        if helper.condition:
+            arms = made = arms_of(self._choices, [(f"if_{helper.subject}", helper.condition)])
+            name = helper.name if place.file is self._build else ""
+            self._note_choice(Choice(made, True, helper.keys, name), place)
+        for arm, value in zip(arms, (helper.then, helper.otherwise), strict=True):
+            if value:
+                self._read(value, place._replace(arms=(*place.arms, arm)) if arm else place)
+        for value in helper.unclear:
+            self._give_up(value, place)
+
+    def _select(self, call: Node, table: Node, place: _Place) -> None:
+        table, inner = self._behind(table, place)
+        pairs = operands(table)
+        if table.type != "dictionary" or any(pair.type != "pair" for pair in pairs):
             self._give_up(call, place)
             return
-        for pair in operands(arms):
-            key, value = operands(pair)
-            condition = DEFAULT if DEFAULT in text_of(key) else string_value(key) or text_of(key)
-            self._read(value, place._replace(arms=(*place.arms, Arm(call.id, condition))))
+        values = {}
+        for pair in pairs:
+            key = operands(pair)[0]
+            for item in operands(key) if key.type == "tuple" else [key]:
+                text = self._text(item, inner) or text_of(item)
+                values[DEFAULT if text.endswith(DEFAULT) else text] = pair
+        default = values.pop(DEFAULT, None)
+        named = [(key, condition_of_key(key, place.package, self.packages)) for key in values]
+        arms = arms_of(self._choices, named)
+        is_near = place.package == self._build.package
+        keys = (k if is_near or "//" in k else f"{place.package}:{k.lstrip(':')}" for k in values)
+        self._note_choice(Choice(arms, default is not None, tuple(keys)), place)
+        for arm, pair in zip(arms, [*values.values(), *filter(None, [default])], strict=False):
+            keep = inner.keep or comments.is_kept_from_above(inner.file, pair)
+            self._read(operands(pair)[1], inner._replace(arms=(*place.arms, arm), keep=keep))
+
+    def _note_choice(self, choice: Choice, place: _Place) -> None:
+        self._deps.choices[self._choices] = choice
+        self._deps.choices_at[self._choices] = place.owner.rule, place.arms
+        self._choices += 1
 
     def _list(self, node: Node, place: _Place) -> None:
         holder = None
-        if place.file is self._build:
-            holder = DepList(node, place.rule, place.arms, place.variable)
-            self.deps.lists.append(holder)
+        if place.file is self._build and node.type == "list":
+            variable, through = "".join(place.variables[-1:]), frozenset(place.variables)
+            holder = DepList(
+                node, place.rule, place.arms, variable, [], place.owner, through, place.keep
+            )
+            self._deps.lists.append(holder)
         for item in operands(node):
             self._item(item, place, holder)
 
     def _item(self, node: Node, place: _Place, holder: DepList | None) -> None:
-        value = node
-        if text_of(node.child_by_field_name("function")) in ("clean_dep", "Label"):
-            value = next(iter(operands(node.child_by_field_name("arguments"))), node)
-        written = self._variables.string(place.file, value, {})
-        if written is None:
-            self._give_up(node, place)
-        else:
-            self._add(written, node, place, holder)
+        written = self._text(node, place)
+        self._add(written, node, place, holder) if written else self._give_up(node, place)
 
     def _comprehension(self, node: Node, place: _Place) -> None:
         body, loop, *others = operands(node)
-        name, items = loop.child_by_field_name("left"), loop.child_by_field_name("right")
-        file = place.file
-        if (
-            items
-            and items.type == "identifier"
-            and len(held := self._variables.parts(file, items)) == 1
-        ):
-            file, items = held[0].file, held[0].node
-        if others or not items or items.type not in ("list", "tuple"):
+        name = text_of(loop.child_by_field_name("left"))
+        items, inner = self._behind(operands(loop)[-1], place)
+        if others or items.type not in ("list", "tuple") or not name.isidentifier():
             self._give_up(node, place)
             return
         for item in operands(items):
-            value = self._variables.string(file, item, {})
-            written = value and self._variables.string(place.file, body, {text_of(name): value})
+            value = self._text(item, inner)
+            written = value and self._text(body, place, {name: value})
             self._add(written, node, place, None) if written else self._give_up(node, place)
 
+    def _give_up(self, node: Node, place: _Place) -> None:
+        shown = " ".join(text_of(node)[:200].split())[:60]
+        entry = Entry("", shown, place.arms, node, None, file=place.file, owner=place.owner)
+        self._deps.entries.append(entry)
+
     def _add(self, written: str, node: Node, place: _Place, holder: DepList | None) -> None:
-        label = labels.absolute(written, self._build.package)
-        # Whatever the workspace calls TensorFlow's repository, the packages give it away.
-        label = re.sub(r"^@[^/]+(?=//tensorflow[/:])", "", label)
-        comment, above = _comments(place.file, node)
-        keep = bool(_KEEP.search(comment) or _KEEP.match(above))
-        entry = Entry(label, written, place.arms, node, holder, comment, keep)
+        file, label = place.file, self.packages.label(written, place.package)
+        if file not in self._kept_rows:
+            self._kept_rows[file] = comments.kept_rows(file)
+        is_marked = node.end_point[0] in self._kept_rows[file] or comments.is_kept(file, node)
+        if found := self.packages.rule(written, place.package):
+            self._followed[label] = found
+        entry = Entry(
+            label,
+            written,
+            place.arms,
+            node,
+            holder,
+            comments.trailing_comment(file, node.end_byte),
+            keep=place.keep or is_marked,
+            file=file,
+            owner=place.owner,
+            variables=frozenset(place.variables),
+            is_followed=bool(found),
+            is_clear=bool(found and _is_clear(found[1])),
+        )
         if holder:
             holder.entries.append(entry)
-        local = self._build.rules.get(labels.name_of(label))
-        if not local or labels.package_of(label) != self._build.package:
-            self.deps.entries.append(entry)
-        elif self._follow_rules:
-            self.rule(local, place.arms)
+        self._deps.entries.append(entry)
 
 
-def _comments(file: BuildFile, node: Node) -> tuple[str, str]:
-    """The comment after a list's item, and the line above it."""
-    rest = file.code[node.end_byte : file.line_end(node.end_byte)].decode(errors="replace")
-    trailing = re.match(r"[\s,\])]*(#.*)", rest)
-    start = file.line_start(node.start_byte)
-    above = file.code[file.line_start(max(start - 1, 0)) : start].decode(errors="replace")
-    return trailing[1].strip() if trailing else "", above.strip()
+def _is_clear(rule: Rule) -> bool:
+    kind = rule.kind.rpartition(".")[2]
+    return bool(_PLAIN_KINDS.fullmatch(kind)) and not _PREBUILT.search(text_of(rule.value("srcs")))

@@ -1,8 +1,7 @@
 """Adding and removing the lines of deps, and touching no other byte."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +9,8 @@ from tree_sitter import Node
 
 from resolver.bazel import labels
 from resolver.bazel.syntax import operands, text_of
+from resolver.buildfile import comments, signs
+from resolver.buildfile.conditions import DEFAULT, Choice
 from resolver.buildfile.coverage import is_op_library
 from resolver.buildfile.deps import DepList, Entry
 from resolver.buildfile.locate import Site
@@ -18,7 +19,7 @@ from resolver.plan import Dep
 from resolver.text.quoting import one_line, string_literal
 
 _LINE_REST = re.compile(rb"[ \t]*,?[ \t]*(?:#[^\n]*)?\r?\n")
-_KERNEL = re.compile(r"^//tensorflow/.*(?:/kernels[/:]|_kernels$)")
+_HELPERS_WITH_ELSE = ("if_cuda", "if_rocm", "if_mkl", "if_static")
 
 
 class Splice(NamedTuple):
@@ -54,28 +55,57 @@ def is_one_per_line(build: BuildFile, node: Node) -> bool:
 def spread(build: BuildFile, node: Node) -> Splice:
     """A list laid out one item to a line, which trailing comments need."""
     outer = build.indent(node.start_byte)
-    lines, row = [b"["], node.start_point[0]
+    inner = outer + _step(build, outer)
+    kept = comments.kept_rows(build)
+    lines, row, end = [b"["], node.start_point[0], node.end_byte
     for part in node.named_children:
         text = (part.text or b"").rstrip(b"\r")
         if part.type == "comment" and part.start_point[0] == row:
             lines[-1] += b"  " + text
+        elif part.type == "comment":
+            lines.append(inner + text)
         elif part.type != "line_continuation":
-            lines.append(
-                outer + _step(build, outer) + text + (b"" if part.type == "comment" else b",")
+            # A `# keep` at the end of a line held for every dep on it.
+            needs_mark = part.end_point[0] in kept and not comments.trailing_comment(
+                build, part.end_byte
             )
+            lines.append(inner + text + b"," + b"  # keep" * needs_mark)
         row = part.end_point[0]
-    return Splice(node.start_byte, node.end_byte, build.newline.join([*lines, outer + b"]"]))
+    lines.append(outer + b"]")
+    # A comment after the bracket that names the last dep's ops must stay beside that dep.
+    last = node.named_children[-1:]
+    if last and last[0].type != "comment" and row == node.end_point[0]:
+        comment = comments.trailing_comment(build, last[0].end_byte)
+        if comments.listed_names(comment):
+            lines[-2] += b"  " + comment.encode()
+            rest = build.code[end : build.line_end(end)].rstrip(b"\r\n")
+            lines[-1] += rest.partition(b"#")[0].rstrip()
+            end += len(rest)
+    return Splice(node.start_byte, end, build.newline.join(lines))
 
 
-def add_empty_deps(build: BuildFile, rule: Rule) -> Splice:
-    """A `deps = []` for a rule that has none."""
+def add_empty_deps(build: BuildFile, rule: Rule, value: str = "[]") -> Splice:
+    """A `deps` attribute for a rule that has none."""
     last = max(rule.arguments.values(), key=lambda argument: argument.end_byte)
+    attribute = f"deps = {value}".encode()
     rest = _LINE_REST.match(build.code, last.end_byte)
     if not rest:
-        return Splice(last.end_byte, last.end_byte, b", deps = []")
+        return Splice(last.end_byte, last.end_byte, b", " + attribute)
     comma = b"" if rest[0].lstrip().startswith(b",") else b","
-    line = build.indent(last.start_byte) + b"deps = []," + build.newline
+    line = build.indent(last.start_byte) + attribute + b"," + build.newline
     return Splice(last.end_byte, rest.end(), comma + rest[0] + line)
+
+
+def empty_copies(site: Site, choice: Choice, indent: bytes) -> Iterator[str]:
+    """Expressions that make the same choice as a select or a helper, between empty lists."""
+    if choice.helper:
+        yield choice.helper + ("([], [])" if choice.helper in _HELPERS_WITH_ELSE else "([])")
+    if choice.keys:
+        newline, outer = site.build.newline.decode(), indent.decode()
+        inner = outer + _step(site.build, indent).decode()
+        keys = [site.repository + key if choice.helper else key for key in choice.keys]
+        arms = [f"{inner}{_quoted(site, key)}: []," for key in (*keys, DEFAULT)]
+        yield newline.join(["select({", *arms, outer + "})"])
 
 
 def removal(build: BuildFile, entry: Entry) -> Splice:
@@ -83,24 +113,37 @@ def removal(build: BuildFile, entry: Entry) -> Splice:
 
 
 def home_of(site: Site, dep: Dep) -> DepList:
-    """The list that has the most deps like this one."""
-    return max(site.lists, key=lambda each: sum(_alike(entry, dep) for entry in each.entries))
+    """The list that has the most deps like this one, whatever configurations it serves."""
+    return max(site.lists, key=lambda each: likeness(each, dep))
+
+
+def likeness(home: DepList, dep: Dep) -> int:
+    return sum(_alike(entry, dep) for entry in home.entries)
+
+
+def line_for(site: Site, dep: Dep) -> str:
+    """A dep as this file would write it, with its ops in a comment."""
+    comment = f"  # {one_line(', '.join(dep.ops))}" if dep.ops else ""
+    return f"{_quoted(site, _written(site, dep.label))},{comment}"
 
 
 def insertions(site: Site, deps: Sequence[Dep], removed: Sequence[Entry]) -> list[Splice]:
+    """A line for each dep, in its `home_of`."""
+    return insertions_at(site, [(dep, home_of(site, dep)) for dep in deps], removed)
+
+
+def insertions_at(
+    site: Site, homes: Sequence[tuple[Dep, DepList]], removed: Sequence[Entry]
+) -> list[Splice]:
     """A line for each dep: in sorted place if its group is sorted, else at the group's end."""
     build = site.build
     splices: list[Splice] = []
-    for dep in sorted(deps, key=lambda dep: sort_key(_written(site, dep.label))):
-        home = home_of(site, dep)
+    for dep, home in sorted(homes, key=lambda pair: sort_key(_written(site, pair[0].label))):
         items = operands(home.node)
         position = _position(site, home, dep, removed)
         outer = build.indent(home.node.end_byte - 1)
         indent = build.indent(items[-1].start_byte) if items else outer + _step(build, outer)
-        literal = string_literal(_written(site, dep.label))
-        if sum(text_of(e.node).startswith("'") for e in site.entries) * 2 > len(site.entries):
-            literal = "'" + literal[1:-1].replace("'", "\\'") + "'"
-        line = f"{literal},  # {one_line(', '.join(dep.ops))}".encode()
+        line = line_for(site, dep).encode()
         splices.append(Splice(position, position, indent + line + build.newline))
         last = items[-1] if items and all(entry.node != items[-1] for entry in removed) else None
         if (
@@ -129,7 +172,10 @@ def _position(site: Site, home: DepList, dep: Dep, removed: Sequence[Entry]) -> 
         key = sort_key(_written(site, dep.label))
         later = [entry for entry, other in zip(group, keys, strict=True) if other > key]
         if later:
-            return build.line_start(later[0].node.start_byte)
+            # A `# keep` on the line above belongs to the dep below it.
+            start = build.line_start(later[0].node.start_byte)
+            is_marked = comments.is_kept_from_above(build, later[0].node)
+            return build.line_start(start - 1) if is_marked else start
         return build.line_end(group[-1].node.end_byte)
     replaced = [e for e in group if e in removed and labels.name_of(dep.label) in e.label]
     alike = [entry for entry in group if _alike(entry, dep)]
@@ -149,19 +195,22 @@ def _groups(build: BuildFile, entries: list[Entry]) -> list[list[Entry]]:
 def _alike(entry: Entry, dep: Dep) -> bool:
     if dep.role == "op-library":
         return is_op_library(entry.label)
-    return bool(_KERNEL.search(entry.label)) and not is_op_library(entry.label)
+    return signs.is_kernel_label(entry.label) and not is_op_library(entry.label)
 
 
 def _written(site: Site, label: str) -> str:
     """A label as this file would write it: with its repository, and as short as buildifier's."""
-    prefixes = Counter(
-        entry.written.partition("//")[0]
-        for entry in site.entries
-        if entry.label.startswith("//tensorflow") and "//" in entry.written
-    )
     package = labels.package_of(label)
     short = package if package.rpartition("/")[2] == labels.name_of(label) else label
-    return (prefixes.most_common(1)[0][0] if prefixes else "") + short
+    return site.repository + short if short.startswith("//") else short
+
+
+def _quoted(site: Site, text: str) -> str:
+    literal = string_literal(text)
+    own = [entry for entry in site.entries if entry.file is site.build]
+    if sum(text_of(entry.node).startswith("'") for entry in own) * 2 > len(own):
+        return "'" + literal[1:-1].replace("'", "\\'") + "'"
+    return literal
 
 
 def sort_key(label: str) -> tuple[int, list[str], str]:

@@ -1,24 +1,25 @@
-"""Finding the rule that links TensorFlow, the deps that count, and the list to add to."""
+"""Finding the rule that links TensorFlow, all that it links, and the lists that could take more."""
 
-import difflib
-import re
-from collections.abc import Iterable
+import os
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 from tree_sitter import Node
 
-from resolver.bazel.syntax import text_of
-from resolver.buildfile.deps import DEFAULT, Arm, DepList, Deps, Entry, read_deps
+from resolver.buildfile import signs
+from resolver.buildfile.configurations import (
+    MAX_CONFIGURATIONS,
+    Configuration,
+    find_configurations,
+    runtime_choices,
+)
+from resolver.buildfile.deps import DepList, Deps, DepsReader, Entry
+from resolver.buildfile.packages import Packages
+from resolver.buildfile.rules import choose_rule
+from resolver.buildfile.sharing import Sharing
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.errors import InputError
-
-# The signs that a list is the place for kernels, strongest first.
-_SIGNS = (
-    re.compile(r"^//tensorflow/(?!lite|contrib/lite).*(?:/kernels[/:]|_kernels$|_op_lib$)"),
-    re.compile(r"^//tensorflow.*:(?:\w*_session|core_cpu|core|\w*tensorflow\w*|loader\w*|c_api)$"),
-    re.compile(r"^//tensorflow/(?:core|cc|c)[/:]"),
-)
-_LITE = re.compile(r"(?<!no_)(?<!not_)(?:tf_?lite|/lite[/:])", re.I)
 
 
 @dataclass(frozen=True)
@@ -27,145 +28,86 @@ class Site:
 
     build: BuildFile
     rule: Rule
-    entries: list[Entry]
-    """The deps of the configuration that runs TensorFlow."""
-    lists: list[DepList]
-    """The lists that only this configuration uses, the best place for a new dep first."""
-    opaque: list[Node]
-    shared: set[str]
-    """The variables that something else in the file uses too."""
-    other_arms: list[str]
-    """The conditions of other configurations that list kernels too."""
+    """The rule that is judged."""
+    deps: Deps
+    configurations: list[Configuration]
+    open_choices: list[int]
+    """The selects that there were too many of to try each arm."""
+    sharing: Sharing
+    packages: Packages
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """The deps of every configuration."""
+        return [entry for entry in self.deps.entries if entry.label]
+
+    @cached_property
+    def lists(self) -> list[DepList]:
+        """The lists of the rule and of its libraries that link TensorFlow, the likeliest first."""
+
+        def strength(entries: list[Entry]) -> tuple[int, ...]:
+            return signs.strength(entry.label for entry in entries)
+
+        rules = {label for label, own in self.deps.by_rule.items() if any(strength(own)[:2])}
+        return sorted(
+            (each for each in self.deps.lists if each.owner.rule in {self.deps.root, *rules}),
+            key=lambda each: (strength(each.entries), each.rule is self.rule, not each.variable),
+            reverse=True,
+        )
 
     @property
     def anchor(self) -> Node:
         """What a message about the deps should point at."""
-        first = [*(each.node for each in self.lists), *self.opaque, self.rule.value("deps")]
-        return next(filter(None, first), self.rule.call)
+        return self.lists[0].node if self.lists else self.rule.value("deps") or self.rule.call
+
+    @property
+    def is_bundle(self) -> bool:
+        """Whether the rule only gathers kernels, for other rules to link with a session."""
+        has_runtime = any(signs.is_runtime(entry.label) for entry in self.entries)
+        has_code = any(rule.value("srcs") for rule in self.deps.rules)
+        return self.rule.kind == "cc_library" and not (has_code or has_runtime)
+
+    @cached_property
+    def repository(self) -> str:
+        """What goes before `//tensorflow` in this file's labels."""
+        own = [entry for entry in self.entries if entry.file is self.build]
+        for entries in (own, self.entries):
+            if prefixes := _prefixes(entries):
+                return prefixes[0]
+        pin = self.packages.workspace.pin
+        return f"@{pin.repository}" if pin else "".join(_prefixes(self.sharing.other_entries)[:1])
 
 
 def find_site(build: BuildFile, rule: str | None = None, device: str = "CPU") -> Site:
-    chosen = _named(build, rule) if rule else _find_rule(build)
-    deps = read_deps(build, chosen)
-    arms = _configuration(deps)
-
-    def counts(path: tuple[Arm, ...]) -> bool:
-        return all(
-            arm.condition == arms.get(arm.choice, DEFAULT)
-            or (device == "GPU" and arm.condition.startswith("if_cuda"))
-            for arm in path
-        )
-
-    leaking = {each.node.id for each in deps.lists if not counts(each.arms) and _is_lite(each.arms)}
-    # A list outside the select serves its TFLite arm too.
-    guarded = {arm.choice for each in deps.lists for arm in each.arms if _is_lite((arm,))}
-    lists = [
-        each
-        for each in deps.lists
-        if counts(each.arms)
-        and (
-            _strength(each.entries)[0]
-            or (each.node.id not in leaking and (not guarded or guarded & {*dict(each.arms)}))
-        )
-    ]
-    lists.sort(
-        key=lambda each: (_strength(each.entries), each.rule == chosen, not each.variable),
-        reverse=True,
-    )
-    variables = {each.variable for each in lists}
-    return Site(
-        build,
-        lists[0].rule if lists else chosen,
-        [entry for entry in deps.entries if counts(entry.arms)],
-        lists,
-        [node for node, path in deps.opaque if counts(path)],
-        {
-            text_of(node)
-            for node in _uses(build, variables)
-            if node.start_byte not in deps.names_read
-        },
-        sorted(
-            {
-                entry.arms[-1].condition
-                for entry in deps.entries
-                if not counts(entry.arms) and _strength([entry])[0]
-            }
-        ),
-    )
-
-
-def _uses(build: BuildFile, names: set[str]) -> Iterable[Node]:
-    for node, _ in build.walk() if any(names) else ():
-        if node.type == "identifier" and text_of(node) in names and (parent := node.parent):
-            assigned = "assignment" in parent.type and parent.child_by_field_name("left") == node
-            if not assigned and parent.type != "attribute":
-                yield node
-
-
-def _strength(entries: Iterable[Entry]) -> tuple[int, ...]:
-    written = [entry.label for entry in entries]
-    return tuple(sum(bool(sign.search(label)) for label in written) for sign in _SIGNS)
-
-
-def _is_lite(arms: tuple[Arm, ...]) -> bool:
-    return any(_LITE.search(arm.condition) for arm in arms)
-
-
-def _configuration(deps: Deps) -> dict[int, str]:
-    """For each select, the arm that runs TensorFlow: the default, unless it shows less sign."""
-    by_arm: dict[Arm, list[Entry]] = {}
-    for entry in deps.entries:
-        for arm in entry.arms:
-            by_arm.setdefault(arm, []).append(entry)
-
-    def tier(entries: Iterable[Entry]) -> list[bool]:
-        return [bool(count) for count in _strength(entries)]
-
-    # A platform's few extra deps do not make it the configuration.
-    usual = tier(e for e in deps.entries if all(arm.condition == DEFAULT for arm in e.arms))
-    chosen: dict[int, str] = {}
-    for arm in sorted(by_arm, key=lambda arm: _strength(by_arm[arm]), reverse=True):
-        stronger = tier(by_arm[arm]) > usual and not any(usual[:2])
-        if stronger and not _is_lite((arm,)):
-            chosen.setdefault(arm.choice, arm.condition)
-    return chosen
-
-
-def _named(build: BuildFile, name: str) -> Rule:
-    name = name.rpartition(":")[2]
-    if name not in build.rules:
-        close = difflib.get_close_matches(name, build.rules, 1)
-        listed = f"Its rules are {', '.join(build.rules)}." if build.rules else "Check the path."
+    """The site is the same for every `device`; the plan decides which configurations count."""
+    _require_not_shadowed(build)
+    reader = DepsReader(build)
+    chosen = choose_rule(build, rule, reader)
+    deps = reader.read(chosen)
+    configurations, left_open = find_configurations(deps)
+    if set(left_open).intersection(runtime_choices(deps)):
         raise InputError(
-            f"{build.path}: no rule is named {name!r}",
-            f"Did you mean {close[0]!r}?" if close else listed,
+            f"{build.where(chosen.call)}: the selects that choose the runtime of {chosen.name} "
+            f"make over {MAX_CONFIGURATIONS} configurations",
+            "Give --rule a library inside it that has fewer.",
         )
-    return build.rules[name]
+    sharing = Sharing(build, deps, reader)
+    return Site(build, chosen, deps, configurations, left_open, sharing, reader.packages)
 
 
-def _find_rule(build: BuildFile) -> Rule:
-    rules = [r for r in build.rules.values() if "deps" in r.arguments and "test" not in r.kind]
-    signs = {r.name: _strength(read_deps(build, r, follow_rules=False).entries) for r in rules}
-    tiers = ([r for r in rules if signs[r.name][tier]] for tier in range(len(_SIGNS)))
-    libraries = [rule for rule in build.rules.values() if rule.name.endswith(".so")]
-    candidates = next(filter(None, (*tiers, libraries, rules)), [])
-    if not candidates:
-        raise InputError(
-            f"{build.path}: no rule in it has deps",
-            "Give the BUILD file of the library that links TensorFlow, or name a rule with --rule.",
-        )
-    # A rule that has TensorFlow deps of its own, and links every candidate, sees the most.
-    above = [
-        rule
-        for rule in rules
-        if (rule in candidates or any(signs[rule.name]))
-        and {c.name for c in candidates} <= {r.name for r in read_deps(build, rule).rules}
-    ]
-    outer = [rule for rule in above if rule not in candidates]
-    for options in (outer, above, candidates):
-        if len(options) == 1:
-            return options[0]
-    raise InputError(
-        f"{build.path}: several rules could hold the deps: {', '.join(r.name for r in candidates)}",
-        "Choose one with --rule NAME.",
+def _prefixes(entries: list[Entry]) -> list[str]:
+    """The repositories of TensorFlow's labels as they are written, the commonest first."""
+    written = (
+        e.written for e in entries if e.label.startswith("//tensorflow") and not e.is_followed
     )
+    counts = Counter(text.partition("//")[0] for text in written if "//" in text)
+    return [prefix for prefix, _ in counts.most_common()]
+
+
+def _require_not_shadowed(build: BuildFile) -> None:
+    rival = build.path.with_name("BUILD.bazel")
+    if build.path.name == "BUILD" and os.path.isfile(rival) and not rival.samefile(build.path):
+        raise InputError(
+            f"{build.path}: Bazel ignores this file, because BUILD.bazel is beside it",
+            f"Give --build {rival}.",
+        )

@@ -12,7 +12,7 @@ from pathlib import Path
 from resolver.buildfile.source import MAX_BYTES
 from resolver.errors import InputError
 from resolver.plan import Gap
-from resolver.system.files import read_bytes, write_atomically
+from resolver.system.files import read_bytes, require_writable, write_atomically
 from resolver.text.quoting import string_literal
 
 
@@ -41,6 +41,8 @@ class Patch:
 
     def write(self) -> None:
         """Replace each file in one step. A file that has changed since it was read is refused."""
+        for change in self.files:
+            require_writable(change.path)
         for change in self.files:
             with _locked(change.path.resolve().parent):
                 current = read_bytes(change.path, MAX_BYTES)

@@ -1,48 +1,94 @@
 """From a plan and a BUILD file to a patch."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from resolver.buildfile import edit, review
+from resolver.buildfile import edit, remarks, review
 from resolver.buildfile.changes import Changes, decide
-from resolver.buildfile.coverage import Catalogue, Coverage
+from resolver.buildfile.coverage import Catalogue
+from resolver.buildfile.deps import Entry
 from resolver.buildfile.locate import Site, find_site
 from resolver.buildfile.patch import FileChange, Patch
+from resolver.buildfile.placement import Placement, place
 from resolver.buildfile.slim import slim_down
 from resolver.buildfile.source import BuildFile
+from resolver.buildfile.variants import catalogue_for
 from resolver.errors import InputError
-from resolver.plan import Plan
+from resolver.plan import Dep, Plan
 from resolver.selection import find_checkout
 from resolver.system.files import StrPath
-from resolver.text.rendering import render
+
+
+class _Draft(NamedTuple):
+    """What would be done to one state of the file."""
+
+    site: Site
+    catalogue: Catalogue
+    changes: Changes
+    placement: Placement
+    copies: dict[Path, BuildFile]
+    """The checkout's BUILD files, with slim targets."""
+
+    @property
+    def leaving(self) -> list[Entry]:
+        return [*self.changes.remove, *self.placement.moved]
 
 
 def make_patch(
     plan: Plan, build: StrPath, *, rule: str | None = None, prune: bool = False, slim: bool = False
 ) -> Patch:
     """The change that makes a BUILD file cover a plan. Nothing is written."""
-    original = file = BuildFile.read(build)
-    catalogue = Catalogue(plan.index)
-    tree = _checkout(plan, file) if slim else None
-    while True:
-        site = find_site(file, rule, plan.needs.device)
+    original = BuildFile.read(build)
+    tree = _checkout(plan, original) if slim else None
+    site = find_site(original, rule)
+    name, catalogue = site.rule.name, catalogue_for(plan, site)
+
+    def draft_of(site: Site) -> _Draft:
         changes = decide(plan, site, catalogue, prune=prune)
         copies = slim_down(changes, site, catalogue, tree, prune=prune) if tree else {}
-        # Edits are whole lines, so a list that shares its lines is laid out first.
-        if not (layout := _layout(site, changes)):
-            break
-        file = edit.apply(file, layout)
-    splices = edit.insertions(site, changes.add, changes.remove)
-    splices += {edit.removal(file, entry) for entry in changes.remove}
-    files = [FileChange(path, path.read_bytes(), copy.data) for path, copy in copies.items()]
-    files.append(FileChange(file.path, original.data, edit.apply(file, splices).data))
+        return _Draft(site, catalogue, changes, place(changes, site, catalogue), copies)
+
+    def redraft(splices: list[edit.Splice]) -> _Draft:
+        return draft_of(find_site(edit.apply(draft.site.build, splices), name))
+
+    first = draft = draft_of(site)
+    _require_editable(draft)
+    while unplaced := len(draft.placement.unplaced):
+        attempts = (redraft([splice]) for splice in _new_lists(draft.site))
+        draft = min(attempts, key=lambda each: len(each.placement.unplaced), default=draft)
+        if len(draft.placement.unplaced) >= unplaced:
+            raise _no_list(first)
+    # Edits are whole lines, so a list that shares its lines is laid out first.
+    while layout := _layout(draft):
+        draft = redraft(layout)
+    return _patch(draft, original, tuple(dict.fromkeys(_notes(plan, first))))
+
+
+def _patch(draft: _Draft, original: BuildFile, notes: tuple[str, ...]) -> Patch:
+    site, changes, homes = draft.site, draft.changes, draft.placement.homes
+    splices = edit.insertions_at(site, homes, draft.leaving)
+    splices += {edit.removal(site.build, entry) for entry in draft.leaving}
+    files = [FileChange(path, path.read_bytes(), copy.data) for path, copy in draft.copies.items()]
+    files.append(FileChange(original.path, original.data, edit.apply(site.build, splices).data))
+    holders = [home for _, home in homes] or site.lists
     return Patch(
         tuple(change for change in files if change.before != change.after),
-        site.rule.name,
+        holders[0].rule.name if holders else site.rule.name,
         tuple(dep.label for dep in changes.add),
-        tuple(entry.label for entry in changes.remove),
-        tuple(review.open_gaps(plan, Coverage(catalogue, site.entries))),
-        (*review.remarks(site, catalogue), *changes.notes),
+        tuple(dict.fromkeys(entry.label for entry in changes.remove)),
+        tuple(changes.gaps),
+        notes,
     )
+
+
+def _notes(plan: Plan, draft: _Draft) -> Iterator[str]:
+    site, changes = draft.site, draft.changes
+    yield from remarks.remarks(site, draft.catalogue)
+    yield from remarks.remarks_on_variants(plan, site, changes.variants)
+    for variant in changes.variants.judged:
+        yield from (fault.message for fault in review.faults(plan, variant))
+    yield from changes.notes
 
 
 def _checkout(plan: Plan, file: BuildFile) -> Path:
@@ -54,27 +100,75 @@ def _checkout(plan: Plan, file: BuildFile) -> Path:
     )
 
 
-def _layout(site: Site, changes: Changes) -> list[edit.Splice]:
-    """What must happen before lines can be added and removed. Refuses what cannot be done."""
-    build = site.build
-    if changes.add and not site.lists:
-        if site.rule.value("deps") is None and "**" not in str(site.rule.call.text):
-            return [edit.add_empty_deps(build, site.rule)]
-        raise _refusal(site, changes, build.where(site.anchor), "there is no list to add deps to")
-    lists = [edit.home_of(site, dep) for dep in changes.add]
-    for entry in changes.remove:
-        if entry.holder is None or entry.keep:
-            why = "is marked # keep" if entry.keep else "is not in a plain list"
-            problem = f"{entry.written} must go, or kernels would register twice, but it {why}"
-            where = build.where(entry.node if entry.holder else site.anchor)
-            raise _refusal(site, changes, where, problem)
-        lists.append(entry.holder)
+def _require_editable(draft: _Draft) -> None:
+    """Refuse a patch that could not be made whole."""
+    changes = draft.changes
+    wanting = [variant for variants in changes.wanting.values() for variant in variants]
+    if generated := remarks.generated_lists(wanting):
+        raise InputError(
+            f"{generated[0]}: this generated list of kernels is out of date",
+            "Generate it again: a dep added beside it would then be there twice. It lacks:\n"
+            + _to_paste(draft.site, changes.add),
+        )
+    for entry in changes.successors:
+        if entry.keep:
+            why = "is marked # keep"
+        elif entry.holder is None:
+            why = "is not in a plain list of this file"
+        elif custom := draft.catalogue.claim(entry).custom:
+            why = f"also provides {', '.join(sorted(custom))}"
+        else:
+            continue
+        problem = f"{entry.written} must go, or kernels would register twice, but it {why}"
+        raise _refusal(draft, entry.where, problem)
+
+
+def _new_lists(site: Site) -> Iterator[edit.Splice]:
+    """The ways to give the rule one more list: for all configurations, or for a select's arm."""
+    build, rule = site.build, site.rule
+    own = site.deps.by_rule[site.deps.root]
+    # An expression that cannot be read may hold the very labels that would be added.
+    if rule.kind == "alias" or any(not e.label and e.owner.attribute == "deps" for e in own):
+        return
+    value = rule.value("deps")
+    if value is None:
+        yield edit.add_empty_deps(build, rule, "[]")
+    elif value.type == "none":
+        return
+    else:
+        yield edit.Splice(value.end_byte, value.end_byte, b" + []")
+    indent = build.indent(rule.arguments["deps" if value else "name"].start_byte)
+    for choice in dict.fromkeys(each._replace(arms=()) for each in site.deps.choices.values()):
+        for text in edit.empty_copies(site, choice, indent):
+            if value:
+                yield edit.Splice(value.end_byte, value.end_byte, f" + {text}".encode())
+            else:
+                yield edit.add_empty_deps(build, rule, text)
+
+
+def _layout(draft: _Draft) -> list[edit.Splice]:
+    build = draft.site.build
+    lists = [home for _, home in draft.placement.homes]
+    lists += [entry.holder for entry in draft.leaving if entry.holder]
     nodes = {each.node.id: each.node for each in lists}.values()
     return [edit.spread(build, node) for node in nodes if not edit.is_one_per_line(build, node)]
 
 
-def _refusal(site: Site, changes: Changes, where: str, problem: str) -> InputError:
+def _no_list(draft: _Draft) -> InputError:
+    site = draft.site
+    problem = "there is no list to add deps to"
+    if site.lists:
+        label = draft.placement.unplaced[0].label
+        problem = f"no list can take {label} without repeating it, or giving it where it does harm"
+    return _refusal(draft, site.build.where(site.anchor), problem)
+
+
+def _refusal(draft: _Draft, where: str, problem: str) -> InputError:
     return InputError(
-        f"{where}: the deps of {site.rule.name} cannot be edited safely: {problem}",
-        "Paste these into them by hand:\n" + render("deps.bzl.j2", deps=changes.add).rstrip(),
+        f"{where}: the deps of {draft.site.rule.name} cannot be edited safely: {problem}",
+        "Paste these into them by hand:\n" + _to_paste(draft.site, draft.changes.add),
     )
+
+
+def _to_paste(site: Site, deps: list[Dep]) -> str:
+    return "\n".join(edit.line_for(site, dep) for dep in deps)

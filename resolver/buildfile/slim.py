@@ -9,10 +9,13 @@ from pathlib import Path
 from resolver.bazel import labels
 from resolver.bazel.syntax import operands, string_value, text_of
 from resolver.buildfile import edit
-from resolver.buildfile.changes import Changes, clash, is_removable
+from resolver.buildfile.changes import Changes, is_removable
+from resolver.buildfile.clashes import clash
 from resolver.buildfile.coverage import Catalogue, Coverage, commented_ops
+from resolver.buildfile.deps import Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.source import BuildFile, Rule
+from resolver.buildfile.variants import Variant
 from resolver.index import Target
 from resolver.indexer.bazel.ownership import SLIM_SUFFIX
 from resolver.indexer.cpp.sources import Sources
@@ -28,10 +31,12 @@ def slim_down(
 ) -> dict[Path, BuildFile]:
     """Swap whole targets in `changes` for slim ones. Gives the checkout's edited BUILD files."""
     index = catalogue.index
+    variants = [variant for variant in changes.variants.judged if not variant.mobile]
+    entries = list(dict.fromkeys(entry for variant in variants for entry in variant.entries))
     sources = Sources(Checkout(tree))
     edited: dict[Path, BuildFile] = {}
     by_owner: dict[str, list[Provision]] = {}
-    for provision in changes.provisions:
+    for provision in changes.provisions if variants else ():
         if provision.kernel and provision.kernel.target:
             by_owner.setdefault(provision.kernel.target, []).append(provision)
     # A target that another one links whole gains nothing, and would register twice.
@@ -48,10 +53,10 @@ def slim_down(
         needed = [_files(t, by_owner[t.label], sources, catalogue) for t in targets]
         leaving = [
             entry
-            for entry in site.entries
-            if entry not in changes.remove and _is_provider(entry.label, public, owners, catalogue)
+            for entry in entries
+            if entry not in changes.remove and _is_provider(entry, public, owners, catalogue)
         ]
-        others = [e for e in site.entries if e not in changes.remove and e not in leaving]
+        others = [e for e in entries if e not in changes.remove and e not in leaving]
         rest = Coverage(catalogue, others, [d.label for d in changes.add if d.label != public])
         own = {source for target in targets for source in target.srcs if index.registers(source)}
         kept = {source for each in needed for source in each}
@@ -69,37 +74,41 @@ def slim_down(
         ):
             continue
         changes.add = [dep for dep in changes.add if dep.label != public]
+        changes.wanting.pop(public, None)
         changes.remove += leaving
         for target, srcs in zip(targets, needed, strict=True):
             file = _build_file(tree, target, edited)
-            edited[file.path] = _with_copy(file, target, srcs, catalogue, prune)
-            _use(changes, target.label + SLIM_SUFFIX, by_owner[target.label], prune)
+            label = target.label + SLIM_SUFFIX
+            # Another rule that links the same copy needs all of its files.
+            shrinks = prune and not site.sharing.named_elsewhere(label)
+            edited[file.path] = _with_copy(file, target, srcs, catalogue, shrinks)
+            _use(changes, variants, label, by_owner[target.label], shrinks)
     return edited
 
 
-def _is_provider(label: str, public: str, owners: list[str], catalogue: Catalogue) -> bool:
+def _is_provider(entry: Entry, public: str, owners: list[str], catalogue: Catalogue) -> bool:
     """Whether a dep is one of the owners, their public label, or a subset of an owner."""
-    target = catalogue.actual(label)
-    if label.removesuffix(SLIM_SUFFIX) in (public, *owners):
+    if entry.label.removesuffix(SLIM_SUFFIX) in (public, *owners):
         return True
-    if target is None:
-        return any(
-            labels.package_of(o) == labels.package_of(label) and labels.name_of(o) in label
-            for o in owners
-        )
-    return any(set(catalogue.index.owners(source)) & set(owners) for source in target.srcs)
+    if target := catalogue.actual(entry.label):
+        return any(set(catalogue.index.owners(source)) & set(owners) for source in target.srcs)
+    stock, custom = catalogue.claim(entry)
+    served = ({kernel.target for kernel in catalogue.index.kernels(op)} for op in stock)
+    return bool(stock) and not custom and all(each.intersection(owners) for each in served)
 
 
-def _use(changes: Changes, label: str, provisions: list[Provision], prune: bool) -> None:
-    """Add a slim dep, unless the very same line is there."""
+def _use(
+    changes: Changes, variants: list[Variant], label: str, provisions: list[Provision], prune: bool
+) -> None:
+    """Give each configuration a slim dep, unless it has the very same line."""
     earlier = [entry for entry in changes.remove if entry.label == label]
     kept = {op for entry in earlier for op in commented_ops(entry) if not prune}
     ops = tuple(sorted(kept | {provision.need.op for provision in provisions}))
-    for entry in earlier:
-        if entry.comment == "# " + ", ".join(ops):
-            changes.remove.remove(entry)
-            return
-    changes.add.append(Dep(label, ops, "kernel"))
+    same = [entry for entry in earlier if entry.comment == "# " + ", ".join(ops)]
+    changes.remove = [entry for entry in changes.remove if entry not in same]
+    for variant in variants:
+        if not any(entry in variant.entries for entry in same):
+            changes.want(Dep(label, ops, "kernel"), variant)
 
 
 def _build_file(tree: Path, target: Target, edited: dict[Path, BuildFile]) -> BuildFile:

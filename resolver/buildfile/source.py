@@ -1,23 +1,29 @@
 """A BUILD or .bzl file as its author wrote it."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import starlark
 from tree_sitter import Node
 
 from resolver.bazel import syntax
+from resolver.bazel.workspace import root_of
 from resolver.errors import InputError
 from resolver.system.files import StrPath, encoding_of, read_bytes
 
 MAX_BYTES = 16 << 20
+MAX_TOKENS = 300_000
+"""How many strings, names, numbers, marks and comments a file may have."""
 MAX_NESTING = 200
 """How deeply brackets and operators may nest."""
 
-_ROOT_MARKS = ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel", ".git")
+_TOKEN = re.compile(rb"""'[^'\n]{0,999}'|"[^"\n]{0,999}"|#.*|\w+|\S""")
+_GENERATED = re.compile(rb"^#.*(?:generated|do not edit|written by `?resolver)", re.I | re.M)
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,13 @@ class BuildFile:
         self._errors = "surrogateescape" if self._encoding.startswith("utf-8") else "replace"
         self.code = data.decode(self._encoding, self._errors).encode(errors="surrogateescape")
         self.newline = b"\r\n" if self.code.count(b"\r\n") * 2 > self.code.count(b"\n") else b"\n"
+        if len(self.code) > MAX_TOKENS and any(
+            islice(_TOKEN.finditer(self.code), MAX_TOKENS, None)
+        ):
+            raise InputError(
+                f"{path}: larger than the limit of {MAX_TOKENS:,} tokens for a BUILD file",
+                "Move the rule that links TensorFlow into a package of its own.",
+            )
         self.root = syntax.parse(self.code)
         self._validate()
 
@@ -80,9 +93,14 @@ class BuildFile:
 
     @cached_property
     def statements(self) -> list[Node]:
-        """The top-level calls and assignments."""
-        wrappers = (n for n in self.root.named_children if n.type == "expression_statement")
-        return [child for wrapper in wrappers for child in wrapper.named_children]
+        """The top-level calls, assignments and definitions of functions."""
+        return [
+            statement
+            for node in syntax.operands(self.root)
+            for statement in (
+                node.named_children if node.type == "expression_statement" else [node]
+            )
+        ]
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
@@ -104,23 +122,26 @@ class BuildFile:
     def workspace(self) -> Path:
         """The folder that labels start from."""
         folder = Path(os.path.abspath(self.path)).parent
-        marked = (
-            f for f in (folder, *folder.parents) if any((f / m).exists() for m in _ROOT_MARKS)
-        )
-        return next(marked, folder.parent)
+        return root_of(folder) or folder.parent
 
-    @property
+    @cached_property
     def package(self) -> str:
         folder = Path(os.path.abspath(self.path)).parent
         return "//" + "/".join(folder.relative_to(self.workspace).parts)
 
-    def walk(self) -> Iterator[tuple[Node, int]]:
-        """Every node, in order, with its depth."""
-        pending = [(self.root, 0)]
+    @property
+    def is_generated(self) -> bool:
+        """Whether a comment near its top says that a program writes it."""
+        return bool(_GENERATED.search(self.code[:1024]))
+
+    def walk(self, start: Node | None = None) -> Iterator[tuple[Node, int]]:
+        """Every node, in order, with its depth. The parts of strings are left out."""
+        pending = [(start or self.root, 0)]
         while pending:
             node, depth = pending.pop()
             yield node, depth
-            pending += [(child, depth + 1) for child in reversed(node.children)]
+            if node.type != "string" or node.has_error:
+                pending += [(child, depth + 1) for child in reversed(node.children)]
 
     def _validate(self) -> None:
         hint = "Mend the file, or check that it is the BUILD file you meant."

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from resolver.cli.main_job import run_if_plain
-from resolver.cli.output import note
+from resolver.cli.output import note, open_closed_streams
 from resolver.errors import ResolverError
 
 __all__ = ["main"]
@@ -15,6 +15,7 @@ __all__ = ["main"]
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit."""
+    open_closed_streams()
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     # `bazel run` starts programs in their runfiles; relative paths mean the caller's folder.
     if caller := os.environ.pop("BUILD_WORKING_DIRECTORY", None):

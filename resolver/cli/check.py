@@ -2,15 +2,17 @@
 
 import os
 import shlex
+from dataclasses import dataclass, replace
 from enum import Enum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from resolver.check import Missing, Verdict
+from resolver.check import Fault, Missing, Verdict
 from resolver.cli import findings, loading, options
-from resolver.cli.output import note, show, show_json, show_table
+from resolver.cli.output import note, show, show_annotation, show_json, show_table
 from resolver.errors import InputError
 from resolver.text.quoting import one_line
 
@@ -19,6 +21,16 @@ class Format(str, Enum):
     text = "text"
     json = "json"
     github = "github"
+
+
+@dataclass(frozen=True)
+class _Report:
+    verdict: Verdict
+    subject: str
+    file: Path | None = None
+    line: int = 1
+    cure: str = ""
+    """The command, or the edit, that gives the subject what it lacks."""
 
 
 @options.with_usage
@@ -36,52 +48,102 @@ def command(
     form: Annotated[
         Format, typer.Option("--format", help="github adds annotations; GitHub Actions implies it.")
     ] = Format.text,
+    header: Annotated[
+        Path | None, typer.Option("--header", metavar="FILE", help="An ops_to_register.h to check.")
+    ] = None,
+    sources: Annotated[
+        Path | None,
+        typer.Option("--sources", metavar="FILE", help="A Makefile build's tf_op_files.txt."),
+    ] = None,
+    release: Annotated[
+        str | None,
+        typer.Option("--release", metavar="X.Y", help="A stock TensorFlow release to check."),
+    ] = None,
     usage: options.Usage = options.NO_FLAGS,
 ) -> None:
-    """Fail if a BUILD file or a library lacks what some models need.
+    """Fail if a BUILD file, a header, a library or a release lacks what some models need.
 
     \b
     Examples:
       resolver check output_graph.pb --build native_client/BUILD
       resolver check output_graph.pb --library libdeepspeech.so
+      resolver check output_graph.pb --header ops_to_register.h --tf 2.14
+      resolver check output_graph.pb --sources tensorflow/contrib/makefile/tf_op_files.txt
+      resolver check saved_model --release 2.9
     """
-    # Each half is imported only when it is used, to keep the other's start-up short.
-    if build and not library:
-        from resolver.buildfile import check_build
-        from resolver.cli.patch import plan_for_build
+    if sum(subject is not None for subject in (build, library, header, sources, release)) != 1:
+        raise InputError(
+            "check needs one thing to check",
+            "Give --build FILE, --library LIB, --header FILE, --sources FILE or --release X.Y.",
+        )
+    if release is not None:
+        from resolver.library.stock import check_release
+
+        verdict = check_release(loading.load_needs(models, device, usage), release)
+        _deliver(_Report(verdict, f"TensorFlow {release}"), form)
+        raise typer.Exit(1 if verdict.missing else 0)
+    load_plan = partial(loading.load_plan, models, tf, device, memmapped=memmapped, usage=usage)
+    flags = [*(("--rule", rule) if rule else ()), *(("--tf", tf) if tf else ()), *usage.flags()]
+    flags += ["--device", "gpu"] * (device is options.Device.gpu) + ["--memmapped"] * memmapped
+
+    def running(name: str, *words: object) -> str:
+        return "run: " + shlex.join(["resolver", name, *models, *map(str, words), *flags])
+
+    # Each kind of subject imports its own code, to keep the start-up of the others short.
+    if build:
+        from resolver.buildfile.review import review_site
+        from resolver.cli.patch import note_other_releases, plan_for_build
 
         plan, site = plan_for_build(models, build, rule, tf, device, memmapped, usage)
-        verdict = check_build(plan, build, rule=rule)
-        subject, line = site.build.path, site.anchor.start_point[0] + 1
-    elif library and not build:
+        verdict = review_site(plan, site)
+        if tf is None:
+            note_other_releases(plan, site, "verdict", lambda p: _ops(review_site(p, site)))
+        subject, line = f"{site.rule.name} in {site.build.path}", site.anchor.start_point[0] + 1
+        cure = running("patch", "--build", build, "--write")
+        report = _Report(verdict, subject, site.build.path, line, cure)
+    elif library:
         from resolver.library import ask_library, check_library
 
         registry = ask_library(library, timeout=timeout)
-        version = registry.release.version
-        plan = loading.load_plan(
-            models, tf, device, memmapped=memmapped, version=version, usage=usage
-        )
-        verdict = check_library(plan, registry)
-        subject, line = library, 1
+        plan = load_plan(version=registry.release.version)
+        cure = running("rebuild", "--build", "native_client/BUILD")
+        report = _Report(check_library(plan, registry), str(library), library, cure=cure)
+    elif header:
+        from resolver.header import check_header
+
+        plan = load_plan(near=header.parent)
+        cure = running("header", "-o", header)
+        report = _Report(check_header(plan, header), str(header), header, cure=cure)
     else:
-        raise InputError("check needs one thing to check", "Give --build FILE or --library LIB.")
-    cure = ["resolver", "patch" if build else "rebuild", *models]
-    cure += ["--build", str(build), "--write"] if build else ["--build", "native_client/BUILD"]
-    cure += [*(("--rule", rule) if rule else ()), *(("--tf", tf) if tf else ())]
-    cure += ["--device", "gpu"] * (device is options.Device.gpu) + ["--memmapped"] * memmapped
-    cure += usage.flags()
+        from resolver.buildfile.makefile import check_sources, read_sources
+
+        assert sources
+        plan = load_plan(near=sources.parent, labels=read_sources(sources))
+        cure = "add those files to the list."
+        report = _Report(check_sources(plan, sources), str(sources), sources, cure=cure)
+    _deliver(report, form)
+    if report.verdict.missing:
+        findings.note_folding(plan)
+    raise typer.Exit(1 if report.verdict.missing else 0)
+
+
+def _ops(verdict: Verdict) -> set[str]:
+    return {item.need.op for item in verdict.missing}
+
+
+def _deliver(report: _Report, form: Format) -> None:
+    verdict = report.verdict
     for text in verdict.notes:
         note(f"note: {one_line(text)}")
+    if not any(item.is_curable for item in verdict.missing):
+        report = replace(report, cure="")
     if form is Format.json:
-        missing = [_document(item) for item in verdict.missing]
-        show_json({"missing": missing, "unused": verdict.unused, "notes": verdict.notes})
-    else:
-        _print(verdict, subject, shlex.join(cure))
-        if form is Format.github or os.environ.get("GITHUB_ACTIONS") == "true":
-            _annotate(verdict, subject, line, shlex.join(cure))
-    if verdict.missing:
-        findings.note_folding(plan)
-    raise typer.Exit(1 if verdict.missing else 0)
+        document = {"missing": list(map(_document, verdict.missing)), "unused": verdict.unused}
+        show_json({**document, "notes": verdict.notes, "rule": verdict.rule})
+        return
+    _print(report)
+    if form is Format.github or os.environ.get("GITHUB_ACTIONS") == "true":
+        _annotate(report)
 
 
 def _document(item: Missing) -> dict[str, object]:
@@ -91,38 +153,48 @@ def _document(item: Missing) -> dict[str, object]:
         "kind": item.kind.value,
         "targets": item.targets,
         "message": item.message,
+        "configurations": item.where,
     }
 
 
-def _print(verdict: Verdict, subject: Path, cure: str) -> None:
-    if verdict.missing:
-        show(f"{subject} lacks {len({item.need.op for item in verdict.missing})} op(s):")
-        rows = [
-            (findings.title(m.need), m.kind, " ".join(m.targets) or "-") for m in verdict.missing
-        ]
-        show_table(("OP", "KIND", "ADD"), rows)
-        for item in verdict.missing:
-            if item.message:
-                show(f"{findings.title(item.need)}: {one_line(item.message)}")
-        if any(item.targets for item in verdict.missing):
-            show(f"To mend it, run: {one_line(cure)}")
+def _print(report: _Report) -> None:
+    verdict, subject = report.verdict, one_line(report.subject)
+    if lacking := [item for item in verdict.missing if not isinstance(item.kind, Fault)]:
+        show(f"{subject} lacks {len({item.need.op for item in lacking})} op(s):")
+        heads = ("OP", "KIND", "ADD", "WHERE")[: 3 + any(item.where for item in lacking)]
+        show_table(heads, (_row(item)[: len(heads)] for item in lacking))
+    elif verdict.missing:
+        show(f"{subject} cannot run the model:")
     else:
         show(f"{subject} has everything that the model needs.")
+    for item in verdict.missing:
+        if item.message:
+            show(one_line(f"{_title(item)}: {item.message}"))
+    if report.cure:
+        show(f"To mend it, {one_line(report.cure)}")
     if verdict.unused:
         show("Unused deps, which `resolver patch --prune` removes:")
         show("\n".join(f"  {one_line(label)}" for label in verdict.unused))
 
 
-def _annotate(verdict: Verdict, subject: Path, line: int, cure: str) -> None:
-    """Print GitHub's workflow commands, which put each finding on the pull request."""
+def _row(item: Missing) -> tuple[str, ...]:
+    where = "; ".join(item.where) or "everywhere"
+    return findings.title(item.need), item.kind, " ".join(item.targets) or "-", where
 
-    def escape(text: str, special: str = "%") -> str:
-        return "".join(f"%{ord(c):02X}" if c in special else c for c in one_line(text))
 
-    place = f"file={escape(os.path.relpath(subject), '%:,')},line={line}"
-    for item in verdict.missing:
-        advice = f"Add {', '.join(item.targets)}: {cure}" if item.targets else item.message
-        text = f"{findings.title(item.need)} is missing. {advice}"
-        show(f"::error {place},title={item.kind}::{escape(text)}")
-    for label in verdict.unused:
-        show(f"::warning {place},title=unused dep::{escape(f'Nothing needs {label}.')}")
+def _title(item: Missing) -> str:
+    title = findings.title(item.need) if item.need.op else str(item.kind)
+    return f"{title}, in {'; '.join(item.where)}" if item.where else title
+
+
+def _annotate(report: _Report) -> None:
+    place = {"file": os.path.relpath(report.file), "line": report.line} if report.file else {}
+    for item in report.verdict.missing:
+        advice = item.message
+        if item.is_curable:
+            advice = f"Add {', '.join(item.targets)}." if item.targets else advice
+            advice += f" To mend it, {report.cure}"
+        text = f"{_title(item)} is missing. {advice}" if item.need.op else advice
+        show_annotation("error", {**place, "title": item.kind}, text)
+    for label in report.verdict.unused:
+        show_annotation("warning", {**place, "title": "unused dep"}, f"Nothing needs {label}.")

@@ -11,8 +11,9 @@ from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
 from resolver.errors import InputError
 from resolver.model import ModelInfo, Needs
+from resolver.model.location import files_of
 from resolver.plan import make_plan
-from resolver.system.files import write_atomically
+from resolver.system.files import require_not_input, write_atomically
 
 
 class FileFormat(str, Enum):
@@ -44,9 +45,16 @@ def command(
 ) -> None:
     """Write ops_to_register.h, for -DSELECTIVE_REGISTRATION.
 
+    Put it beside the header that includes it:
+
+    \b
+      TensorFlow 2.14 and later   tensorflow/core/framework/registration/
+      TensorFlow 2.3 and earlier  tensorflow/core/framework/
+      In between                  the first of these, if the checkout has it
+
     \b
     Examples:
-      resolver header output_graph.pb -o tensorflow/core/framework/ops_to_register.h
+      resolver header output_graph.pb -o tensorflow/core/framework/registration/ops_to_register.h
       resolver header --graphs a.pb,b.pb --default_ops '' --tf ~/src/tensorflow
     """
     paths = [*(models or ()), *filter(None, graphs.split(","))]
@@ -55,6 +63,9 @@ def command(
             f"{usage.flags()[0]} needs models to choose from",
             "Leave it out with --default_ops all, and with a list of ops.",
         )
+    if output:
+        others = [str(given) for given in (tf, usage.inputs) if given]
+        require_not_input(output, [*files_of(paths), *others])
     registry = None
     if default_ops != "all":
         if not paths:

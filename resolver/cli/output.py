@@ -2,17 +2,31 @@
 
 import json
 import os
+import re
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import TextIO
 
 from resolver.text.quoting import one_line, printable
+
+_WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*)(::)", re.M)
 
 
 def show(text: str = "") -> None:
     """Print a result."""
-    show_bytes((printable(text) + "\n").encode(sys.stdout.encoding, "backslashreplace"))
+    _show_line(_harmless(text))
+
+
+def show_annotation(level: str, properties: Mapping[str, object], message: str) -> None:
+    """Print one of GitHub's workflow commands, which puts a finding on the pull request."""
+
+    def escape(text: object, special: str) -> str:
+        return "".join(f"%{ord(c):02X}" if c in special else c for c in one_line(str(text)))
+
+    listed = ",".join(f"{name}={escape(value, '%:,')}" for name, value in properties.items())
+    _show_line(f"::{level} {listed}::{escape(message, '%')}")
 
 
 def show_json(document: object) -> None:
@@ -25,11 +39,10 @@ def show_bytes(data: bytes) -> None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
     except OSError as error:
-        # Python would try the write again as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
         if isinstance(error, BrokenPipeError):
             sys.exit(128 + signal.SIGPIPE)
-        raise
+        raise OSError(error.errno, error.strerror, "standard output") from error
 
 
 def show_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -40,8 +53,39 @@ def show_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def note(text: str) -> None:
-    """Print progress or a warning."""
-    print(printable(text), file=sys.stderr, flush=True)
+    """Print progress or a warning. The work goes on if nobody is there to read it."""
+    try:
+        print(_harmless(text), file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def open_closed_streams() -> None:
+    """Put the null device in place of each standard stream that the caller has closed.
+
+    The next file to be opened would otherwise get that stream's number. Standard output is opened
+    for reading, so that a result which cannot be delivered is still an error.
+    """
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            null = os.open(os.devnull, os.O_WRONLY if name == "stderr" else os.O_RDONLY)
+            os.dup2(null, number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+
+
+def _harmless(text: str) -> str:
+    """Text that no terminal, and no runner of GitHub Actions, takes for a command."""
+    return _WORKFLOW_COMMAND.sub(r"\1\\\2", printable(text))
+
+
+def _show_line(text: str) -> None:
+    show_bytes((text + "\n").encode(sys.stdout.encoding, "backslashreplace"))
+
+
+def _discard(stream: TextIO) -> None:
+    # Python would try the write again as it exits, and complain.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`resolver patch`."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,10 @@ from resolver.buildfile.locate import Site, find_site
 from resolver.buildfile.source import BuildFile
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
-from resolver.plan import Plan
+from resolver.errors import InputError
+from resolver.index import Index
+from resolver.plan import Origin, Plan, make_plan
+from resolver.selection.choice import likely_indexes
 from resolver.text.quoting import one_line
 
 
@@ -43,18 +47,23 @@ def command(
     patch = make_patch(plan, build, rule=rule, prune=prune, slim=slim)
     for text in patch.notes:
         note(f"note: {one_line(text)}")
+    if tf is None:
+        note_other_releases(
+            plan, site, "patch", lambda p: make_patch(p, build, rule=rule, prune=prune).files
+        )
     base = _base(patch, site.build)
     if write:
         patch.write()
     show_bytes(patch.diff(base))
     counts = f"{len(patch.added)} added, {len(patch.removed)} removed"
+    holder = patch.rule + f" (for {site.rule.name})" * (patch.rule != site.rule.name)
     if not patch.files:
-        note(f"{build} needs no change.")
+        note(one_line(f"{site.rule.name} in {build} needs no change."))
     elif write:
-        note(f"Patched the deps of {patch.rule} in {build}: {counts}.")
+        note(one_line(f"Patched the deps of {holder} in {build}: {counts}."))
     else:
         place = "" if base == Path.cwd().resolve() else f" Its paths start at {base}."
-        note(f"Deps of {patch.rule}: {counts}. --write applies this diff.{place}")
+        note(one_line(f"Deps of {holder}: {counts}. --write applies this diff.{place}"))
     if patch.gaps:
         note(findings.gaps_text(patch.gaps))
     raise typer.Exit(1 if patch.gaps else 0)
@@ -70,13 +79,36 @@ def plan_for_build(
     usage: options.Usage = options.NO_FLAGS,
 ) -> tuple[Plan, Site]:
     """The plan, on the TensorFlow that the BUILD file's workspace and labels point to."""
-    site = find_site(BuildFile.read(build), rule, device.value.upper())
-    known = [entry.label for entry in site.entries]
+    site = find_site(BuildFile.read(build), rule)
+    known = {entry.label for entry in site.entries}
     near = site.build.path.parent
     plan = loading.load_plan(
         models, tf, device, memmapped=memmapped, near=near, labels=known, usage=usage
     )
     return plan, site
+
+
+def note_other_releases(
+    plan: Plan, site: Site, noun: str, result: Callable[[Plan], object]
+) -> None:
+    """Where the release is a guess, warn of the other likely ones that give another `result`."""
+    known = {entry.label for entry in site.entries}
+    likely = likely_indexes(plan.needs, site.build.path.parent, known)
+    memmapped = any(provision.origin is Origin.MEMMAPPED for provision in plan.provisions)
+
+    def result_on(index: Index) -> object:
+        try:
+            return result(make_plan(plan.needs, index, memmapped=memmapped))
+        except InputError:
+            return None
+
+    own = result(plan) if likely else None
+    others = [i.name for i in likely if i is not plan.index and result_on(i) != own]
+    if others:
+        note(
+            f"warning: the release is a guess, and TensorFlow {' or '.join(others)} would give "
+            f"another {noun}. Say which you build with --tf."
+        )
 
 
 def _base(patch: Patch, build: BuildFile) -> Path:

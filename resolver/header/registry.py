@@ -1,4 +1,4 @@
-"""`ops_to_register.h`, which TensorFlow reads when it is built with -DSELECTIVE_REGISTRATION."""
+"""The ops and kernel classes that a header is to admit, and its text."""
 
 import json
 import re
@@ -12,8 +12,6 @@ from resolver.plan import Plan
 from resolver.plan.gaps import diagnose, serving_kernels
 from resolver.system.files import StrPath, decode, read_bytes
 from resolver.text.rendering import render
-
-__all__ = ["Registry", "read_ops_list", "registry_of", "render_header"]
 
 DEFAULT_OPS = "NoOp:NoOp,_Recv:RecvOp,_Send:SendOp"
 MAX_LIST_BYTES = 16 << 20

@@ -1,0 +1,145 @@
+"""The ways in which a rule can be built: one arm of each select that bears on TensorFlow."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+from resolver.buildfile import comments, signs
+from resolver.buildfile.conditions import CUDA, Arm, Assumption, assume
+from resolver.buildfile.deps import Deps, Entry, Owner
+
+MAX_CONFIGURATIONS = 512
+
+
+@dataclass(eq=False)
+class Configuration:
+    """All the builds that take the same arms. They may differ in selects that are left open."""
+
+    deps: Deps
+    taken: Mapping[int, Arm]
+    ways: frozenset[Assumption]
+
+    def holds(self, arms: tuple[Arm, ...]) -> bool:
+        """Whether every such build takes these arms."""
+        return all(self._only_arm(arm.choice) is arm for arm in arms)
+
+    def allows(self, arms: tuple[Arm, ...]) -> bool:
+        """Whether some such build takes these arms."""
+        if any(self.taken.get(arm.choice, arm) is not arm for arm in arms):
+            return False
+        return bool(assume(self.ways, (arm for arm in arms if arm.choice not in self.taken)))
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """The deps that it surely links."""
+        return self.deps.reached(self.holds)
+
+    @cached_property
+    def possible_entries(self) -> list[Entry]:
+        return self.deps.reached(self.allows)
+
+    @cached_property
+    def rules(self) -> set[str]:
+        return {self.deps.root, *(entry.label for entry in self.entries if entry.is_followed)}
+
+    @cached_property
+    def possible_rules(self) -> set[str]:
+        return {self.deps.root, *(e.label for e in self.possible_entries if e.is_followed)}
+
+    @cached_property
+    def arms(self) -> list[Arm]:
+        """The arms that it takes, of the selects that it comes to."""
+        places = ((arm, *self.deps.choices_at[choice]) for choice, arm in self.taken.items())
+        return [arm for arm, rule, outer in places if rule in self.rules and self.holds(outer)]
+
+    @property
+    def name(self) -> str:
+        """The conditions that hold in it."""
+        return (
+            " and ".join(dict.fromkeys(a.condition for a in self.arms if any(a.needs))) or "default"
+        )
+
+    @property
+    def has_cuda(self) -> bool:
+        return all(CUDA in way.facts for way in self.ways)
+
+    @cached_property
+    def repeats(self) -> list[tuple[Entry, Entry]]:
+        """The pairs of entries that give one attribute a label twice."""
+        alike: dict[tuple[Owner, str], list[Entry]] = {}
+        for entry in self.entries:
+            alike.setdefault((entry.owner, entry.label), []).append(entry)
+        return [p for key, same in alike.items() if key[1] for p in combinations(same[:3], 2)]
+
+    @property
+    def is_unlikely(self) -> bool:
+        """Whether two arms share a label. Their author then takes them to exclude each other."""
+        arms = ((set(first.arms), set(second.arms)) for first, second in self.repeats)
+        return any(one - other and other - one for one, other in arms)
+
+    def _only_arm(self, choice: int) -> Arm | None:
+        if choice in self.taken:
+            return self.taken[choice]
+        if choice not in self._implied:
+            arms = [arm for arm in self.deps.choices[choice].arms if assume(self.ways, [arm])]
+            self._implied[choice] = arms[0] if len(arms) == 1 else None
+        return self._implied[choice]
+
+    @cached_property
+    def _implied(self) -> dict[int, Arm | None]:
+        return {}
+
+
+def find_configurations(deps: Deps) -> tuple[list[Configuration], list[int]]:
+    """The configurations, and the selects that were left open to keep within the limit."""
+    found = [Configuration(deps, {}, frozenset({Assumption()}))]
+    left_open = []
+    for choice in dict.fromkeys(_deciding_choices(deps)):
+        split = [
+            Configuration(deps, {**each.taken, choice: arm}, ways)
+            for each in found
+            for arm in deps.choices[choice].arms
+            if (ways := assume(each.ways, [arm]))
+        ]
+        if len(split) <= MAX_CONFIGURATIONS:
+            found = split
+        else:
+            left_open.append(choice)
+    buildable = [each for each in found if not any(_matches_nothing(deps, a) for a in each.arms)]
+    return buildable or found, left_open
+
+
+def runtime_choices(deps: Deps) -> list[int]:
+    """The selects that decide which runtime is linked."""
+    return _choices_above(deps, lambda e: signs.is_runtime(e.label) or signs.is_lite(e.label))
+
+
+def _deciding_choices(deps: Deps) -> Iterator[int]:
+    """The most important first."""
+    yield from runtime_choices(deps)
+    for number, choice in deps.choices.items():
+        # A select with no default says which builds there are at all.
+        limits_builds = deps.choices_at[number][0] == deps.root and not choice.has_default
+        if limits_builds or any(signs.is_lite_condition(arm.condition) for arm in choice.arms):
+            yield number
+    yield from _choices_above(
+        deps, lambda e: e.label.startswith("//tensorflow") or bool(comments.listed_names(e.comment))
+    )
+
+
+def _choices_above(deps: Deps, matters: Callable[[Entry], bool]) -> list[int]:
+    """The selects on the way to some entries."""
+    leading: dict[str, list[Entry]] = {}
+    for entry in deps.entries:
+        if entry.is_followed:
+            leading.setdefault(entry.label, []).append(entry)
+    entries = list(filter(matters, deps.entries))
+    for entry in entries:
+        entries += leading.pop(entry.owner.rule, ())
+    return sorted({arm.choice for entry in entries for arm in entry.arms})
+
+
+def _matches_nothing(deps: Deps, arm: Arm) -> bool:
+    choice = deps.choices[arm.choice]
+    return not choice.has_default and arm is choice.arms[-1]

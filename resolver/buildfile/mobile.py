@@ -1,0 +1,122 @@
+"""TensorFlow's runtimes for Android and iOS, which compile their own lists of kernel files."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from resolver.bazel.rcfile import build_options
+from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
+from resolver.buildfile.deps import Entry
+from resolver.plan import Gap, Kind, Provision
+
+# The dtypes for which register_types.h defines TF_CALL_*, without and with __ANDROID_TYPES_FULL__.
+FEW_TYPES = frozenset({"DT_FLOAT", "DT_INT32", "DT_BOOL"})
+_MORE_TYPES = FEW_TYPES | {"DT_STRING", "DT_HALF", "DT_INT64"}
+_MORE_TYPES |= {"DT_QINT8", "DT_QUINT8", "DT_QINT16", "DT_QUINT16", "DT_QINT32"}
+_ELEMENT_TYPES = ("T", "dtype", "Tparams")
+_EXACT = (
+    "For exact dtypes, give --tf an index made with the build's defines, as IS_MOBILE_PLATFORM."
+)
+
+
+def element_types(provisions: Iterable[Provision]) -> set[str]:
+    """The dtypes of the tensors that some kernels are compiled for, as opposed to their indices."""
+    return {
+        dtype
+        for provision in provisions
+        for name, dtype in provision.need.types.items()
+        if name in _ELEMENT_TYPES and isinstance(dtype, str)
+        if provision.kernel and name in provision.kernel.constraints
+    }
+
+
+class MobileRuntime:
+    """One configuration's runtime: a `_lite` one, which has a session only, or a whole one."""
+
+    def __init__(self, label: str, catalogue: Catalogue, workspace: Path) -> None:
+        self.label = label
+        self.whole = re.sub(r"_lite\w*$", "", label)
+        """The runtime that has the kernels and op definitions too."""
+        self._catalogue = catalogue
+        self._workspace = workspace
+
+    @classmethod
+    def among(
+        cls, entries: Iterable[Entry], catalogue: Catalogue, workspace: Path
+    ) -> "MobileRuntime | None":
+        found = [e.label for e in entries if is_mobile(e.label) and catalogue.has_session(e.label)]
+        return cls(min(found, key=len), catalogue, workspace) if found else None
+
+    def lacks(self, provision: Provision) -> Gap | None:
+        """Why even the whole runtime cannot serve a provision, if it cannot."""
+        op = provision.need.op
+        if self._everything.has_kernel(provision) and self._everything.has_definition(provision):
+            return None
+        is_kernel = provision.kernel and not self._everything.has_kernel(provision)
+        source = (
+            provision.kernel.source if provision.kernel and is_kernel else provision.op_def.source
+        )
+        return Gap(
+            provision.need,
+            Kind.MISSING_KERNEL if is_kernel else Kind.MISSING_OP_DEF,
+            f"the mobile runtime {self.whole} does not compile {source}, which {op} needs",
+            "Add that file to the runtime's own lists in the checkout. "
+            f"{provision.target or provision.op_target} would link a second core beside it.",
+        )
+
+    def cuts(self, provision: Provision) -> Gap | None:
+        """Why the runtime's kernel is compiled without a provision's dtype, if it is."""
+        kernel = provision.kernel
+        # The element-wise kernels name their dtypes one by one, and not through TF_CALL_*.
+        if not kernel or self._kept_types is None or "/cwise_op_" in kernel.source:
+            return None
+        cut = sorted(element_types([provision]) - self._kept_types)
+        if not cut:
+            return None
+        define = (
+            "__ANDROID_TYPES_FULL__" if cut[0] in _MORE_TYPES else "SUPPORT_SELECTIVE_REGISTRATION"
+        )
+        return Gap(
+            provision.need,
+            Kind.TYPE_MISMATCH,
+            f"{self.whole} compiles its kernels for {', '.join(sorted(self._kept_types))} only",
+            f"Add `build --copt=-D{define}` to .bazelrc. {_EXACT}",
+        )
+
+    def doubt(self, provisions: Iterable[Provision]) -> str:
+        """A note, if `.bazelrc` may cut dtypes that the models use."""
+        others = sorted(element_types(provisions) - {"DT_FLOAT"})
+        if "__ANDROID_TYPES_SLIM__" not in self._defines or not others or self._is_indexed:
+            return ""
+        return f"__ANDROID_TYPES_SLIM__ may cut element-wise {', '.join(others)} kernels. {_EXACT}"
+
+    @cached_property
+    def _everything(self) -> Coverage:
+        return Coverage(self._catalogue, (), [self.whole])
+
+    @property
+    def _is_indexed(self) -> bool:
+        """Whether the index was made for a mobile build, so that its dtypes are exact."""
+        return any(
+            "MOBILE" in name or "ANDROID" in name for name in self._catalogue.index.release.defines
+        )
+
+    @cached_property
+    def _defines(self) -> set[str]:
+        configs = build_options(self._workspace).items()
+        words = (
+            w for name, each in configs if re.search("^$|android|ios|mobile", name) for w in each
+        )
+        return set(re.findall(r"-D(\w+)", " ".join(words)))
+
+    @cached_property
+    def _kept_types(self) -> frozenset[str] | None:
+        """None where every dtype is kept."""
+        # The `portable` runtimes pass SUPPORT_SELECTIVE_REGISTRATION on to their kernels. The
+        # older `android` and `ios` ones have it in their own copts at most.
+        actual = self._catalogue.actual(self.whole)
+        is_portable = actual is not None and ":portable_" in actual.label
+        if is_portable or self._is_indexed or "SUPPORT_SELECTIVE_REGISTRATION" in self._defines:
+            return None
+        return _MORE_TYPES if "__ANDROID_TYPES_FULL__" in self._defines else FEW_TYPES

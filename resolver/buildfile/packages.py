@@ -1,0 +1,94 @@
+"""The other files of a BUILD file's workspace."""
+
+import os
+import re
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from resolver.bazel import labels
+from resolver.bazel.workspace import Workspace, root_of
+from resolver.buildfile.source import MAX_BYTES, BuildFile, Rule
+from resolver.errors import InputError
+from resolver.system.files import read_bytes
+
+# The index speaks for these packages, wherever their files are.
+_TENSORFLOWS = re.compile(
+    r"//tensorflow(?::|/(?:cc?|compiler|contrib|core|lite|python|stream_executor|tsl)[/:])"
+)
+# A patch reads the workspace again after each change of layout.
+_parsed = lru_cache(maxsize=512)(BuildFile)
+
+
+class Packages:
+    """Finds what labels name. A file that cannot be read is as good as absent."""
+
+    def __init__(self, build: BuildFile) -> None:
+        self.build = build
+        self.workspace = Workspace(build.workspace)
+        self._files: dict[Path, BuildFile | None] = {}
+
+    def label(self, written: str, package: str) -> str:
+        """A label in absolute form, with no repository if it is the workspace's or TensorFlow's."""
+        label = labels.absolute(written, package)
+        repository, slashes, rest = label.partition("//")
+        # Whatever the workspace calls TensorFlow's repository, the packages give it away.
+        if repository and (re.match("tensorflow[/:]", rest) or self._is_own(written)):
+            return slashes + rest
+        return label
+
+    def rule(self, written: str, package: str) -> tuple[BuildFile, Rule] | None:
+        """The workspace's rule that a label names."""
+        label = self.label(written, package)
+        file: BuildFile | None = None
+        if self._is_own(written) and labels.package_of(label) == self.build.package:
+            file = self.build
+        elif self._is_own(written) and not _TENSORFLOWS.match(label):
+            file = self.build_file(self.workspace.root / labels.package_of(label)[2:])
+        rule = file.rules.get(labels.name_of(label)) if file else None
+        return (file, rule) if file and rule else None
+
+    def module(self, written: str, package: str) -> BuildFile | None:
+        """The workspace's .bzl file that a `load` names."""
+        label = self.label(written, package)
+        is_near = labels.package_of(label) == self.build.package
+        if not self._is_own(written) or (_TENSORFLOWS.match(label) and not is_near):
+            return None
+        return self._read(self.workspace.root / label[2:].replace(":", "/").lstrip("/"))
+
+    def build_file(self, folder: Path) -> BuildFile | None:
+        paths = (folder / name for name in labels.BUILD_NAMES)
+        return next((self._read(path) for path in paths if os.path.isfile(path)), None)
+
+    def files_naming(self, label: str) -> list[Path]:
+        """The workspace's other BUILD and .bzl files that hold a label."""
+        package, name = labels.package_of(label), labels.name_of(label)
+        forms = [label, package] if package.rpartition("/")[2] == name else [label]
+        written = re.compile(os.fsencode(f"(?:{'|'.join(map(re.escape, forms))})[\"']"))
+        return [path for path, data in self._others.items() if written.search(data)]
+
+    @cached_property
+    def _others(self) -> dict[Path, bytes]:
+        found = {}
+        # With no workspace, the root is merely the folder above, which may hold anything.
+        for folder, inner, names in os.walk(root_of(self.workspace.root) or os.devnull):
+            inner[:] = sorted(name for name in inner if not name.startswith("."))
+            for name in names:
+                if name in labels.BUILD_NAMES or name.endswith(".bzl"):
+                    path = Path(folder, name)
+                    with suppress(InputError):
+                        if path.is_file() and not path.samefile(self.build.path):
+                            found[path] = read_bytes(path, MAX_BYTES)
+        return found
+
+    def _is_own(self, written: str) -> bool:
+        repository = written.partition("//")[0].lstrip("@") if written.startswith("@") else ""
+        return not repository or repository in self.workspace.names
+
+    def _read(self, path: Path) -> BuildFile | None:
+        if path not in self._files:
+            self._files[path] = None
+            with suppress(InputError):
+                if os.path.isfile(path):
+                    self._files[path] = _parsed(path, read_bytes(path, MAX_BYTES))
+        return self._files[path]

@@ -1,0 +1,90 @@
+"""The deps that the models can do without."""
+
+from collections.abc import Sequence
+
+from resolver.buildfile.coverage import Catalogue, Coverage, is_op_library
+from resolver.buildfile.deps import Entry
+from resolver.buildfile.locate import Site
+from resolver.buildfile.variants import Variant, Variants, sort_variants
+from resolver.plan import Plan, Provision, make_plan
+
+
+def kept_provisions(plan: Plan) -> tuple[Provision, ...]:
+    """The provisions, and those that the same models need once they are memory-mapped."""
+    return make_plan(plan.needs, plan.index, memmapped=True).provisions
+
+
+def prunable(plan: Plan, site: Site, catalogue: Catalogue) -> list[Entry]:
+    """The deps that only register things, and are not the direct provider of any need."""
+    return spare_entries(plan, sort_variants(plan, site, catalogue), kept_provisions(plan))
+
+
+def spare_entries(plan: Plan, variants: Variants, needed: Sequence[Provision]) -> list[Entry]:
+    """The deps that are spare in every configuration that has them."""
+    spare: dict[Entry, bool] = {}
+    for variant in variants.judged:
+        own = set(_spare_in(variant, plan, needed))
+        # A plan for the CPU says nothing of what a CUDA arm is there for.
+        is_for_device = plan.needs.device == "GPU" or not variant.configuration.has_cuda
+        for entry in variant.entries:
+            if entry not in own:
+                spare[entry] = False
+            elif is_for_device:
+                spare.setdefault(entry, True)
+    return [entry for entry in spare if spare[entry]]
+
+
+def unused(plan: Plan, site: Site, variants: Variants) -> tuple[str, ...]:
+    """The labels that `--prune` would remove, and that provide nothing the others do not."""
+    needed = kept_provisions(plan)
+    spare = spare_entries(plan, variants, needed)
+    useful: set[Entry] = set()
+    for variant in variants.judged:
+        rest = Coverage(variant.catalogue, [e for e in variant.entries if e not in spare])
+        open_needs = [provision for provision in needed if rest.lacking(provision)]
+        for entry in set(spare).intersection(variant.entries) - useful:
+            if _provides_more(Coverage(variant.catalogue, [entry]), rest, open_needs):
+                useful.add(entry)
+    idle = (e for e in spare if e not in useful and e.holder and not site.sharing.users(e))
+    return tuple(dict.fromkeys(entry.label for entry in idle))
+
+
+def _spare_in(variant: Variant, plan: Plan, needed: Sequence[Provision]) -> list[Entry]:
+    catalogue, index = variant.catalogue, plan.index
+    direct = {catalogue.actual(label) for p in needed for label in (p.target, p.op_target)}
+    sources = {source for p in needed for source in (p.op_def.source, p.kernel and p.kernel.source)}
+    ops = {need.op for need in plan.needs.items} | {provision.need.op for provision in needed}
+
+    def is_spare(entry: Entry) -> bool:
+        target = catalogue.actual(entry.label)
+        if target is None:
+            stock, custom = catalogue.claim(entry)
+            return bool(stock) and not (custom or stock & ops or is_op_library(entry.label))
+        is_direct = target in direct or not sources.isdisjoint(target.srcs)
+        return catalogue.only_registers(entry.label) and not is_direct
+
+    # Beside a mobile runtime, nothing narrower could take a blanket's place.
+    candidates = variant.entries if variant.takes_kernel_targets else []
+    spare = [entry for entry in candidates if not entry.keep and is_spare(entry)]
+    if all(entry in spare for entry in variant.sessions):
+        # In some releases `all_kernels` is what brings the session.
+        spare = [entry for entry in spare if entry not in variant.sessions]
+    # An op library stays if a kernel that stays would otherwise log "OpKernel for unknown op".
+    rest = [entry for entry in variant.entries if entry not in spare]
+    libraries = [entry for entry in spare if not catalogue.holds_kernels(entry.label)]
+    staying = Coverage(catalogue, rest, [p.target for p in needed]).sources if libraries else ()
+    registered = {kernel.op for source in staying for kernel in index.kernels_in(source)}
+    definitions = {op_def.source for op in registered if (op_def := index.op(op))}
+    return [
+        entry
+        for entry in spare
+        if entry not in libraries or definitions.isdisjoint(catalogue.compiled(entry.label))
+    ]
+
+
+def _provides_more(one: Coverage, rest: Coverage, needed: Sequence[Provision]) -> bool:
+    return any(
+        (one.has_kernel(p) and not rest.has_kernel(p))
+        or (one.has_definition(p) and not rest.has_definition(p))
+        for p in needed
+    )

@@ -1,0 +1,107 @@
+"""Notes on what was taken on trust, left alone, or could not be read."""
+
+from collections.abc import Iterator, Sequence
+
+from resolver.buildfile import signs
+from resolver.buildfile.clashes import clash
+from resolver.buildfile.configurations import MAX_CONFIGURATIONS
+from resolver.buildfile.coverage import SESSION, Catalogue, commented_ops
+from resolver.buildfile.deps import Entry
+from resolver.buildfile.locate import Site
+from resolver.buildfile.variants import Variant, Variants, is_for_tflite, names_of
+from resolver.plan import Plan
+
+
+def remarks(site: Site, catalogue: Catalogue) -> Iterator[str]:
+    """About single deps and expressions."""
+    for entry in site.deps.entries:
+        if not entry.label:
+            yield f"{entry.where}: the deps that `{entry.written}` gives are not counted."
+        elif not catalogue.knows(entry.label):
+            yield from _on_unknown_label(entry, catalogue)
+    if site.open_choices:
+        yield (
+            f"the selects of {site.rule.name} make over {MAX_CONFIGURATIONS} configurations, so "
+            f"the deps in the arms of {len(site.open_choices)} of them are not counted."
+        )
+    for configuration in site.configurations:
+        for first, second in configuration.repeats if configuration.is_unlikely else ():
+            conditions = " and ".join(e.arms[-1].condition for e in (first, second) if e.arms)
+            yield f"{conditions} share a label, which Bazel refuses, so they are judged apart."
+
+
+def remarks_on_variants(plan: Plan, site: Site, variants: Variants) -> Iterator[str]:
+    """About whole configurations."""
+    if names := names_of(each for each in variants.idle if not each.links_lite):
+        yield f"left alone, since they link no session and no kernels: {'; '.join(names)}."
+    for variant in variants.judged:
+        if not variant.sessions and not is_for_tflite(plan):
+            yield from _on_unseen_session(variant)
+        if variant.mobile and (doubt := variant.mobile.doubt(plan.provisions)):
+            yield doubt
+        if variant.mobile and variant.takes_kernel_targets:
+            yield (
+                f"kernel targets bring TensorFlow's desktop core, beside {variant.mobile.label}; "
+                f"{variant.mobile.whole} has kernels of its own."
+            )
+    yield from _on_double_registrations(variants.judged)
+
+
+def remarks_on_what_is_missing(variants: Sequence[Variant]) -> Iterator[str]:
+    """Where else to look, for configurations that lack ops."""
+    own = [e for v in variants for e in v.unreadable if e.label and e.file is v.site.build]
+    if unread := _written(own):
+        yield f"these deps cannot be read here, so any kernels in them are not counted: {unread}."
+    for path in generated_lists(variants):
+        yield f"{path} is generated, and is out of date: generate it again."
+
+
+def generated_lists(variants: Sequence[Variant]) -> list[str]:
+    """The generated .bzl files from which some configurations get their kernels."""
+    files = (entry.file for variant in variants for entry in variant.kernels if entry.file)
+    return sorted({str(f.path) for f in files if f.path.suffix == ".bzl" and f.is_generated})
+
+
+def _on_unknown_label(entry: Entry, catalogue: Catalogue) -> Iterator[str]:
+    index = catalogue.index
+    unknown = f"{entry.written} is not in the index of TensorFlow {index.release.version}"
+    claim = catalogue.claim(entry)
+    if trusted := sorted(claim.stock | claim.custom):
+        yield f"{unknown}; it is trusted for the ops in its comment: {', '.join(trusted)}."
+    elif signs.is_kernel_label(entry.label) and not entry.is_followed:
+        yield (
+            f"{unknown}, so it is left as it is and not counted. If it registers an op that "
+            "another dep does too, that op fails at run time. Give --tf its checkout, or list its "
+            "ops, and nothing else, in a trailing comment."
+        )
+    if ignored := sorted(filter(index.op, commented_ops(entry) - claim.stock)):
+        yield f"the comment on {entry.written} is no evidence of kernels for {', '.join(ignored)}."
+
+
+def _on_unseen_session(variant: Variant) -> Iterator[str]:
+    name = variant.site.rule.name
+    if variant.unreadable:
+        yield (
+            f"{name} links no session that can be seen here. It needs {SESSION}, unless one of "
+            f"these holds it: {_written(variant.unreadable)}."
+        )
+    elif variant.site.is_bundle or not variant.kernels:
+        yield f"{name} links no session: whatever runs the models needs {SESSION} too."
+
+
+def _on_double_registrations(variants: Sequence[Variant]) -> Iterator[str]:
+    for kernels in dict.fromkeys(tuple(variant.kernels) for variant in variants):
+        catalogue = variants[0].catalogue
+        for entry in (each for each in kernels if catalogue.index.target(each.label) is None):
+            for other in kernels:
+                if clash(entry, other.label, catalogue.compiled(other.label), catalogue):
+                    yield (
+                        f"{entry.written} and {other.written} register the same kernels, which "
+                        "then fail at run time. Remove one."
+                    )
+                    break
+
+
+def _written(entries: Sequence[Entry]) -> str:
+    names = list(dict.fromkeys(entry.written for entry in entries))
+    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)

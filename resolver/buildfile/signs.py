@@ -1,0 +1,54 @@
+"""What labels and kinds of rule suggest by their names.
+
+A name only helps to choose a rule or a list. It never counts as a kernel, and never removes a dep.
+"""
+
+import re
+from collections.abc import Iterable
+
+from resolver.buildfile.source import Rule
+
+_LITE = re.compile(
+    r"^//tensorflow/(?:contrib/)?lite[/:]|^@(?:litert|tf_?lite|tensorflow_?lite)\w*//"
+)
+_LITE_CONDITION = re.compile(r"(?<!no_)(?<!not_)(?<!without_)(?<!disable_)tf_?lite", re.I)
+_KERNELS = re.compile(r"^//tensorflow/.*(?:/kernels[/:]|_kernels$|_op_lib$)")
+_RUNTIME = re.compile(
+    r"^//tensorflow.*:(?:\w*_session|core_cpu|core|\w*tensorflow.*|loader\w*|c_api)$"
+)
+_CORE = re.compile(r"^//tensorflow/(?:core|cc|c)[/:]")
+_OTHER_LANGUAGE = re.compile(
+    r"(?:^|_)(?:py|pytype|python|java|kt|go|sh|rust|swift|scala|js|ts|nodejs|android|proto|bzl|pkg)_"
+    r"|^(?:ios|macos|apple|wasm)_|genrule|filegroup|test_suite|config_setting"
+)
+
+
+def is_lite(label: str) -> bool:
+    return bool(_LITE.match(label))
+
+
+def is_lite_condition(condition: str) -> bool:
+    return not condition.startswith("not ") and bool(_LITE_CONDITION.search(condition))
+
+
+def is_kernel_label(label: str) -> bool:
+    """Whether a label is in TensorFlow's kernel packages, or named as its op libraries are."""
+    return bool(_KERNELS.match(label)) and not is_lite(label)
+
+
+def is_runtime(label: str) -> bool:
+    return bool(_RUNTIME.match(label)) and not is_lite(label) and not label.endswith("_py")
+
+
+def strength(labels: Iterable[str]) -> tuple[int, int, int]:
+    """How many labels are kernels, how many a runtime, and how many any part of the core."""
+    listed = list(labels)
+    core = sum(bool(_CORE.match(label)) for label in listed)
+    return sum(map(is_kernel_label, listed)), sum(map(is_runtime, listed)), core
+
+
+def is_other_language(rule: Rule) -> bool:
+    """Whether a rule cannot take C++ deps. A macro of unknown purpose is given the benefit."""
+    kind = rule.kind.rpartition(".")[2]
+    is_cpp = re.search(r"(?:^|_)cc_(?:binary|library|test|shared)", kind) and "wasm" not in kind
+    return bool(_OTHER_LANGUAGE.search(kind)) and not is_cpp

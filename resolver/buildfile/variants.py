@@ -1,0 +1,169 @@
+"""What each configuration links, and which configurations must be able to run the models."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from resolver.buildfile import signs
+from resolver.buildfile.configurations import Configuration
+from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
+from resolver.buildfile.deps import Entry
+from resolver.buildfile.fork import fork_target
+from resolver.buildfile.locate import Site
+from resolver.buildfile.mobile import MobileRuntime
+from resolver.errors import InputError
+from resolver.plan import Plan
+from resolver.selection import find_checkout
+
+
+@dataclass(eq=False)
+class Variant:
+    """A configuration, with what the index makes of its deps."""
+
+    configuration: Configuration
+    catalogue: Catalogue
+    site: Site
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [entry for entry in self.configuration.entries if entry.label]
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return Coverage(self.catalogue, self.entries)
+
+    @cached_property
+    def sessions(self) -> list[Entry]:
+        return [entry for entry in self.entries if self.catalogue.has_session(entry.label)]
+
+    @cached_property
+    def kernels(self) -> list[Entry]:
+        return [entry for entry in self.entries if self.catalogue.has_kernels(entry.label)]
+
+    @cached_property
+    def mobile(self) -> MobileRuntime | None:
+        return MobileRuntime.among(self.entries, self.catalogue, self.site.build.workspace)
+
+    @property
+    def takes_kernel_targets(self) -> bool:
+        """Not with a mobile runtime, unless the author has put such targets beside a bare one."""
+        if self.mobile is None:
+            return True
+        is_bare = self.mobile.label != self.mobile.whole
+        return is_bare and any(not is_mobile(entry.label) for entry in self.kernels)
+
+    @cached_property
+    def unreadable(self) -> list[Entry]:
+        """The deps that may link anything, for all that can be told here."""
+        return [
+            entry
+            for entry in self.configuration.possible_entries
+            if not (
+                entry.is_clear or signs.is_kernel_label(entry.label) or signs.is_lite(entry.label)
+            )
+            and not self.catalogue.knows(entry.label)
+            and not self.catalogue.is_below_tensorflow(entry.label)
+        ]
+
+    @cached_property
+    def links_lite(self) -> bool:
+        conditions = (arm.condition for arm in self.configuration.arms)
+        return any(signs.is_lite(entry.label) for entry in self.entries) or any(
+            map(signs.is_lite_condition, conditions)
+        )
+
+    @property
+    def is_for_lite(self) -> bool:
+        """Whether TFLite runs the model here. Shared lists may give it a session or kernels."""
+        lite = [entry for entry in self.entries if signs.is_lite(entry.label)]
+        own_arms = {(entry.owner.rule, entry.arms) for entry in lite}
+        has_own_session = any((entry.owner.rule, entry.arms) in own_arms for entry in self.sessions)
+        return self.links_lite and not has_own_session and not (self.sessions and self.kernels)
+
+
+@dataclass(frozen=True)
+class Variants:
+    judged: list[Variant]
+    """Each must cover the models by itself."""
+    idle: list[Variant]
+    """They run no session, or run TFLite, and are given no kernels."""
+    without_gpu: list[Variant]
+    """Builds without CUDA, when the plan is for a GPU. They may be given kernels, and need none."""
+
+    @property
+    def all(self) -> list[Variant]:
+        return [*self.judged, *self.idle, *self.without_gpu]
+
+
+def catalogue_for(plan: Plan, site: Site) -> Catalogue:
+    ops = plan.needs.op_names
+    if tree := plan.index.tree or find_checkout(site.build.path.parent):
+        fork = partial(fork_target, tree=tree, index=plan.index, packages=site.packages)
+        return Catalogue(plan.index, ops, fork)
+    return Catalogue(plan.index, ops)
+
+
+def is_for_tflite(plan: Plan) -> bool:
+    return {model.format for model in plan.needs.models} == {"tflite"}
+
+
+def names_of(variants: Iterable[Variant]) -> tuple[str, ...]:
+    """The names of a few of some configurations, the simplest first."""
+    names = sorted(
+        {each.configuration.name for each in variants},
+        key=lambda name: (name.count(" and "), name != "default", name),
+    )
+    return (*names[:4], *[f"{len(names) - 4} more"] * (len(names) > 4))
+
+
+def sort_variants(plan: Plan, site: Site, catalogue: Catalogue) -> Variants:
+    likely = [each for each in site.configurations if not each.is_unlikely]
+    every = [Variant(each, catalogue, site) for each in likely or site.configurations]
+    lite = [each for each in every if each.links_lite]
+    running = (
+        _with_flex(plan, site, lite) if lite and is_for_tflite(plan) else _running(site, every)
+    )
+    on_gpu = [each for each in running if each.configuration.has_cuda]
+    judged = on_gpu if plan.needs.device == "GPU" and on_gpu else running
+    return Variants(judged, _except(every, running), _except(running, judged))
+
+
+def _running(site: Site, every: list[Variant]) -> list[Variant]:
+    """Those with a session or kernels. Failing that, those with most signs of TensorFlow."""
+    candidates = [each for each in every if not each.is_for_lite]
+    if not candidates:
+        candidates = [each for each in every if any(_signs(each)[:2])]
+    if not candidates:
+        raise InputError(
+            f"{site.build.where(site.rule.call)}: {site.rule.name} links only TensorFlow Lite, "
+            "which cannot run a TensorFlow graph",
+            "Give the .tflite model, or the rule that links TensorFlow, with --rule.",
+        )
+    running = [each for each in candidates if each.sessions or each.kernels]
+    if any(not each.configuration.has_cuda for each in running):
+        return running
+    # A few kernels under `if_cuda` do not make that the only build that runs the models.
+    rest = _except(candidates, running)
+    best = max(map(_signs, rest), default=())
+    return running + [each for each in rest if _signs(each) == best and (any(best) or not running)]
+
+
+def _with_flex(plan: Plan, site: Site, lite: list[Variant]) -> list[Variant]:
+    """TFLite runs TensorFlow's ops only through its Flex delegate."""
+    for variant in lite if plan.provisions or plan.gaps else ():
+        if not any("flex" in entry.label for entry in variant.entries):
+            raise InputError(
+                f"{site.build.where(site.rule.call)}: {site.rule.name} links TensorFlow Lite "
+                "without the Flex delegate, which the model's TensorFlow ops need",
+                "Add //tensorflow/lite/delegates/flex:delegate to its deps.",
+            )
+    return lite
+
+
+def _signs(variant: Variant) -> tuple[bool, ...]:
+    return tuple(map(bool, signs.strength(entry.label for entry in variant.entries)))
+
+
+def _except(variants: Iterable[Variant], others: Iterable[Variant]) -> list[Variant]:
+    excluded = set(others)
+    return [each for each in variants if each not in excluded]
