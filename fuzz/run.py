@@ -21,6 +21,7 @@ with atheris.instrument_imports(include=["resolver"]):
     from resolver.indexer.cpp.registrations import read_registrations
     from resolver.indexer.cpp.scope import Scope
     from resolver.indexer.cpp.sources import Sources
+    from resolver.selection.checkouts import find_pin
     from resolver.tensorflow_tree.checkout import Checkout
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="resolver-fuzz-")
@@ -37,10 +38,10 @@ def build(data: bytes) -> None:
     patch = make_patch(_PLAN, _FILE, prune=len(data) % 2 == 0)
     try:
         patch.write()
-        missing = check_build(_PLAN, _FILE, rule=patch.rule).missing
+        missing = check_build(_PLAN, _FILE).missing
     except resolver.ResolverError as error:
         raise AssertionError("the patched file cannot be read") from error
-    assert not missing, "the patched file does not cover the model"
+    assert not any(item.is_curable for item in missing), "the patch does not cover the model"
 
 
 def log(data: bytes) -> None:
@@ -50,6 +51,15 @@ def log(data: bytes) -> None:
 
 def ops_list(data: bytes) -> None:
     header.render_header(header.read_ops_list(_FILE, _INDEX))
+
+
+def kept_header(data: bytes) -> None:
+    header.check_header(_PLAN, _FILE)
+
+
+def workspace(data: bytes) -> None:
+    _FILE.with_name("WORKSPACE").write_bytes(data)
+    find_pin(_FILE.parent)
 
 
 def index(data: bytes) -> None:
@@ -63,6 +73,7 @@ def cpp(data: bytes) -> None:
 
 def main() -> None:
     targets: list[Callable[[bytes], None]] = [model, build, log, ops_list, index, cpp]
+    targets += [kept_header, workspace]
     target = {each.__name__: each for each in targets}[sys.argv.pop(1)]
 
     def attempt(data: bytes) -> None:

@@ -80,6 +80,12 @@ class Workspace:
             self.root / os.path.expanduser(folders[0]) if folders else None,
         )
 
+    def tensorflow_named_in(self, text: str) -> str:
+        """The repository that a BUILD file, or the workspace, loads TensorFlow's files from."""
+        texts = "\n".join((text, *self._texts.values()))
+        names = re.findall(r"""^[^#\n]*["']@([\w.-]+)//tensorflow[/:]""", texts, re.M)
+        return next((name for name in names if name not in self.names), "")
+
     def _overrides(self, name: str) -> list[str]:
         """The folders that `.bazelrc` puts in place of a repository, the one that wins first."""
         from resolver.bazel.rcfile import build_options  # Imported late, as the parser is.

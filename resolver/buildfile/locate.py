@@ -7,6 +7,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
+from resolver.bazel import labels
 from resolver.buildfile import signs
 from resolver.buildfile.configurations import (
     MAX_CONFIGURATIONS,
@@ -67,15 +68,28 @@ class Site:
         has_code = any(rule.value("srcs") for rule in self.deps.rules)
         return self.rule.kind == "cc_library" and not (has_code or has_runtime)
 
+    @property
+    def shows_tensorflow(self) -> bool:
+        """Whether a label, the workspace's name or its folders show where TensorFlow is."""
+        return (
+            bool(_prefixes(self.entries))
+            or labels.TENSORFLOW_REPOSITORY in self.packages.workspace.names
+            or os.path.isdir(self.build.workspace / "tensorflow")
+        )
+
     @cached_property
     def repository(self) -> str:
         """What goes before `//tensorflow` in this file's labels."""
+        workspace = self.packages.workspace
         own = [entry for entry in self.entries if entry.file is self.build]
-        for entries in (own, self.entries):
-            if prefixes := _prefixes(entries):
-                return prefixes[0]
-        pin = self.packages.workspace.pin
-        return f"@{pin.repository}" if pin else "".join(_prefixes(self.sharing.other_entries)[:1])
+        if prefixes := _prefixes(own) or _prefixes(self.entries):
+            return prefixes[0]
+        if workspace.pin:
+            return f"@{workspace.pin.repository}"
+        if prefixes := _prefixes(self.sharing.other_entries):
+            return prefixes[0]
+        name = workspace.tensorflow_named_in(self.build.code.decode(errors="replace"))
+        return f"@{name}" if name else ""
 
 
 def find_site(build: BuildFile, rule: str | None = None, device: str = "CPU") -> Site:

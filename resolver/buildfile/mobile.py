@@ -85,11 +85,17 @@ class MobileRuntime:
         )
 
     def doubt(self, provisions: Iterable[Provision]) -> str:
-        """A note, if `.bazelrc` may cut dtypes that the models use."""
-        others = sorted(element_types(provisions) - {"DT_FLOAT"})
-        if "__ANDROID_TYPES_SLIM__" not in self._defines or not others or self._is_indexed:
+        """A note, if the build's flags decide whether dtypes that the models use are kept."""
+        is_slim = "__ANDROID_TYPES_SLIM__" in self._defines
+        others = sorted(element_types(provisions) - ({"DT_FLOAT"} if is_slim else FEW_TYPES))
+        if not others or self._is_indexed:
             return ""
-        return f"__ANDROID_TYPES_SLIM__ may cut element-wise {', '.join(others)} kernels. {_EXACT}"
+        flag = "-D__ANDROID_TYPES_SLIM__" + (
+            ", which .bazelrc has," if is_slim else ", if it is set,"
+        )
+        return (
+            f"{flag} cuts most element-wise {', '.join(others)} kernels from {self.whole}. {_EXACT}"
+        )
 
     @cached_property
     def _everything(self) -> Coverage:

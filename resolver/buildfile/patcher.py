@@ -89,6 +89,11 @@ def _notes(plan: Plan, draft: _Draft) -> Iterator[str]:
     for variant in changes.variants.judged:
         yield from (fault.message for fault in review.faults(plan, variant))
     yield from changes.notes
+    if changes.add and not site.repository and not site.shows_tensorflow:
+        yield (
+            "nothing shows which repository holds TensorFlow, so the labels start with "
+            "//tensorflow. If it is an external one, add its @name to them."
+        )
 
 
 def _checkout(plan: Plan, file: BuildFile) -> Path:

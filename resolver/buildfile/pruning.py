@@ -67,7 +67,7 @@ def _spare_in(variant: Variant, plan: Plan, needed: Sequence[Provision]) -> list
     candidates = variant.entries if variant.takes_kernel_targets else []
     spare = [entry for entry in candidates if not entry.keep and is_spare(entry)]
     if all(entry in spare for entry in variant.sessions):
-        # In some releases `all_kernels` is what brings the session.
+        # A fork's kernel target may be what brings the session.
         spare = [entry for entry in spare if entry not in variant.sessions]
     # An op library stays if a kernel that stays would otherwise log "OpKernel for unknown op".
     rest = [entry for entry in variant.entries if entry not in spare]

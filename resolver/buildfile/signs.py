@@ -18,7 +18,8 @@ _RUNTIME = re.compile(
 )
 _CORE = re.compile(r"^//tensorflow/(?:core|cc|c)[/:]")
 _OTHER_LANGUAGE = re.compile(
-    r"(?:^|_)(?:py|pytype|python|java|kt|go|sh|rust|swift|scala|js|ts|nodejs|android|proto|bzl|pkg)_"
+    r"(?:^|_)(?:py|pytype|python|java|kt|go|sh|rust|swift|scala|csharp|ruby|js|ts|nodejs)(?:_|$)"
+    r"|(?:^|_)(?:android|proto|bzl|pkg|container|oci)_"
     r"|^(?:ios|macos|apple|wasm)_|genrule|filegroup|test_suite|config_setting"
 )
 

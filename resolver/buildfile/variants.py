@@ -67,18 +67,21 @@ class Variant:
 
     @cached_property
     def links_lite(self) -> bool:
-        conditions = (arm.condition for arm in self.configuration.arms)
-        return any(signs.is_lite(entry.label) for entry in self.entries) or any(
-            map(signs.is_lite_condition, conditions)
-        )
+        """Whether it has TFLite's labels, or an arm named for TFLite that holds no TensorFlow."""
+        used = {arm for entry in (*self.sessions, *self.kernels) for arm in entry.arms}
+        bare = (arm.condition for arm in self.configuration.arms if arm not in used)
+        return bool(self._lite_entries) or any(map(signs.is_lite_condition, bare))
 
     @property
     def is_for_lite(self) -> bool:
         """Whether TFLite runs the model here. Shared lists may give it a session or kernels."""
-        lite = [entry for entry in self.entries if signs.is_lite(entry.label)]
-        own_arms = {(entry.owner.rule, entry.arms) for entry in lite}
-        has_own_session = any((entry.owner.rule, entry.arms) in own_arms for entry in self.sessions)
+        places = {(entry.owner.rule, entry.arms) for entry in self._lite_entries}
+        has_own_session = any((entry.owner.rule, entry.arms) in places for entry in self.sessions)
         return self.links_lite and not has_own_session and not (self.sessions and self.kernels)
+
+    @cached_property
+    def _lite_entries(self) -> list[Entry]:
+        return [entry for entry in self.entries if signs.is_lite(entry.label)]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from resolver.cli.main_job import run_if_plain
-from resolver.cli.output import note, open_closed_streams
+from resolver.cli.output import flush_results, note, open_closed_streams
 from resolver.errors import ResolverError
 
 __all__ = ["main"]
@@ -41,7 +41,10 @@ def _run(arguments: list[str]) -> None:
         sys.exit(code)
     from resolver.cli.application import application
 
-    application(arguments)(args=arguments, prog_name="resolver")
+    try:
+        application(arguments)(args=arguments, prog_name="resolver")
+    finally:
+        flush_results()
 
 
 def _fail(error: ResolverError) -> NoReturn:

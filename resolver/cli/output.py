@@ -36,6 +36,7 @@ def show_json(document: object) -> None:
 def show_bytes(data: bytes) -> None:
     """Print a generated file exactly as it is."""
     try:
+        sys.stdout.flush()
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
     except OSError as error:
@@ -43,6 +44,11 @@ def show_bytes(data: bytes) -> None:
         if isinstance(error, BrokenPipeError):
             sys.exit(128 + signal.SIGPIPE)
         raise OSError(error.errno, error.strerror, "standard output") from error
+
+
+def flush_results() -> None:
+    """Deliver what typer has printed, while a failure can still be reported."""
+    show_bytes(b"")
 
 
 def show_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -49,6 +49,26 @@ def test_a_dtype_that_the_library_lacks(deepspeech_library, tmp_path):
     assert "DT_INT32" in missing["message"]
 
 
+def test_an_entry_point_with_cpp_linkage(deepspeech_library, tmp_path):
+    model = write_graph(
+        tmp_path / "g", node("a", "Sqrt", T="DT_FLOAT"), node("b", "Pad", T="DT_FLOAT")
+    )
+    code, document = run_json("check", model, "--library", deepspeech_library("0.4.1"))
+    assert (code, [item["op"] for item in document["missing"]]) == (1, ["Pad"])
+
+
+def test_the_libraries_beside_a_library_are_found(deepspeech_library, tmp_path):
+    def link(name, needed):
+        flags = ["-Wl,--no-as-needed", f"-L{tmp_path}", f"-l{needed}", "-o", tmp_path / name]
+        command = ["gcc", "-shared", "-fPIC", "-xc", "-", *flags]
+        subprocess.run(command, input="int unrelated;", text=True, check=True)
+
+    (tmp_path / "libdeepspeech.so").symlink_to(deepspeech_library("0.9.3"))
+    link("libmiddle.so", "deepspeech")
+    link("libouter.so", "middle")
+    assert ask_library(tmp_path / "libouter.so").kernels("Mfcc")
+
+
 def test_a_library_with_the_c_api(tf):
     from tensorflow.python.framework import kernels
 
@@ -69,11 +89,12 @@ def test_a_library_with_the_c_api(tf):
         ("void _exit(int); int DS_CreateModel() { _exit(0); }", "exited with 0"),
         ("int pause(); int DS_CreateModel() { for (;;) pause(); }", "time limit"),
         ("int DS_CreateModel() { return 0; }", "cannot be asked"),
+        ("int STT_CreateModel() { return 0; }", "logging is compiled out"),
         ('const char* name = "TfLite"; int DS_CreateModel() { return 1; }', "TFLite-only"),
         ("int unrelated;", "neither TensorFlow's C API nor DS_CreateModel"),
         ("extern int absent; int get() { return absent; }", "cannot be loaded"),
     ],
-    ids=["crash", "exit", "hang", "silent", "tflite", "unrelated", "unresolved"],
+    ids=["crash", "exit", "hang", "silent", "coqui", "tflite", "unrelated", "unresolved"],
 )
 def test_a_library_that_cannot_answer_is_never_guessed_at(tmp_path, source, words):
     library = tmp_path / "my lib.so"

@@ -1,0 +1,81 @@
+"""Prose and a similar name are never evidence. A fork's tree is, and so is one kind of comment."""
+
+import pytest
+
+from tests.buildfile.workspace import BASE, library
+
+
+def with_line(line):
+    return library(f"[\n{BASE},\n{line}\n]")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '"//audio:framing",  # Pad',
+        '"@vendor//tensorflow_ops:pad_op",  # Pad',
+        '"c:padding",  # Pad',
+        '"k:fused_pad_op",',
+        '"k:fused_pad_op",  # Pad and trim',
+        '"k:fused_pad_op",  # Faster Pad',
+        '"k:fused_pad_op",  # Pad, Experimental',
+        '"k:relu_op",  # Pad',
+    ],
+)
+def test_neither_counts_nor_goes(client, line):
+    assert client.build(with_line(line)).check()["found"] == ["Pad"]
+    client.patch()
+    assert line.split(",")[0] in client.text()
+    assert '"k:pad_op"' in client.text()
+
+
+@pytest.mark.parametrize(
+    "line", ['"@glog",  # Log', '"k:mine",  # Log to stderr', '"k:my_tile_ops",']
+)
+def test_prune_leaves_what_it_does_not_know(client, line):
+    client.build(with_line(line)).patch("--prune")
+    assert line.split(",")[0] in client.text()
+
+
+def test_a_forks_label_is_trusted_for_a_list_of_ops_with_a_note(client):
+    document = client.build(with_line('"k:mine",  # Pad, Tile')).check()
+    assert document["found"] == []
+    assert "trusted for the ops in its comment: Pad, Tile" in document["notes"][0]
+
+
+@pytest.mark.parametrize("deps", ['[\n"k:mine",  # Less, Tile\n]', '["k:mine"]  # Less, Tile\n'])
+def test_a_replaced_label_leaves_all_its_ops_behind(client, deps):
+    client.model("Sqrt").build(library(f"[{BASE}] + {deps}"))
+    assert "cwise_op replaces" in client.patch()
+    assert "k:mine" not in client.text()
+    assert client.model("Sqrt", "Less", "Tile").check()["found"] == []
+
+
+def test_a_label_with_custom_ops_is_not_replaced(client):
+    client.model("Sqrt").build(with_line('"k:mine",  # Less, MyFusedOp'))
+    assert "also provides MyFusedOp" in client.patch(code=2)
+
+
+@pytest.mark.parametrize(
+    ("comment", "found"),
+    [("MyOp", ["Pad"]), ("MyOp, Pad", ["Pad"]), ("Needed by MyOp", ["MyOp", "Pad"])],
+)
+def test_any_label_may_vouch_for_a_custom_op_and_for_no_other(client, comment, found):
+    client.model("MyOp", "Pad").write("my/BUILD", 'cc_library(name = "ops", srcs = ["a.cc"])')
+    assert client.build(with_line(f'"//my:ops",  # {comment}')).check()["found"] == found
+
+
+def test_the_forks_own_tree_outweighs_its_comment(client):
+    subset = 'tf_kernel_library(name = "mine", srcs = ["cwise_op_less.cc"])'
+    client.write("tensorflow/core/kernels/BUILD", subset)
+    client.model("Less", "Pad").build(with_line('"k:mine",  # Pad\n"c:math_ops_op_lib",'))
+    assert client.check()["found"] == ["Pad"]
+    client.model("Sqrt").patch()
+    assert "k:mine" not in client.text()
+
+
+def test_a_target_with_files_of_the_forks_own_stays(client):
+    subset = 'tf_kernel_library(name = "mine", srcs = ["cwise_op_less.cc", "secret.cc"])'
+    client.write("tensorflow/core/kernels/BUILD", subset).build(with_line('"k:mine",'))
+    assert "left as it is" in client.patch("--prune")
+    assert "k:mine" in client.text()
