@@ -26,4 +26,4 @@ def version_key(version: str) -> list[int]:
 @cache
 def bundled_index(version: str) -> Index:
     """The index for one of `bundled_versions()`."""
-    return Index(read_bytes(FOLDER / (version + _SUFFIX), store.MAX_BYTES), version)
+    return Index(read_bytes(FOLDER / (version + _SUFFIX), store.MAX_BYTES), version, lazy=True)

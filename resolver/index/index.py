@@ -1,26 +1,46 @@
 """Questions that an index answers."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from resolver.index import store
-from resolver.index.records import Kernel, OpDef, Target
+from resolver.index.records import Kernel, OpDef, Problem, Release, Target
 from resolver.system.files import StrPath, read_bytes, write_atomically
 
 
 class Index:
     """One TensorFlow tree's op definitions, kernel registrations and Bazel targets."""
 
-    def __init__(self, data: bytes, name: str = "index", tree: Path | None = None) -> None:
+    def __init__(
+        self, data: bytes, name: str = "index", tree: Path | None = None, *, lazy: bool = False
+    ) -> None:
+        """Damaged data is refused at once, unless `lazy` puts off reading it until it is used."""
         self.name = name
         """What `--tf` takes to select this index: a bundled version or a path."""
         self.tree = tree
         """The checkout that was indexed, when the index was opened through it."""
-        self.release, self.problems, self._sections = store.unpack(data, name)
         self._data = data
+        self._parts = None if lazy else store.unpack(data, name)
         self._ops: dict[str, OpDef] = {}
         self._kernels: dict[str, tuple[Kernel, ...]] = {}
         self._targets: dict[str, Target] = {}
+
+    def _unpacked(self) -> tuple[Release, tuple[Problem, ...], dict[str, store.Section]]:
+        self._parts = self._parts or store.unpack(self._data, self.name)
+        return self._parts
+
+    @cached_property
+    def release(self) -> Release:
+        return self._unpacked()[0]
+
+    @cached_property
+    def problems(self) -> tuple[Problem, ...]:
+        return self._unpacked()[1]
+
+    @cached_property
+    def _sections(self) -> dict[str, store.Section]:
+        return self._unpacked()[2]
 
     def __repr__(self) -> str:
         return f"<Index {self.name}: TensorFlow {self.release.version}>"

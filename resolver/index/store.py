@@ -6,6 +6,7 @@ sorted by key. docs/index.md describes the format.
 
 import json
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, asdict, fields
 from functools import cached_property
@@ -24,28 +25,36 @@ _GZIP = 31
 
 
 class Section(Mapping[str, Any]):
-    """One section, unpacked on first use, with each line parsed on request."""
+    """One section, unpacked on first use, with each line found and parsed on request."""
 
     def __init__(self, member: bytes, name: str) -> None:
         self._member = member
         self._name = name
 
     @cached_property
-    def _lines(self) -> dict[str, bytes]:
+    def _lines(self) -> list[bytes]:
         try:
-            lines = _inflate(self._member)[0].split(b"\n")[:-1]
-            return {line[: line.index(b"\t")].decode(): line for line in lines}
-        except (zlib.error, ValueError) as error:
+            return _inflate(self._member)[0].split(b"\n")[:-1]
+        except zlib.error as error:
             raise _damaged(self._name) from error
 
+    def _find(self, key: str) -> bytes | None:
+        """A key's JSON. The lines are sorted, and a tab sorts before any character of a key."""
+        start = key.encode(errors="replace") + b"\t"
+        place = bisect_left(self._lines, start)
+        line = self._lines[place] if place < len(self._lines) else b""
+        return line[len(start) :] if line.startswith(start) else None
+
     def __getitem__(self, key: str) -> Any:
-        return json.loads(self._lines[key].partition(b"\t")[2])
+        if (text := self._find(key)) is None:
+            raise KeyError(key)
+        return json.loads(text)
 
     def __contains__(self, key: object) -> bool:
-        return key in self._lines
+        return isinstance(key, str) and self._find(key) is not None
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._lines)
+        return (line.partition(b"\t")[0].decode(errors="replace") for line in self._lines)
 
     def __len__(self) -> int:
         return len(self._lines)

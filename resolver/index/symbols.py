@@ -1,8 +1,8 @@
 """Which source file and target define a C++ symbol. `tools/history/symbols.py` makes the tables."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from resolver.index import store
 from resolver.index.bundle import FOLDER, version_key
@@ -11,8 +11,7 @@ SUFFIX = ".symbols.gz"
 _MOST_SOURCES = 3
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     name: str
     sources: tuple[str, ...]
     targets: tuple[str, ...]
