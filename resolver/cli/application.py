@@ -20,6 +20,7 @@ COMMANDS = (
     "rebuild",
     "fold",
     "explain",
+    "requires",
 )
 
 _EXIT_CODES = """\b

@@ -1,7 +1,7 @@
 """The ops that come in a package of their own, or in one of TensorFlow 1's contrib libraries."""
 
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from resolver.history.releases import FOLDER
 from resolver.index import store
@@ -11,8 +11,7 @@ _PACKAGES = {"horovod": "Horovod"}
 _MODULES = {"horovod": "horovod.tensorflow"}
 
 
-@dataclass(frozen=True)
-class AddOn:
+class AddOn(NamedTuple):
     package: str
     """`tensorflow-text`, or `tf.contrib.seq2seq`."""
     module: str

@@ -23,7 +23,7 @@ class BorrowedIndex(Index):
         newer = [version for version in versions if position(version) > here]
         self._lenders = [bundled_index(v) for v in dict.fromkeys([versions[0], *newer[:1]])]
         self.nearest = self._lenders[0]
-        super().__init__(self.nearest._data, release)
+        super().__init__(self.nearest._data, release, lazy=True)
         self.release = replace(self.nearest.release, version=wheel_of(release).version)
 
     def differs(self, op: str) -> bool:

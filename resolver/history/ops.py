@@ -1,8 +1,9 @@
 """Which releases have an op, each of its attributes and each of its CPU kernels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
+from typing import NamedTuple
 
 from resolver.history.releases import FOLDER, read_spans
 from resolver.index import AttrDef, Kernel, OpDef, store
@@ -11,8 +12,7 @@ Releases = tuple[str, ...]
 """Minor releases, oldest first."""
 
 
-@dataclass(frozen=True)
-class OpHistory:
+class OpHistory(NamedTuple):
     name: str
     defined: Releases = ()
     """Empty for an op that no release has."""
@@ -30,6 +30,13 @@ class OpHistory:
     def kernels(self, release: str) -> list[Kernel]:
         """The CPU and DEFAULT kernels of one release. They have no class, source or target."""
         return [kernel for held, kernel in self.registrations if release in held]
+
+    def eras(self) -> tuple[Releases, ...]:
+        """The runs of releases in which nothing about the op changed."""
+        changes = [held for held, _, _ in self.attrs] + [held for held, _ in self.registrations]
+        spans = set(map(frozenset, changes))
+        runs = groupby(self.defined, lambda release: [release in held for held in spans])
+        return tuple(tuple(run) for _, run in runs)
 
     def having(self, attribute: str) -> Releases:
         """The releases in which the op has an attribute."""

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
+from typing import NamedTuple
 
 from resolver.system.resources import resource
 
@@ -28,8 +28,7 @@ PHRASES = (
 _VERSION = re.compile(r"[vr]?(\d{1,2}\.\d{1,3})(?:\.(?:\d{1,3}|[x*])(?:[-.+]?[a-z][\w.+-]*)?)?")
 
 
-@dataclass(frozen=True)
-class Wheel:
+class Wheel(NamedTuple):
     """The wheel that a release's facts were read from."""
 
     version: str
@@ -53,9 +52,10 @@ def wheel_of(release: str) -> Wheel:
     return _wheels()[release]
 
 
-def printing(phrase: str) -> list[str]:
+@cache
+def printing(phrase: str) -> frozenset[str]:
     """The releases whose messages may contain one of `PHRASES`."""
-    return [release for release, wheel in _wheels().items() if phrase in wheel.phrases]
+    return frozenset(release for release, wheel in _wheels().items() if phrase in wheel.phrases)
 
 
 def release_of(version: str) -> str:

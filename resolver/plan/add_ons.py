@@ -46,7 +46,7 @@ def in_serving(add_on: AddOn) -> str:
         )
     if add_on.is_contrib:
         return f"In Serving, use a 1.x server, with the op's library in {SERVING_OPS}."
-    return f"For Serving, build the server with {add_on.package}'s ops in {SERVING_OPS}."
+    return f"For Serving, link {add_on.package}'s ops into the server, through {SERVING_OPS}."
 
 
 def everywhere(add_on: AddOn) -> str:

@@ -43,12 +43,12 @@ def serving_kernels(need: Need, index: Index, device: str) -> list[Kernel]:
 def releases_serving(need: Need) -> Releases:
     """The releases whose wheel has a CPU kernel for the need."""
     past = op_history(need.op)
-    return tuple(
-        release
-        for release in past.defined
-        if (op_def := past.definition(release))
-        and _serving(need, op_def, past.kernels(release), "CPU")
-    )
+    serving: Releases = ()
+    for era in past.eras():
+        op_def = past.definition(era[0])
+        if op_def and _serving(need, op_def, past.kernels(era[0]), "CPU"):
+            serving += era
+    return serving
 
 
 def _serving(need: Need, op_def: OpDef, kernels: Sequence[Kernel], device: str) -> list[Kernel]:

@@ -150,7 +150,10 @@ def _gap(unmet: Requirement, release: str) -> Gap:
     if unmet.releases:
         newer = position(release) < position(unmet.releases[-1])
         cure = "Upgrade the runtime" if newer else "Use an older runtime"
-        kind = Kind.TYPE_MISMATCH if unmet.what == "kernel" and need.types else Kind.VERSION_SKEW
+        kind = Kind.VERSION_SKEW
+        if unmet.what == "kernel":
+            has_others = op_history(need.op).kernels(release)
+            kind = Kind.TYPE_MISMATCH if has_others else Kind.MISSING_KERNEL
         return Gap(
             need,
             kind,
