@@ -1,7 +1,7 @@
 """Explaining an error text.
 
-`cleaning` repairs it, `symptoms` finds the `wordings` in it, `situation` tells what kind of program
-wrote it, and `diagnosis` picks one of the `cures`.
+`cleaning` repairs it, `symptoms` finds the `wordings` in it, `details` reads each one, `situation`
+tells what kind of program wrote them, and `diagnosis` picks one of the `cures`.
 """
 
 import io

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from resolver.explain.cures import definitions, devices, kernels, linking, lite
+from resolver.explain.cures import definitions, devices, kernels, linking, lite, symbols
 from resolver.explain.cures.case import CHECK, Case, Cure
 from resolver.explain.records import Cause, Symptom
 from resolver.explain.records import Finding as Finding
@@ -11,13 +11,14 @@ from resolver.model import Needs
 from resolver.plan import Kind, gaps
 
 # The symptoms whose wording alone settles which cure to look for.
+_BY_WORDING = {"lite_builtin": lite.old_interpreter, "lite_custom": lite.custom_op}
 _BY_KIND: dict[Kind | Cause, Callable[[Case], Cure]] = {
     Kind.FLEX_MISSING: lite.flex_missing,
     Kind.VERSION_SKEW: definitions.unknown_attribute,
     Kind.UNKNOWN_OP_WARNING: definitions.orphan_kernel,
     Cause.NO_SESSION_FACTORY: linking.no_session_factory,
     Cause.DUPLICATE_KERNEL: linking.duplicate,
-    Cause.LINK_ERROR: linking.undefined_symbol,
+    Cause.LINK_ERROR: symbols.undefined_symbol,
 }
 
 
@@ -40,8 +41,8 @@ def diagnose(symptom: Symptom, index: Index, needs: Needs | None = None) -> Find
 
 def _cure(case: Case) -> Cure:
     symptom = case.symptom
-    if by_kind := _BY_KIND.get(symptom.kind):
-        return by_kind(case)
+    if settled := _BY_WORDING.get(symptom.wording) or _BY_KIND.get(symptom.kind):
+        return settled(case)
     if not symptom.op:
         return Cure(symptom.kind, ["The text does not name the op. Paste the whole error.", CHECK])
     if symptom.device.startswith(("XLA", "TPU")):
@@ -52,8 +53,8 @@ def _cure(case: Case) -> Cure:
         return linking.dropped_registrars(case)
     if devices.is_on_plug_in(case):
         return devices.not_in_plug_in(case)
-    in_python = symptom.device == "GPU"  # The op did run there, and only its pin is at fault.
-    if gaps.is_python_only(case.index.kernels(symptom.op)) and not in_python:
+    # A Python callback that is pinned to a GPU is in Python already, and only its pin is at fault.
+    if gaps.is_python_only(case.index.kernels(symptom.op)) and symptom.device != "GPU":
         gap = gaps.diagnose(case.need, case.index, "CPU")
         return Cure(gap.kind, [gap.message + ".", gap.advice])
     if symptom.kind is Kind.MISSING_OP_DEF:

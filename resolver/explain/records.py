@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from resolver.dtypes import Types
-from resolver.explain.situation import Runtime, Situation
+from resolver.explain.situation import NOTHING_KNOWN, Runtime, Situation
 from resolver.index import Kernel
 from resolver.plan import Kind
 
@@ -46,10 +46,10 @@ class Symptom:
     warning: bool = False
     """The program logged it and went on."""
     subject: str = ""
-    """What the error names in place of an op: a C++ symbol, or the target of a session."""
+    """What else it names: a symbol, a session's target or a TFLite op's version."""
     source: str = ""
     """The library that could not be loaded, where the error names one."""
-    situation: Situation = field(default_factory=Situation)
+    situation: Situation = NOTHING_KNOWN
 
 
 @dataclass(frozen=True)

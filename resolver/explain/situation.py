@@ -1,8 +1,8 @@
 """What a log tells of the program that failed: how it got its TensorFlow, and which one."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from resolver.history import Releases, known_releases, release_of
 from resolver.history.releases import PHRASES, printing
@@ -34,6 +34,11 @@ class Runtime(str, Enum):
         return self is not Runtime.UNKNOWN and not self.has_file_lists and self is not Runtime.BAZEL
 
     @property
+    def may_be_mobile(self) -> bool:
+        """Its language also runs on phones, where TensorFlow is built with fewer ops."""
+        return self in (Runtime.JAVA, Runtime.DOTNET)
+
+    @property
     def has_file_lists(self) -> bool:
         """It is built from lists of source files, and not from kernel targets."""
         return self in (Runtime.ANDROID, Runtime.IOS, Runtime.FLUTTER, Runtime.MAKEFILE)
@@ -43,15 +48,16 @@ class Runtime(str, Enum):
 # on or called from. Signs are separated by spaces, and matched with all white space taken out.
 _RUNTIME_SIGNS = {
     Runtime.FLUTTER: "flutter Flutter .dart:",
-    Runtime.MAKEFILE: "contrib/makefile tools/make/ libtensorflow-core.a tf_op_files",
+    Runtime.MAKEFILE: "contrib/makefile tools/make/ libtensorflow-core tf_op_files",
     Runtime.ANDROID: "AndroidRuntime TensorFlowInferenceInterface contrib.android android.os. "
     "android.app. tensorflow_inference E/native Enative: E/tflite Etflite: /data/app/",
     Runtime.IOS: ".mm: /Pods/ TensorFlow-experimental iPhone CoreSimulator .swift:",
     Runtime.SERVING: "tensorflow_serving tensorflow_model_server tensorflow/serving "
     "Loadingservable _InactiveRpcError _Rendezvous",
     Runtime.NODE: "tfjs-node node_modules FailedtoloadSavedModel:",
-    Runtime.DOTNET: "Tensorflow.TensorflowException TensorFlow.TFException Tensorflow.Status. "
-    "Tensorflow.InvalidArgumentError Microsoft.ML TensorFlowSharp SciSharp .cs:line",
+    Runtime.DOTNET: "Tensorflow.TensorflowException TFException TensorFlow.TFStatus "
+    "Tensorflow.Status. Tensorflow.InvalidArgumentError Microsoft.ML TensorFlowSharp SciSharp "
+    ".cs:line",
     Runtime.JAVA: 'org.tensorflow. Exceptioninthread" java.lang.IllegalArgumentException',
     Runtime.C_API: "tensorflow/go tfgo goroutine panickedat cppflow tritonserver "
     "model_repository_manager model_lifecycle.cc libtensorflow.so libtensorflow.2 tensorflow.dll "
@@ -68,7 +74,7 @@ _PLUG_IN_SIGNS = {
     "Intel's extension": "intel_extension_for_tensorflow itex/core",
 }
 _AHEAD_OF_TIME_SIGNS = "tfcompile aot_compile_cpu"
-_LITE_SIGNS = "TfLiteFlexDelegate tensorflow.lite tflite"
+_LITE_SIGNS = "TfLiteFlexDelegate org.tensorflow.lite /tflite tflite: tflite_runtime"
 _SIGNS = frozenset(
     " ".join(
         [
@@ -87,8 +93,7 @@ _VERSION = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Situation:
+class Situation(NamedTuple):
     runtime: Runtime = Runtime.UNKNOWN
     version: str = ""
     """The TensorFlow version that the log states."""
@@ -120,6 +125,9 @@ class Situation:
         if self.runtime.has_file_lists and not self.lite and _LAST_MOBILE_RELEASE in releases:
             return f"{_LAST_MOBILE_RELEASE} or older"
         return f"{releases[-1]} or older" if releases[-1] != known_releases()[-1] else ""
+
+
+NOTHING_KNOWN = Situation()
 
 
 class Signs:

@@ -2,6 +2,15 @@
 
 import re
 
+LONGEST_SYMBOL = 4000
+DEPENDENCIES = {
+    "cblas_": "BLAS: on Apple's platforms, link the Accelerate framework",
+    "google::protobuf::": "protobuf: link the very version that TensorFlow was compiled with",
+    "absl::": "Abseil: link the very version that TensorFlow was compiled with",
+    "nsync::": "nsync: link the libnsync.a that was built with TensorFlow",
+}
+"""How the symbols of the libraries that TensorFlow calls begin, and where each is to be had."""
+
 # The namespaces of TensorFlow's own code, and the prefixes of its C APIs.
 _OWN = r"(?:tensorflow|tsl|stream_executor|tflite|xla)::"
 _C_NAME = re.compile(r"(?:__imp_)?_?((?:TFE?_|TfLite)[A-Z]\w{1,80})")
@@ -25,11 +34,18 @@ def qualified_name(symbol: str) -> str:
     head = re.split(r"[('\"<>]", symbol, maxsplit=1)[0]
     # A result type may stand before the name, with the space between them gone.
     names = re.findall(rf"{_OWN}(?:(?!{_OWN})[\w:~])+", head)
-    return names[-1] if names else ""
+    # What is left of `operator()` has lost its brackets with the parameters.
+    return re.sub(r"::operator$", "::operator()", names[-1]) if names else ""
 
 
 def is_tensorflows(name: str) -> bool:
     return bool(re.match(_OWN, name) or _C_NAME.match(name))
+
+
+def dependency_of(symbol: str) -> str:
+    """The key of `DEPENDENCIES` that a symbol starts with, if any."""
+    name = qualified_name(symbol) if _MANGLED.match(symbol) else symbol.removeprefix("vtablefor")
+    return next((prefix for prefix in DEPENDENCIES if name.lstrip("_").startswith(prefix)), "")
 
 
 def _demangle(symbol: str, position: int) -> str:

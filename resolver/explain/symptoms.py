@@ -1,24 +1,24 @@
 """Finding the distinct errors in a log, however long it is."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import IO
 
 from resolver import dtypes
 from resolver.explain.cleaning import blocks, clean
+from resolver.explain.details import Message
 from resolver.explain.records import Symptom as Symptom
 from resolver.explain.situation import Signs
-from resolver.explain.wordings import HINTS, WORDINGS, Message, symptoms_of
+from resolver.explain.symbol_names import LONGEST_SYMBOL
+from resolver.explain.wordings import HINTS, matches, symptoms_of, wordings_in
 from resolver.index.summaries import squash
 
 MAX_SYMPTOMS = 1000
 MAX_MESSAGE = 1 << 16
 """How far a message is followed, in characters."""
 
-_LEAD_IN = 400
-"""How far back a message is followed, to the start of its line in the log."""
-_ANY = re.compile("|".join(pattern for pattern, _ in WORDINGS.values()))
+_MOST_LOOKS = 4
+"""Signs of the situation are slow to look for, so only a log's start and first errors get that."""
 
 
 @dataclass
@@ -56,33 +56,35 @@ def read_log(stream: IO[bytes]) -> Reading:
 
 
 def _messages(stream: IO[bytes], signs: Signs) -> Iterator[Message]:
-    text, start = "", 0
+    text, start, looks = "", 0, 0
     follows_hint = False
-    for block in blocks(stream):
-        has_hint = any(hint in block for hint in HINTS)
+    for number, block in enumerate(blocks(stream)):
+        has_hint = number == 0 or any(hint in block for hint in HINTS)
         if has_hint or follows_hint:
             cleaned = clean(block)
-            # Cleaning repairs some signs, and takes away those that are a line's prefix.
-            signs.look_at(cleaned + squash(block))
             text += cleaned
+            if looks < _MOST_LOOKS and (number == 0 or wordings_in(cleaned)):
+                # Cleaning repairs some signs, and takes away those that are a line's prefix.
+                signs.look_at(text + squash(block))
+                looks += 1
         follows_hint = has_hint
         # The end is held back, since a message there may go on in the next block.
         settled = max(len(text) - MAX_MESSAGE, start) if has_hint else len(text)
         yield from _split(text, start, settled)
-        start = min(settled, _LEAD_IN)
+        start = min(settled, LONGEST_SYMBOL)
         text = text[settled - start :]
     yield from _split(text, start, len(text))
 
 
 def _split(text: str, start: int, stop: int) -> Iterator[Message]:
     """The messages that begin between two places in a text."""
-    matches = _ANY.finditer(text, start) if start < stop else iter(())
-    match, previous = next(matches, None), 0
-    while match and match.start() < stop:
-        following = next(matches, None)
-        end = min(following.start() if following else len(text), match.end() + MAX_MESSAGE)
-        group = match.lastindex or 1
-        before = text[max(match.start() - _LEAD_IN, previous) : match.start()]
-        yield Message(list(WORDINGS)[group - 1], match[group], before, text[match.end() : end])
+    found = matches(text, start) if start < stop else []
+    ends = [match.start() for match, _ in found[1:]] + [len(text)]
+    previous = 0
+    for (match, wording), end in zip(found, ends, strict=False):
+        if match.start() >= stop:
+            return
+        before = text[max(match.start() - LONGEST_SYMBOL, previous) : match.start()]
+        after = text[match.end() : min(end, match.end() + MAX_MESSAGE)]
+        yield Message(wording, match[1] if match.lastindex else "", before, after)
         previous = match.end()
-        match = following

@@ -13,17 +13,10 @@ from hypothesis import strategies as st
 from resolver.explain import explain_text
 from resolver.explain.cleaning import BLOCK
 from resolver.explain.symptoms import read_log
+from tests.explain.texts import no_kernel
 from tests.support import EXAMPLES, node, run, run_json, write_graph
 
 KERNELS = "//tensorflow/core/kernels:"
-
-
-def no_kernel(op, attrs="T=DT_FLOAT", kernels="<no registered kernels>", name="n", devices="CPU"):
-    return (
-        f"Invalid argument: No OpKernel was registered to support Op '{op}' used by "
-        f"{{{{node {name}}}}} with these attrs: [{attrs}]\nRegistered devices: [{devices}]\n"
-        f"Registered kernels:\n  {kernels}\n\n\t [[{name}]]\n"
-    )
 
 
 def prefixed(prefix):

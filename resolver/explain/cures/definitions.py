@@ -128,7 +128,7 @@ def _left_out(case: Case) -> Cure:
         said.append(f"{_arrival('The op', defined)} If the runtime is older, upgrade it first.")
     if case.runtime is Runtime.BAZEL:
         return Cure(Kind.MISSING_OP_DEF, [*said, f"Add {in_bazel}", CHECK], targets)
-    if case.runtime.has_file_lists or case.runtime is Runtime.JAVA:
+    if case.runtime.has_file_lists or case.runtime.may_be_mobile:
         return Cure(Kind.MISSING_OP_DEF, [*said, in_lists], lists)
     if case.runtime.is_stock:
         return Cure(Kind.MISSING_OP_DEF, [*said, runtimes.reduced(case)])

@@ -3,7 +3,7 @@
 from resolver import dtypes
 from resolver.explain.cures.case import Case, Cure
 from resolver.explain.records import Cause
-from resolver.history import describe
+from resolver.history import describe, op_history
 from resolver.plan import Kind
 
 RUN_ON_CPU = (
@@ -50,9 +50,10 @@ def not_compilable(case: Case) -> Cure:
             "Move it outside the compiled function, or turn XLA off: jit_compile=False in "
             "tf.function, in Keras's compile() and in the optimizer."
         )
+    with_xla = op_history("Const").compiled
     if is_dtype:
         said.append("Or cast its input to a dtype that XLA takes.")
-    elif (compiled := case.past.compiled) and set(case.past.defined) - set(compiled):
+    elif (compiled := case.past.compiled) and set(case.may_lack(compiled)) & set(with_xla):
         said.append(f"XLA has the op in TensorFlow {describe(compiled)}, so upgrading may help.")
     return Cure(Cause.XLA_UNSUPPORTED, said)
 

@@ -11,10 +11,14 @@ from resolver.explain.records import Cause
 from resolver.explain.situation import Runtime
 from resolver.history import add_ons_with, describe
 from resolver.history.borrowing import index_of_release
-from resolver.index import Kernel, OpDef
+from resolver.index import Kernel, OpDef, bundled_versions
 from resolver.plan import Kind, add_ons, gaps, grappler
 from resolver.plan.lookup import accepts
 
+_NO_GPU_SEEN = (
+    "TensorFlow sees no GPU: check that it is a CUDA build, and the driver, the versions of CUDA "
+    "and cuDNN, and CUDA_VISIBLE_DEVICES."
+)
 _SLIM = (
     "Slim mobile builds cut dtypes, as does an ops_to_register.h made for another model: rebuild "
     "with -D__ANDROID_TYPES_FULL__ and a header from `resolver header`."
@@ -49,7 +53,7 @@ def _not_tensorflows(case: Case) -> Cure:
     elif symptom.device == "GPU":
         advice = f"Its library has no GPU kernel, or was built without CUDA. {RUN_ON_CPU}"
     elif on:
-        advice = f"Its library has kernels only for {on}: run it where TensorFlow sees that device."
+        advice = f"Its library has kernels only for {on}. {_NO_GPU_SEEN * (on == 'GPU')}".strip()
     else:
         advice = (
             "Its definition is loaded, but none of its kernels. Load or link the library that has "
@@ -79,9 +83,8 @@ def _in_no_build(case: Case) -> Cure:
         )
     elif any(kernel.device == "GPU" for kernel in symptom.listed):
         said.append(
-            "This build has the CUDA kernel, but sees no GPU: check the driver, the versions of "
-            "CUDA and cuDNN, and CUDA_VISIBLE_DEVICES. With no GPU, export the model on a CPU, so "
-            "that TensorFlow picks an implementation for it."
+            f"This build has the CUDA kernel. {_NO_GPU_SEEN} With no GPU, export the model on a "
+            "CPU, so that TensorFlow picks an implementation for it."
         )
     else:
         said += [gap.advice, "To run it on a GPU takes a CUDA build of the runtime."]
@@ -91,17 +94,17 @@ def _in_no_build(case: Case) -> Cure:
 
 
 def _only_on_cpu(case: Case) -> Cure:
-    versions = ", ".join(gaps.versions_serving(case.need, "GPU"))
-    return Cure(
-        Kind.DEVICE_MISMATCH,
-        [
-            f"That build has no GPU kernel of {case.op} for this node. {RUN_ON_CPU}",
-            f"A CUDA build of TensorFlow {versions} has one, for some dtypes at least."
-            if versions
-            else "",
-        ],
-        [] if case.runtime.is_stock else case.kernel_targets("GPU"),
-    )
+    said = [f"That build has no GPU kernel of {case.op} for this node.", RUN_ON_CPU]
+    versions = gaps.versions_serving(case.need, "GPU")
+    if versions == bundled_versions():
+        said.append(
+            f"CUDA builds have had one since {versions[0]} or earlier. So either the node's dtype "
+            "is one that it lacks, or the GPU is that of a plug-in, such as Metal or DirectML, "
+            "which no dep extends."
+        )
+    elif versions:
+        said.append(f"Or upgrade: a CUDA build of TensorFlow {', '.join(versions)} has one.")
+    return Cure(Kind.DEVICE_MISMATCH, said)
 
 
 def _fewer_types(case: Case, op_def: OpDef) -> Cure:
@@ -169,14 +172,14 @@ def _left_out(case: Case) -> Cure:
     if too_old and runtime.is_stock and (packages := add_ons_with(case.op)):
         lead = f"In that release, the kernels of {case.op} are in {packages[0].package}."
         return Cure(Cause.ADD_ON_PACKAGE, [lead, runtimes.load_add_on(case, packages[0]), *upgrade])
-    if too_old and runtime.is_stock:
+    if too_old and (runtime.is_stock or case.symptom.kind is Kind.DEVICE_MISMATCH):
         has_others = any(case.past.kernels(release) for release in too_old)
-        kind = Kind.TYPE_MISMATCH if has_others else Kind.VERSION_SKEW
+        kind = Kind.TYPE_MISMATCH if has_others else case.symptom.kind
         return Cure(kind, [f"The runtime is too old to run this {case.op} on the CPU.", *upgrade])
     lead = f"The library was built without the {device} kernel of {case.op}."
     sources = sorted({kernel.source for kernel in case.kernels(device)})
-    # Every desktop jar has the kernel, so a Java program that lacks it runs on Android.
-    if runtime.has_file_lists or runtime is Runtime.JAVA:
+    # Every desktop build has the kernel, so a Java or Unity program that lacks it is on a phone.
+    if runtime.has_file_lists or runtime.may_be_mobile:
         how, lists = runtimes.add_to_file_lists(case, sources)
         return Cure(Kind.MISSING_KERNEL, [lead, how, *upgrade[:1]], lists)
     if runtime.is_stock:

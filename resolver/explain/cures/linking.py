@@ -3,9 +3,7 @@
 from resolver.explain.cures.case import Case, Cure
 from resolver.explain.records import Cause
 from resolver.explain.situation import Runtime
-from resolver.history import add_ons_with, describe, op_history
-from resolver.history.add_ons import add_on_of_folder
-from resolver.index.symbols import Definition, find_definition
+from resolver.history import add_ons_with
 from resolver.plan import Kind
 
 # Every graph has these, and every build registers them, so no list of deps explains their lack.
@@ -104,63 +102,3 @@ def duplicate(case: Case) -> Cure:
             "Keep one, and name each archive only once after --whole-archive or -force_load."
         )
     return Cure(Cause.DUPLICATE_KERNEL, said)
-
-
-def undefined_symbol(case: Case) -> Cure:
-    symptom = case.symptom
-    found = find_definition(symptom.subject, case.index.release.version, symptom.device == "GPU")
-    found = found or _generated_op(symptom.subject)
-    where = _where(symptom.subject, found)
-    if symptom.source and (case.runtime.is_stock or symptom.wording != "undefined_reference"):
-        return Cure(Cause.LINK_ERROR, [*_built_for_another(symptom.source), where])
-    if found and found.name.startswith(("TF_", "TFE_")):
-        how = "Link the C library, with -ltensorflow after your own objects."
-    elif found and found.sources[0].startswith("tensorflow/core/kernels/"):
-        how = (
-            "A kernel's file was compiled without its helper: put that file in the build's list of "
-            "sources, or depend on that target."
-        )
-    else:
-        how = (
-            "In Bazel, depend on its target. With prebuilt libraries, link -ltensorflow_cc and "
-            "-ltensorflow_framework after your own objects, and compile with the headers and the "
-            "_GLIBCXX_USE_CXX11_ABI that they were built with."
-        )
-    if symptom.wording == "unresolved_symbol":
-        how += " On Windows, the DLL exports only some C++ symbols: export it, or use the C API."
-    return Cure(Cause.LINK_ERROR, [where, how], found.targets if found else ())
-
-
-def _generated_op(name: str) -> Definition | None:
-    """The C++ client's class for an op, which is in no source file."""
-    op = name.removeprefix("tensorflow::ops::").partition("::")[0]
-    if not name.startswith("tensorflow::ops::") or not (releases := op_history(op).defined):
-        return None
-    return Definition(name, ("a generated file",), ("//tensorflow/cc:cc_ops",), describe(releases))
-
-
-def _where(name: str, found: Definition | None) -> str:
-    if not found:
-        return f"No source file of the bundled versions of TensorFlow defines {name}."
-    targets = f" (target {' or '.join(found.targets)})" if found.targets else ""
-    files = " and ".join(found.sources)
-    return f"In TensorFlow {found.version}, {found.name} is defined in {files}{targets}."
-
-
-def _built_for_another(library: str) -> list[str]:
-    name = library.rpartition("/")[2]
-    said = (
-        f"{name} was built for another TensorFlow than the one that loads it, or with other flags."
-    )
-    package = next(filter(None, map(add_on_of_folder, library.split("/")[:-1])), None)
-    if package:
-        return [
-            said,
-            f"Install the {package.package} that was built for your TensorFlow's release.",
-        ]
-    return [
-        said,
-        "Install the version of its package that matches. If you compile it, do so again with "
-        "tf.sysconfig.get_compile_flags() and, after the objects, get_link_flags(): they give the "
-        "ABI and -ltensorflow_framework.",
-    ]

@@ -1,6 +1,7 @@
 """Cures for a TFLite model whose interpreter lacks an op."""
 
 from resolver.explain.cures.case import Case, Cure
+from resolver.explain.records import Cause
 from resolver.explain.situation import Runtime
 from resolver.history import add_ons_with
 from resolver.plan import Kind
@@ -46,3 +47,40 @@ def flex_missing(case: Case) -> Cure:
     is_built = case.runtime in (Runtime.BAZEL, Runtime.UNKNOWN)
     targets = [_FLEX_DELEGATE, *case.kernel_targets("CPU")] if is_built else []
     return Cure(Kind.FLEX_MISSING, said, targets)
+
+
+def custom_op(case: Case) -> Cure:
+    op = case.op
+    if case.past.defined:
+        advice = (
+            f"The converter kept TensorFlow's {op} as a custom op, which no interpreter has. "
+            "Convert the model again with tf.lite.OpsSet.SELECT_TF_OPS in place of "
+            "allow_custom_ops, and link the Flex delegate."
+        )
+        return Cure(Kind.FLEX_MISSING, [advice, _LINKING.get(case.runtime, "")])
+    if packages := add_ons_with(op):
+        advice = (
+            f"{op} belongs to {packages[0].package}. Link that package's TFLite kernel and "
+            "register it with the interpreter, or convert with SELECT_TF_OPS and link a Flex "
+            "delegate that has it."
+        )
+        return Cure(Cause.ADD_ON_PACKAGE, [advice])
+    advice = (
+        f"{op} is a custom TFLite op. Register its kernel with the interpreter's op resolver, or "
+        "load the delegate that runs it, from the project that made the model."
+    )
+    return Cure(Kind.MISSING_OP_DEF, [advice])
+
+
+def old_interpreter(case: Case) -> Cure:
+    version = case.symptom.subject
+    return Cure(
+        Kind.VERSION_SKEW,
+        [
+            f"The interpreter lacks {version and f'version {version} of '}TFLite's {case.op}, so "
+            "the model is newer than its runtime.",
+            "Upgrade the TFLite runtime to the converter's version, or convert with the runtime's.",
+            "If the program lists its own ops, as on a microcontroller, register this one with its "
+            "op resolver.",
+        ],
+    )

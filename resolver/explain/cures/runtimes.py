@@ -1,6 +1,6 @@
 """How each kind of runtime is upgraded, given an add-on, or rebuilt with more in it."""
 
-import posixpath
+import re
 from collections.abc import Sequence
 
 from resolver.explain.cures.case import Case
@@ -9,19 +9,25 @@ from resolver.history import AddOn, Releases, known_releases
 from resolver.plan import add_ons
 
 UNTOLD = "The text does not tell how the runtime was built."
+MAKEFILE_LIST = "tensorflow/contrib/makefile/tf_op_files.txt"
 REQUIRES = "`resolver requires MODEL` gives the oldest release that has all of the model's ops."
 
 _BUILT_RELEASE = "2.14"
 """The release that `resolver build` compiles."""
+_BUILD = (
+    "For the C API on Linux's CPUs, `resolver build MODEL --out DIR` makes a small libtensorflow "
+    f"{_BUILT_RELEASE} that has it."
+)
 _UPGRADES = {
     Runtime.PIP: "Upgrade TensorFlow to {release} or later: pip install 'tensorflow>={release}'.",
     Runtime.JAVA: "Upgrade to a jar that holds TensorFlow {release} or later, as "
     "TensorFlow.version() shows: org.tensorflow:tensorflow stops at 1.15, and "
     "org.tensorflow:tensorflow-core-platform has the later ones.",
-    Runtime.NODE: "tfjs-node brings its own libtensorflow, 2.9.1 even in tfjs-node 4.22, whatever "
-    "Python has. Upgrade that to {release} or later, by rebuilding tfjs-node with a "
-    "scripts/custom-binary.json that names it.",
-    Runtime.DOTNET: "Upgrade the package SciSharp.TensorFlow.Redist to {release} or later.",
+    Runtime.NODE: "tfjs-node brings its own libtensorflow, which is only 2.9.1 in tfjs-node 4.22. "
+    "Upgrade that to {release} or later: with a newer tfjs-node where that is enough, else by "
+    "rebuilding it with a scripts/custom-binary.json that names the library.",
+    Runtime.DOTNET: "Upgrade the native library to {release} or later: for TensorFlow.NET and "
+    "ML.NET it is the package SciSharp.TensorFlow.Redist, and TensorFlowSharp stops at 1.15.",
     Runtime.SERVING: "Upgrade the model server, such as the tensorflow/serving image, to {release} "
     "or later.",
     Runtime.ANDROID: "Upgrade the library to {release} or later. For what TensorFlow 1 lacks, that "
@@ -39,6 +45,8 @@ _MOBILE_LISTS = (
     "android_core_ops",
     "android_extended_ops",
 )
+_IMAGE_CODEC = re.compile(r"(De|En)code(Jpeg|Png|Gif|Image|AndCropJpeg)")
+_STRIP = "If the node serves only training or input, strip it from the graph instead."
 _KERNELS_PACKAGE = "//tensorflow/core/kernels:"
 
 
@@ -48,13 +56,11 @@ def upgrade(case: Case, releases: Releases) -> list[str]:
     if last != known_releases()[-1]:
         return [f"Use a runtime from {first} to {last}, or export the model again without it."]
     how = _UPGRADES.get(case.runtime, "Upgrade the runtime to TensorFlow {release} or later.")
+    can_build = case.runtime in (Runtime.C_API, Runtime.UNKNOWN) and _BUILT_RELEASE in releases
     return [
         how.format(release=first),
         "Or export the model with the runtime's own version.",
-        f"For the C API on Linux, `resolver build MODEL --out DIR` makes a small libtensorflow "
-        f"{_BUILT_RELEASE} that has it."
-        if case.runtime in (Runtime.C_API, Runtime.UNKNOWN) and _BUILT_RELEASE in releases
-        else "",
+        _BUILD if can_build else "",
     ]
 
 
@@ -98,29 +104,31 @@ def load_custom_op(case: Case) -> str:
 
 def add_to_file_lists(case: Case, sources: Sequence[str]) -> tuple[str, list[str]]:
     """How a mobile or Makefile build gets some source files, and the labels that this names."""
+    if _IMAGE_CODEC.fullmatch(case.op):
+        return (
+            "Mobile builds have no image codecs. Decode or encode the image outside the graph: "
+            "feed or fetch the tensor of pixels, and strip this node from the model."
+        ), []
     files = " and ".join(sources)
-    lists = [t for name in _MOBILE_LISTS if (t := case.index.target(_KERNELS_PACKAGE + name))]
-    label = lists[-1].label if lists else _KERNELS_PACKAGE + "android_extended_ops"
     if case.runtime in (Runtime.MAKEFILE, Runtime.IOS):
         return (
             "The Makefile builds, iOS's among them, take no deps: they compile a list of files. "
-            f"Put {files} in tensorflow/contrib/makefile/tf_op_files.txt, and rebuild. If it is "
-            "there already, an ops_to_register.h left the op out: write that again with `resolver "
-            "header`."
+            f"Put {files} in {MAKEFILE_LIST}, and rebuild. If it is there already, an "
+            f"ops_to_register.h left the op out: write that again with `resolver header`. {_STRIP}"
         ), []
-    kernel_files = [s for s in sources if posixpath.basename(posixpath.dirname(s)) != "ops"]
-    is_listed = all(any(source in each.srcs for each in lists) for source in kernel_files)
-    version = case.index.release.version
-    return (
-        "The Android library (the AAR) takes no kernel deps: it is built from lists of files. "
-        + (
-            f"In TensorFlow {version} they have {files}, so the library is either older (upgrade "
-            f"it, or put the file in {label}) or selective (write its ops_to_register.h again "
-            "with `resolver header`). Then rebuild it."
-            if is_listed
-            else f"Put {files} in {label}, and rebuild it. Or convert the model to TFLite."
+    lists = [t for name in _MOBILE_LISTS if (t := case.index.target(_KERNELS_PACKAGE + name))]
+    label = lists[-1].label if lists else _KERNELS_PACKAGE + _MOBILE_LISTS[-1]
+    how = f"Put {files} in {label}, and rebuild it. Or convert the model to TFLite."
+    if all(any(k.source in each.srcs for each in lists) for k in case.kernels("CPU")):
+        how = (
+            f"In TensorFlow {case.index.release.version} they have this op, so the library is "
+            f"either older (upgrade it, or put {files} in {label}) or selective (write its "
+            "ops_to_register.h again with `resolver header`, and rebuild it)."
         )
-    ), [label]
+    lead = (
+        "The mobile library, such as Android's AAR, takes no deps: it is built from lists of files."
+    )
+    return f"{lead} {how} {_STRIP}", [label]
 
 
 def otherwise(sources: Sequence[str]) -> str:
@@ -135,10 +143,10 @@ def reduced(case: Case) -> str:
     """For a prebuilt runtime that lacks what its release's wheel has."""
     if not case.past.defined:
         return "TensorFlow's CPU builds leave it out: use a build for the hardware that it is for."
-    build = " On Linux, `resolver build MODEL --out DIR` makes one." * (
-        case.runtime is Runtime.C_API
-    )
-    return (
+    advice = (
         "The official Linux build has it, so this is a reduced one, as some builds for Windows and "
-        f"for small boards are. No dep helps: install a full or a newer build.{build}"
+        "for small boards are. No dep helps: install a full or a newer build."
     )
+    if case.runtime is Runtime.C_API and _BUILT_RELEASE in case.past.defined:
+        return f"{advice} {_BUILD}"
+    return advice

@@ -1,0 +1,213 @@
+"""What each of the `wordings` shows: its op, its device, its dtypes and the kernels that it lists.
+
+All text here has been through `cleaning`, so it has no white space.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from resolver.dtypes import Types
+from resolver.explain.records import Cause, Symptom
+from resolver.explain.symbol_names import (
+    LONGEST_SYMBOL,
+    dependency_of,
+    is_tensorflows,
+    qualified_name,
+)
+from resolver.history.add_ons import is_add_on_op
+from resolver.history.ops import op_history
+from resolver.index.summaries import parse_kernels, parse_types
+from resolver.plan import Kind
+
+
+class Message(NamedTuple):
+    wording: str
+    op: str
+    """Empty if the wording's first words do not name it."""
+    before: str
+    """The text that leads up to it."""
+    text: str
+    """The text from its first words to the next message."""
+
+
+OP = r"[A-Za-z_][\w>]{0,200}"
+QUOTE = "['\"]{0,2}"
+_DEVICE = r"XLA_[CG]PU(?:_JIT)?|XLA_TPU_JIT|[CGX]PU|DML|SYCL"
+_OPTIMIZERS = re.compile(r"ArithmeticOptimizer/|ConstantFolding/|LayoutOptimizer|/unary_ops_comp")
+
+
+def undefined(message: Message) -> Iterator[Symptom]:
+    yield Symptom(_whole(message), Kind.MISSING_OP_DEF)
+
+
+def orphan(message: Message) -> Iterator[Symptom]:
+    yield Symptom(message.op, Kind.UNKNOWN_OP_WARNING, warning=True)
+
+
+def flex(message: Message) -> Iterator[Symptom]:
+    yield Symptom(_known_start(message.op) or message.op, Kind.FLEX_MISSING)
+
+
+def attribute(message: Message) -> Iterator[Symptom]:
+    text = message.text
+    name = _first(text, rf"^(?:ibute)?{QUOTE}(\w{{1,200}}?){QUOTE}(?:notin|whichisnot)")
+    op = _first(text, rf"Op(?:<|&lt;)?name=({OP});", rf"NodeDef:[^=]{{0,500}}=({OP})\[")
+    is_ignored = "whichisnot" in text[:220]
+    yield Symptom(op, Kind.VERSION_SKEW, "", _types(op, text), attribute=name, warning=is_ignored)
+
+
+def no_kernel(message: Message) -> Iterator[Symptom]:
+    wording, text = message.wording, message.text
+    op = _whole(message) or _first(
+        text,
+        rf"Allkernelsregisteredforop({OP}):",
+        rf"Op:({OP}?)Nodeattrs:",
+        rf"(?:[Nn]ode[:.]|\}}\}})[^=\[]{{0,500}}=({OP})\[",
+        rf"\[Op:({OP})\]",
+        rf"^\.?Node:\{{\{{node({OP})\}}\}}",
+        rf"^:\{{\{{node({OP})\}}\}}",
+    )
+    devices = _first(text, r"Registereddevices:\[([\w,]{0,200})\]").split(",")
+    asked = _first(text, rf"^{QUOTE}(\w{{1,20}}?){QUOTE}devices", rf"^{QUOTE}({_DEVICE})")
+    listed = tuple(parse_kernels(op, text))
+    symptom = Symptom(
+        op,
+        Kind.MISSING_KERNEL,
+        asked or "CPU",
+        _types(op, text),
+        listed,
+        tuple(filter(None, devices)),
+        optimized=bool(_OPTIMIZERS.search(text[:1000])),
+    )
+    real = {kernel.device for kernel in listed if not kernel.device.startswith(("XLA", "TPU"))}
+    usable = {symptom.device, "DEFAULT", *symptom.devices}
+    # Eager execution lists every kernel, so a list with only XLA's has been cut short.
+    cut_short = wording == "no_device" and listed and not real and not symptom.types
+    if "attributesdidn'tmatch" in text or real & usable or cut_short:
+        yield replace(symptom, kind=Kind.TYPE_MISMATCH)
+    elif real or (wording == "pinned" and "Registeredkernels:" not in text):
+        yield replace(symptom, kind=Kind.DEVICE_MISMATCH)
+    else:
+        yield symptom
+
+
+def pinned(message: Message) -> Iterator[Symptom]:
+    """The node that the message names may only share a device with the one that is at fault."""
+    (named,) = no_kernel(message)
+    culprits = _lacking(named.device, message.text)
+    if named.op in culprits or not culprits:
+        yield named
+    else:
+        yield from _colocated(culprits, named.device)
+
+
+def colocation(message: Message) -> Iterator[Symptom]:
+    asked = _first(message.text[:200], rf"(?i)[/:]({_DEVICE}):\d").upper() or "GPU"
+    # Where the group has no device in common, no device was asked for: GPUs are the usual lack.
+    device = asked if message.wording == "colocated" else "GPU"
+    yield from _colocated(_lacking(device, message.text) or [""], device)
+
+
+def _colocated(ops: list[str], device: str) -> Iterator[Symptom]:
+    return (Symptom(op, Kind.DEVICE_MISMATCH, device, wording="colocated") for op in ops)
+
+
+def _lacking(device: str, text: str) -> list[str]:
+    """The members of a colocation group whose row in its table lacks a device."""
+    start = re.search(
+        r"typesand(?:supported)?devices:(?:RootMember\(.{0,2000}?possible_devices_=\[.*?\])?", text
+    )
+    row = re.compile(rf"([A-Z_][\w>]{{0,200}}):((?:{_DEVICE})*)")
+    members, position = [], start.end() if start else len(text)
+    # The table has no end mark. Rows have short names, unlike the prose that follows it.
+    while (found := row.match(text, position)) and found[1] not in ("Op", "Node"):
+        position = found.end()
+        devices = re.findall(_DEVICE, found[2])
+        if device not in devices and (devices or _is_known(found[1])):
+            members.append(found[1])
+    return members
+
+
+def duplicate_kernel(message: Message) -> Iterator[Symptom]:
+    op = _first(message.text, rf"op:['\"]({OP})['\"]", rf"=({OP})\[", rf"\[Op:({OP})\]")
+    yield Symptom(op, Cause.DUPLICATE_KERNEL, _first(message.text, r"device_type:['\"](\w{1,20})"))
+
+
+def duplicate_op(message: Message) -> Iterator[Symptom]:
+    unglued = re.split(r"Aborted|Fatal|Traceback|20\d\d", message.op)[0]
+    yield Symptom(_known_start(message.op) or unglued, Cause.DUPLICATE_KERNEL)
+
+
+def no_factory(message: Message) -> Iterator[Symptom]:
+    target = _first(message.text[:400], r"target:\"([^\"]{0,200})\"")
+    others = _first(message.text, r"Registeredfactoriesare\{([\w,]{0,200})\}").split(",")
+    yield Symptom("", Cause.NO_SESSION_FACTORY, subject=target, devices=tuple(filter(None, others)))
+
+
+def not_compiled(message: Message) -> Iterator[Symptom]:
+    if found := re.match(rf"({_DEVICE}):({OP}(?:,{OP})*)", message.text):
+        for op in dict.fromkeys(found[2].split(",")):
+            yield Symptom(_known_start(op) or op, Kind.MISSING_KERNEL, found[1])
+
+
+def lite_custom(message: Message) -> Iterator[Symptom]:
+    if message.op.startswith("Flex"):
+        yield from flex(message._replace(op=message.op.removeprefix("Flex")))
+    else:
+        op = _known_start(message.op) or re.split("Node|ERROR", message.op)[0]
+        yield Symptom(op, Kind.MISSING_OP_DEF, wording="lite_custom")
+
+
+def lite_builtin(message: Message) -> Iterator[Symptom]:
+    version = _first(message.text, r"^version'(\d{1,4})")
+    yield Symptom(message.op, Kind.VERSION_SKEW, subject=version)
+
+
+def link(message: Message) -> Iterator[Symptom]:
+    yield from _undefined_symbol(message.text.lstrip("'\"("), message)
+
+
+def apple_link(message: Message) -> Iterator[Symptom]:
+    yield from _undefined_symbol(message.before.rpartition('"')[2], message)
+
+
+def _undefined_symbol(symbol: str, message: Message) -> Iterator[Symptom]:
+    # A loader names the library that wanted the symbol just before. A linker names an object.
+    library = _first(message.before[-400:], r"([\w./+-]{1,200}\.(?:so|dylib))[^/]{0,20}$")
+    name = qualified_name(symbol[:LONGEST_SYMBOL])
+    if is_tensorflows(name) or (name and "tensorflow" in library):
+        on_gpu = "GpuDevice" in symbol.partition("(")[0]
+        yield Symptom("", Cause.LINK_ERROR, "GPU" * on_gpu, subject=name, source=library)
+    elif (prefix := dependency_of(symbol)) and "tensorflow" in message.before + message.text[:1000]:
+        yield Symptom("", Cause.LINK_ERROR, subject=prefix)
+
+
+def _whole(message: Message) -> str:
+    """The op, unless the text ends in its name and may have cut that short."""
+    is_last = message.text[:1] in ("", ".", "\u2026") and message.wording != "not_on_device"
+    return "" if is_last and not _is_known(message.op) else message.op
+
+
+def _is_known(op: str) -> bool:
+    return bool(op_history(op).defined) or is_add_on_op(op)
+
+
+def _known_start(text: str) -> str:
+    """The op that a text starts with, where the next line's first word may be joined to it."""
+    ends = [found.start() for found in re.finditer(r"Aborted|Fatal|Node|ERROR|E/|20\d\d|$", text)]
+    return next((text[:end] for end in reversed(ends) if _is_known(text[:end])), "")
+
+
+def _first(text: str, *patterns: str) -> str:
+    return next((found[1] for pattern in patterns if (found := re.search(pattern, text))), "")
+
+
+def _types(op: str, text: str) -> Types:
+    """The node's type attributes, from whichever way the message prints them."""
+    starts = rf"withtheseattrs:\[|RequestedAttributes:|Nodeattrs:|={re.escape(op)}\["
+    if not (start := re.search(starts, text)):
+        return {}
+    end = re.compile(r"Registered|\]\(|Allkernels|\]\]\[|$").search(text, start.end())
+    return parse_types(text[start.end() : end.start() + 1 if end else None])
