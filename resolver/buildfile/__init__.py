@@ -1,7 +1,8 @@
 """A client's BUILD file: checking it against a plan, and patching it to cover one.
 
 1. Reading: `source` parses a file, and `packages` finds the workspace's others. `deps` follows a
-   rule's deps, through `variables`, `macros` and selects, whose `conditions` come from `settings`.
+   rule's deps to their `entries`, through `variables`, `macros` and selects, whose `conditions`
+   come from `settings`.
 2. Without an index: `rules` picks the rule, `configurations` lists the ways to build it, and
    `sharing` says what other rules use too. `locate` puts these together as a site.
 3. With an index: `coverage` says what deps provide, helped by `comments`, `fork` and `mobile`.

@@ -7,7 +7,7 @@ from resolver.buildfile import review
 from resolver.buildfile.clashes import clash as clash
 from resolver.buildfile.clashes import heirs
 from resolver.buildfile.coverage import Catalogue, Coverage
-from resolver.buildfile.deps import Entry
+from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.pruning import kept_provisions, spare_entries
 from resolver.buildfile.variants import Variant, Variants, sort_variants

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from resolver.buildfile.coverage import Catalogue, Coverage, is_op_library
-from resolver.buildfile.deps import Entry
+from resolver.buildfile.entries import Entry
 from resolver.index import Index, Kernel
 from resolver.plan import Dep
 

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from resolver.buildfile import comments, signs
 from resolver.buildfile.conditions import CUDA, Arm, Assumption, assume
-from resolver.buildfile.deps import Deps, Entry, Owner
+from resolver.buildfile.entries import Deps, Entry, Owner
 
 MAX_CONFIGURATIONS = 512
 

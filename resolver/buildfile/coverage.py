@@ -8,7 +8,7 @@ from typing import NamedTuple
 from resolver.bazel import labels
 from resolver.buildfile import signs
 from resolver.buildfile.comments import listed_names
-from resolver.buildfile.deps import Entry
+from resolver.buildfile.entries import Entry
 from resolver.index import Index, Target
 from resolver.plan import Provision
 
@@ -49,6 +49,8 @@ class Catalogue:
         self.has_session = cache(self._has_session)
         self.has_kernels = cache(self._has_kernels)
         self._linked = cache(self._closure)
+        self._own = cache(self._registering_files)
+        self._is_session = cache(self._compiles_session)
 
     def knows(self, label: str) -> bool:
         return self.target(label) is not None
@@ -66,14 +68,14 @@ class Catalogue:
         target = self.actual(label)
         if target is None or is_mobile(target.label) or not self.compiled(label):
             return False
-        if own := self._own(target):
+        if own := self._own(target.label):
             return not all("/core/framework/" in source for source in own)
         return not (target.srcs or target.hdrs) and bool(_BLANKETS.search(label))
 
     def holds_kernels(self, label: str) -> bool:
         """Whether a dep that only registers is for kernels, rather than op definitions."""
         target = self.actual(label)
-        own = self._own(target) if target else []
+        own = self._own(target.label) if target else []
         return any(map(self.index.kernels_in, own)) if own else not is_op_library(label)
 
     def claim(self, entry: Entry) -> Claim:
@@ -117,20 +119,24 @@ class Catalogue:
 
     def _compiled(self, label: str) -> Mapping[str, str]:
         """Each registering file that a label links, and the library that compiles it."""
-        return {
-            source: target.label
-            for target in self._linked(label)
-            for source in _sources(target)
-            if self.index.registers(source)
-        }
+        linked = (target.label for target in self._linked(label))
+        return {source: library for library in linked for source in self._own(library)}
 
     def _has_session(self, label: str) -> bool:
+        linked = (target.label for target in self._linked(label))
+        return label == SESSION or any(map(self._is_session, linked))
+
+    def _registering_files(self, label: str) -> list[str]:
+        return list(filter(self.index.registers, self._sources(label)))
+
+    def _compiles_session(self, label: str) -> bool:
         # `core_cpu` declares NewSession, which fails unless this file registers its factory.
-        return label == SESSION or any(
-            source.endswith("/direct_session.cc")
-            for target in self._linked(label)
-            for source in _sources(target)
-        )
+        return any(source.endswith("/direct_session.cc") for source in self._sources(label))
+
+    def _sources(self, label: str) -> tuple[str, ...]:
+        target = self.target(label) or Target(label)
+        # A mobile library has no sources at all on the platform that the index describes.
+        return target.srcs + (target.other_srcs if is_mobile(label) else ())
 
     def _has_kernels(self, label: str) -> bool:
         """Whether a label is a kernel target, or links more kernels than any session does."""
@@ -141,10 +147,8 @@ class Catalogue:
         more = self.compiled(label).keys() - self.compiled(SESSION).keys()
         return any(map(self.index.kernels_in, more))
 
-    def _own(self, target: Target) -> list[str]:
-        return [source for source in target.srcs if self.index.registers(source)]
 
-
+@cache
 def is_mobile(label: str) -> bool:
     return label.startswith("//tensorflow/core") and bool(_MOBILE.match(labels.name_of(label)))
 
@@ -156,11 +160,6 @@ def is_op_library(label: str) -> bool:
 def commented_ops(entry: Entry) -> set[str]:
     """The words of a trailing comment, if all of them are spelled as ops are."""
     return {name for words in listed_names(entry.comment) for name in words}
-
-
-def _sources(target: Target) -> tuple[str, ...]:
-    # A mobile library has no sources at all on the platform that the index describes.
-    return target.srcs + (target.other_srcs if is_mobile(target.label) else ())
 
 
 class Coverage:

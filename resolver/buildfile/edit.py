@@ -12,7 +12,7 @@ from resolver.bazel.syntax import operands, text_of
 from resolver.buildfile import comments, signs
 from resolver.buildfile.conditions import DEFAULT, Choice
 from resolver.buildfile.coverage import is_op_library
-from resolver.buildfile.deps import DepList, Entry
+from resolver.buildfile.entries import DepList, Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.plan import Dep

@@ -15,7 +15,8 @@ from resolver.buildfile.configurations import (
     find_configurations,
     runtime_choices,
 )
-from resolver.buildfile.deps import DepList, Deps, DepsReader, Entry
+from resolver.buildfile.deps import DepsReader
+from resolver.buildfile.entries import DepList, Deps, Entry
 from resolver.buildfile.packages import Packages
 from resolver.buildfile.rules import choose_rule
 from resolver.buildfile.sharing import Sharing

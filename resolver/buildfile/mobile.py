@@ -7,7 +7,7 @@ from pathlib import Path
 
 from resolver.bazel.rcfile import build_options
 from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
-from resolver.buildfile.deps import Entry
+from resolver.buildfile.entries import Entry
 from resolver.plan import Gap, Kind, Provision
 
 # The dtypes for which register_types.h defines TF_CALL_*, without and with __ANDROID_TYPES_FULL__.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from resolver.buildfile import edit, remarks, review
 from resolver.buildfile.changes import Changes, decide
 from resolver.buildfile.coverage import Catalogue
-from resolver.buildfile.deps import Entry
+from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site, find_site
 from resolver.buildfile.patch import FileChange, Patch
 from resolver.buildfile.placement import Placement, place

@@ -8,7 +8,7 @@ from resolver.buildfile import edit, signs
 from resolver.buildfile.changes import Changes
 from resolver.buildfile.clashes import clash
 from resolver.buildfile.coverage import Catalogue, is_mobile
-from resolver.buildfile.deps import DepList, Entry
+from resolver.buildfile.entries import DepList, Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.variants import Variant
 from resolver.indexer.bazel.ownership import SLIM_SUFFIX

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from resolver.buildfile.coverage import Catalogue, Coverage, is_op_library
-from resolver.buildfile.deps import Entry
+from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.variants import Variant, Variants, sort_variants
 from resolver.plan import Plan, Provision, make_plan

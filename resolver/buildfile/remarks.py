@@ -6,7 +6,7 @@ from resolver.buildfile import signs
 from resolver.buildfile.clashes import clash
 from resolver.buildfile.configurations import MAX_CONFIGURATIONS
 from resolver.buildfile.coverage import SESSION, Catalogue, commented_ops
-from resolver.buildfile.deps import Entry
+from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.variants import Variant, Variants, is_for_tflite, names_of
 from resolver.plan import Plan

@@ -7,7 +7,8 @@ from tree_sitter import Node
 
 from resolver.bazel.syntax import string_value, text_of
 from resolver.buildfile import signs
-from resolver.buildfile.deps import DepList, Deps, DepsReader, Entry
+from resolver.buildfile.deps import DepsReader
+from resolver.buildfile.entries import DepList, Deps, Entry
 from resolver.buildfile.source import BuildFile, Rule
 
 

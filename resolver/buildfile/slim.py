@@ -12,7 +12,7 @@ from resolver.buildfile import edit
 from resolver.buildfile.changes import Changes, is_removable
 from resolver.buildfile.clashes import clash
 from resolver.buildfile.coverage import Catalogue, Coverage, commented_ops
-from resolver.buildfile.deps import Entry
+from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.buildfile.variants import Variant

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from resolver.buildfile import signs
 from resolver.buildfile.configurations import Configuration
 from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
-from resolver.buildfile.deps import Entry
+from resolver.buildfile.entries import Entry
 from resolver.buildfile.fork import fork_target
 from resolver.buildfile.locate import Site
 from resolver.buildfile.mobile import MobileRuntime

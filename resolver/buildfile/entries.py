@@ -1,0 +1,95 @@
+"""What a rule links: its deps, the lists that hold them, and the arms that they stand in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from resolver.buildfile.conditions import Arm, Choice
+from resolver.buildfile.source import BuildFile, Rule
+
+
+class Owner(NamedTuple):
+    """An attribute of a rule. Bazel refuses a label that it has twice."""
+
+    rule: str = ""
+    attribute: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One dep, or an expression that gives deps and cannot be read."""
+
+    label: str
+    """Absolute, and with no repository if it is TensorFlow's. Empty for such an expression."""
+    written: str
+    arms: tuple[Arm, ...]
+    """The arms that it stands in, within its own rule."""
+    node: Node
+    holder: "DepList | None"
+    """The list literal that can be edited to remove it."""
+    comment: str = ""
+    keep: bool = False
+    file: BuildFile | None = None
+    owner: Owner = field(default_factory=Owner)
+    variables: frozenset[str] = frozenset()
+    """The variables through which its rule gets it."""
+    is_followed: bool = False
+    """It names a rule of the workspace, whose own deps were read."""
+    is_clear: bool = False
+    """That rule links nothing but its sources and those deps."""
+
+    @property
+    def where(self) -> str:
+        return self.file.where(self.node) if self.file else ""
+
+
+@dataclass(eq=False)
+class DepList:
+    """One use of a list literal of the BUILD file."""
+
+    node: Node
+    rule: Rule
+    arms: tuple[Arm, ...]
+    variable: str
+    entries: list[Entry] = field(default_factory=list)
+    owner: Owner = field(default_factory=Owner)
+    variables: frozenset[str] = frozenset()
+    keep: bool = False
+
+
+@dataclass
+class Deps:
+    """Of one rule, and of all the rules of the workspace that it links."""
+
+    entries: list[Entry] = field(default_factory=list)
+    lists: list[DepList] = field(default_factory=list)
+    opaque: list[tuple[Node, tuple[Arm, ...]]] = field(default_factory=list)
+    """The expressions whose value cannot be told without running Bazel."""
+    rules: list[Rule] = field(default_factory=list)
+    """The rule itself, then the rules of this file that it depends on."""
+    names_read: set[int] = field(default_factory=set)
+    """The position of each variable use that was followed."""
+    by_rule: dict[str, list[Entry]] = field(default_factory=dict)
+    """Each rule's own entries, by its label. The first is the rule itself."""
+    choices: dict[int, Choice] = field(default_factory=dict)
+    choices_at: dict[int, tuple[str, tuple[Arm, ...]]] = field(default_factory=dict)
+    """The rule, and the arms, that each choice stands in."""
+
+    @property
+    def root(self) -> str:
+        return next(iter(self.by_rule))
+
+    def reached(self, holds: Callable[[tuple[Arm, ...]], bool]) -> list[Entry]:
+        """The entries that are linked, given which arms hold."""
+        found, rules = [], [self.root]
+        seen = set(rules)
+        for rule in rules:
+            for entry in self.by_rule.get(rule, ()):
+                if not entry.arms or holds(entry.arms):
+                    found.append(entry)
+                    if entry.is_followed and entry.label not in seen:
+                        seen.add(entry.label)
+                        rules.append(entry.label)
+        return found
