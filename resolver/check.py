@@ -52,6 +52,12 @@ class Verdict:
     """The rule that was judged, for a BUILD file."""
 
 
+def insertion_notes(ops: Iterable[str], missing: Iterable[Missing], why: str) -> tuple[str, ...]:
+    """A note on the ops that the runtime may insert, but for those that are missing anyway."""
+    risky = sorted(set(ops) - {item.need.op for item in missing})
+    return (f"the runtime may insert {', '.join(risky)}, {why}",) if risky else ()
+
+
 def distinct(missing: Iterable[Missing]) -> tuple[Missing, ...]:
     """One for each op and dtypes, sorted."""
     keyed = {

@@ -109,12 +109,19 @@ def _deps(
 def _replace_clashes(changes: Changes, variant: Variant, *, keeps_all: bool) -> None:
     """Remove the deps that an added one repeats, and add targets for all else that they gave."""
     catalogue = variant.catalogue
-    for entry in variant.entries:
-        if entry in changes.successors and (keeps_all or variant.site.sharing.users(entry)):
+    for entry in (each for each in variant.entries if each in changes.successors):
+        successors = changes.successors[entry]
+        if variant.site.sharing.users(entry):
+            # The list's other users have none of this rule's other deps.
+            beside = [each for each in changes.staying(variant) if each.holder is entry.holder]
+            left = Coverage(catalogue, beside, successors[:1])
+        elif keeps_all:
             left = Coverage(catalogue, changes.staying(variant), changes.coming(variant))
-            for dep in heirs(entry, left, catalogue):
-                changes.want(dep, variant)
-                changes.successors[entry] += {dep.label} - {*changes.successors[entry]}
+        else:
+            continue
+        for dep in heirs(entry, left, catalogue):
+            changes.want(dep, variant)
+            successors += [dep.label] * (dep.label not in successors)
     for label in changes.coming(variant):
         for entry in changes.staying(variant):
             if clash(entry, label, catalogue.compiled(label), catalogue):

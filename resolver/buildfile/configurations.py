@@ -67,9 +67,10 @@ class Configuration:
     @cached_property
     def repeats(self) -> list[tuple[Entry, Entry]]:
         """The pairs of entries that give one attribute a label twice."""
-        alike: dict[tuple[Owner, str], list[Entry]] = {}
+        alike: dict[tuple[Owner, str, bool], list[Entry]] = {}
         for entry in self.entries:
-            alike.setdefault((entry.owner, entry.label), []).append(entry)
+            # A rule of the workspace may have the same path as one of TensorFlow's.
+            alike.setdefault((entry.owner, entry.label, entry.is_followed), []).append(entry)
         return [p for key, same in alike.items() if key[1] for p in combinations(same[:3], 2)]
 
     @property

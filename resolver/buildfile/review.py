@@ -19,7 +19,7 @@ from resolver.buildfile.variants import (
     names_of,
     sort_variants,
 )
-from resolver.check import Fault, Missing, Verdict, distinct
+from resolver.check import Fault, Missing, Verdict, distinct, insertion_notes
 from resolver.model import Need
 from resolver.plan import Gap, Kind, Origin, Plan, Provision
 
@@ -52,11 +52,8 @@ def review_site(plan: Plan, site: Site) -> Verdict:
     failing = [variant for variant in found if found[variant]]
     notes = [*remarks(site, catalogue), *remarks_on_variants(plan, site, variants)]
     notes += remarks_on_what_is_missing([v for v in failing if any(m.need.op for m in found[v])])
-    if doubtful and not failing:
-        notes.append(
-            f"the runtime may insert {', '.join(sorted(doubtful))}, which no dep provides; "
-            "`resolver patch` adds them."
-        )
+    if not failing:
+        notes += insertion_notes(doubtful, (), "which no dep provides; `resolver patch` adds them.")
     return Verdict(
         distinct(_with_configurations(found)),
         unused(plan, site, variants),

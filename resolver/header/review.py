@@ -1,6 +1,6 @@
 """Checking a header that somebody keeps against a plan."""
 
-from resolver.check import Missing, Verdict, distinct
+from resolver.check import Missing, Verdict, distinct, insertion_notes
 from resolver.header.reading import KeptHeader, read_header
 from resolver.plan import Kind, Plan, Provision
 from resolver.system.files import StrPath
@@ -17,12 +17,8 @@ def check_header(plan: Plan, path: StrPath) -> Verdict:
                 missing.append(found)
             elif found.kind is not Kind.MISSING_OP_DEF:
                 risky.add(provision.need.op)
-    notes = []
-    if risky := risky - {item.need.op for item in missing}:
-        notes.append(
-            f"the runtime may insert {', '.join(sorted(risky))}, which the header admits without "
-            "the kernel. If Run fails on one, write the header again with `resolver header`."
-        )
+    why = "which the header admits without the kernel. If Run fails on one, write it again."
+    notes = list(insertion_notes(risky, missing, why))
     if missing and (strangers := set(header.classes.names) - _classes(plan)):
         notes.append(
             f"TensorFlow {plan.index.release.version} has no kernel class {min(strangers)}, which "

@@ -1,6 +1,6 @@
 """Checking what a library registers against a plan."""
 
-from resolver.check import Missing, Verdict, distinct
+from resolver.check import Missing, Verdict, distinct, insertion_notes
 from resolver.errors import InputError
 from resolver.index import Index
 from resolver.model import Need
@@ -26,13 +26,11 @@ def check_library(plan: Plan, library: Index) -> Verdict:
                 missing.append(_missing(provision, library))
             elif library.op(provision.need.op):
                 risky.add(provision.need.op)
-    notes = []
-    if risky := risky - {item.need.op for item in missing}:
-        notes.append(
-            f"the runtime may insert {', '.join(sorted(risky))}, which the library defines but "
-            "has no kernel for. If Run fails on one, rebuild, or set disable_meta_optimizer."
-        )
-    return Verdict(distinct(missing), (), tuple(notes))
+    why = (
+        "which the library defines but has no kernel for. If Run fails on one, rebuild, or set "
+        "disable_meta_optimizer."
+    )
+    return Verdict(distinct(missing), (), insertion_notes(risky, missing, why))
 
 
 def _runs(need: Need, library: Index, device: str) -> bool:

@@ -2,6 +2,7 @@
 
 TensorFlow's targets are empty libraries here. Each depends on one marker for every file that the
 real one registers ops or kernels in, so Bazel's graph tells which kernels a rule has.
+RESOLVER_TEST_SEEDS sets the number of files.
 """
 
 import itertools
@@ -230,7 +231,8 @@ def test_only_kernels_go_and_other_rules_lose_nothing(cases, graphs):
             lost = before - after - {FORK}
             if rule == RULE and case.prune:
                 lost = {x for x in lost - {*STOCK, KERNELS + "cwise_op"} if "//files:" not in x}
-            assert not lost or (rule == RULE and LITE in before and FORK in before), (case, rule)
+            # A TFLite arm has no use for the successor of a fork's label that it shared.
+            assert not lost or (rule == RULE and {LITE, FORK} <= before), (case, rule)
 
 
 @pytest.mark.parametrize("state", ["before", "after"])

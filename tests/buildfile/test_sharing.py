@@ -84,10 +84,12 @@ def test_a_shared_library_gets_nothing_that_would_clash_in_its_other_user(client
     assert "cwise_op" not in client.text().partition("libspeech.so")[0]
 
 
-def test_a_label_replaced_in_a_shared_list_is_replaced_for_all_its_users(client):
+@pytest.mark.parametrize("own", ["[]", '["k:tile_ops"]'])
+def test_a_label_replaced_in_a_shared_list_is_replaced_for_all_its_users(client, own):
     shared = f'A = [\n{BASE},\n"c:math_ops_op_lib",\n"k:mine",  # Less, Tile\n]\n'
-    client.model("Sqrt").build(shared, library("A"), library("A", "tool")).patch("--prune")
+    client.model("Sqrt").build(shared, library(f"A + {own}"), library("A", "tool")).patch()
     assert client.model("Less", "Tile").check("--rule", "tool")["found"] == []
+    assert client.check()["found"] == []
 
 
 def test_a_generated_list_that_is_out_of_date_fails_and_is_not_worked_around(client):
