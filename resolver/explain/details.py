@@ -54,6 +54,9 @@ def attribute(message: Message) -> Iterator[Symptom]:
     text = message.text
     name = _first(text, rf"^(?:ibute)?{QUOTE}(\w{{1,200}}?){QUOTE}(?:notin|whichisnot)")
     op = _first(text, rf"Op(?:<|&lt;)?name=({OP});", rf"NodeDef:[^=]{{0,500}}=({OP})\[")
+    # A web page takes `<name=...>` for a tag and drops it. Nodes are mostly named after their op.
+    guess = _first(text, r"\{\{node(?:[^{}]{0,500}/)?([A-Za-z\d]+)(?:_\d+)?\}\}")
+    op = op or (guess if op_history(guess).having(name) else "")
     is_ignored = "whichisnot" in text[:220]
     yield Symptom(op, Kind.VERSION_SKEW, "", _types(op, text), attribute=name, warning=is_ignored)
 
@@ -121,7 +124,7 @@ def _lacking(device: str, text: str) -> list[str]:
     )
     row = re.compile(rf"([A-Z_][\w>]{{0,200}}):((?:{_DEVICE})*)")
     members, position = [], start.end() if start else len(text)
-    # The table has no end mark. Rows have short names, unlike the prose that follows it.
+    # The table has no end mark: it goes on for as long as the text reads as rows.
     while (found := row.match(text, position)) and found[1] not in ("Op", "Node"):
         position = found.end()
         devices = re.findall(_DEVICE, found[2])
@@ -136,6 +139,8 @@ def duplicate_kernel(message: Message) -> Iterator[Symptom]:
 
 
 def duplicate_op(message: Message) -> Iterator[Symptom]:
+    if "exists" not in message.before[-30:].lower():
+        return
     unglued = re.split(r"Aborted|Fatal|Traceback|20\d\d", message.op)[0]
     yield Symptom(_known_start(message.op) or unglued, Cause.DUPLICATE_KERNEL)
 

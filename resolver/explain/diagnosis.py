@@ -53,10 +53,8 @@ def _cure(case: Case) -> Cure:
         return linking.dropped_registrars(case)
     if devices.is_on_plug_in(case):
         return devices.not_in_plug_in(case)
-    # A Python callback that is pinned to a GPU is in Python already, and only its pin is at fault.
-    if gaps.is_python_only(case.index.kernels(symptom.op)) and symptom.device != "GPU":
-        gap = gaps.diagnose(case.need, case.index, "CPU")
-        return Cure(gap.kind, [gap.message + ".", gap.advice])
+    if gaps.is_python_only(case.index.kernels(symptom.op)):
+        return kernels.python_callback(case)
     if symptom.kind is Kind.MISSING_OP_DEF:
         return definitions.undefined_op(case)
     return kernels.no_kernel(case)

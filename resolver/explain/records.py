@@ -36,7 +36,7 @@ class Symptom:
     listed: tuple[Kernel, ...] = ()
     """The kernels that the failing build says it has."""
     devices: tuple[str, ...] = ()
-    """The devices that the failing build says it has."""
+    """The devices, or the kinds of session, that the failing build says it has."""
     attribute: str = ""
     optimized: bool = False
     """The node's name shows that Grappler made it."""

@@ -28,6 +28,11 @@ def is_function_name(op: str) -> bool:
     return bool(_FUNCTION_NAME.match(op))
 
 
+def is_tensorrt_op(op: str) -> bool:
+    """The history is of CPU wheels, which have none of these."""
+    return "TRT" in op or op == "GetCalibrationDataOp"
+
+
 def is_python_only(kernels: Sequence[Kernel]) -> bool:
     return bool(kernels) and all(k.source.startswith("tensorflow/python/") for k in kernels)
 
@@ -134,6 +139,9 @@ def alternatives(need: Need, op_def: OpDef, kernels: Sequence[Kernel]) -> tuple[
         if near and (name in refused or not any(accepts(k, need.types) for k in near)):
             options[name] = _values(name, op_def, near)
     options = options or {name: _values(name, op_def, kernels) for name in constrained}
+    options = {name: values for name, values in options.items() if values}
+    if not options:
+        return "it has none for these attributes", "Check the node against the op's definition."
     existing = "it has " + "; ".join(f"{k} in [{', '.join(v)}]" for k, v in options.items())
     listed = [value for values in options.values() for value in values if value.startswith("DT_")]
     if not listed:
@@ -169,6 +177,11 @@ def where_defined(op: str) -> str:
         return (
             f"It is in TensorFlow {describe(releases)}: build against such a version, or export "
             "the model with the version that you build."
+        )
+    if is_tensorrt_op(op):
+        return (
+            "TF-TRT's converter put it in, and only a GPU build with TensorRT has it: use such a "
+            "runtime, or the model from before the conversion."
         )
     if versions := versions_defining(op):
         return f"It is in the source of TensorFlow {', '.join(versions)}, but in no CPU wheel."

@@ -28,6 +28,48 @@ CASES = {
         "AudioSpectrogram missing-op-def unknown",
         KERNELS + "spectrogram_op",
     ),
+    "old-android": (
+        t.undefined("AddV2") + t.ANDROID,
+        "AddV2 version-skew android",
+        "TensorFlow 1.5",
+    ),
+    "removed-op": (
+        t.PYTHON + t.undefined("ExperimentalFunctionBufferingResource"),
+        "ExperimentalFunctionBufferingResource version-skew pip",
+        "Use TensorFlow 1.12,",
+    ),
+    "tensorrt": (
+        t.SERVING + t.undefined("TRTEngineOp"),
+        "TRTEngineOp missing-op-def serving",
+        "TensorRT",
+    ),
+    "nccl": (
+        t.no_kernel("NcclAllReduce", devices="CPU, GPU"),
+        "NcclAllReduce device-mismatch unknown",
+        "Only Linux",
+    ),
+    "fused": (
+        t.PYTHON + t.not_on("CPU", "_FusedConv2D"),
+        "_FusedConv2D missing-kernel pip",
+        "'remapping': False",
+    ),
+    "own-library": (
+        "ImportError: /v/_pywrap_tensorflow_internal.so: undefined symbol: "
+        "_ZN10tensorflow9ConcatCPUIfEEvv",
+        "- link-error pip",
+        "concat_lib_cpu.cc",
+        "own library",
+    ),
+    "callback-on-gpu": (
+        t.PYTHON + t.not_on("GPU", "PyFunc"),
+        "PyFunc device-mismatch pip",
+        "/CPU:0",
+    ),
+    "tag-dropped": (
+        "NodeDef mentions attr 'batch_dims' not in Op output:T; NodeDef: {{node a/GatherV2_1}}",
+        "GatherV2 version-skew unknown",
+        "came in TensorFlow 1.14",
+    ),
     "old-attribute": (
         "NodeDef mentions attr 'explicit_paddings' not in Op<name=Conv2D; signature" + t.JAVA,
         "Conv2D version-skew java",

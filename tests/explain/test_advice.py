@@ -4,10 +4,11 @@ import json
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from resolver.explain import explain_text
+from resolver.history.ops import known_ops
 from tests.explain import texts as t
 from tests.explain.cases import CASES, GPU_ONLY, NEW, ORPHAN
 from tests.support import run, run_json
@@ -31,6 +32,23 @@ def test_cause_and_cure(name):
 def test_wrapping_changes_no_cause(name, width):
     text, expected, *_ = CASES[name]
     assert summary(explain_text(re.sub(f"(.{{{width}}})", "\\1\n", text))[0]) == expected
+
+
+@settings(max_examples=100)
+@given(
+    op=st.sampled_from(sorted(known_ops())) | st.sampled_from(["Mine", "GatherTree", "IO>A", "f"]),
+    dtype=st.sampled_from(["", "T=DT_FLOAT", "T=DT_STRING, dtype=DT_INT8"]),
+    listed=st.sampled_from(["", GPU_ONLY, "device='CPU'; T in [DT_HALF]"]),
+    device=st.sampled_from(["CPU", "GPU", "DML", "XLA_GPU_JIT"]),
+    runtime=st.sampled_from(["", t.PYTHON, t.JAVA, t.SERVING, t.ANDROID, t.MAKEFILE, t.BAZEL]),
+)
+def test_any_op_in_any_wording_gets_whole_sentences(op, dtype, listed, device, runtime):
+    errors = (t.no_kernel(op, dtype, listed), t.undefined(op), t.not_on(device, op), t.flex(op))
+    for error in (*errors, t.twice(op, device)):
+        (finding,) = explain_text(error + runtime)
+        assert finding.op == op
+        assert re.fullmatch(r"\S+( \S+)+\.", finding.advice), finding.advice
+        assert not re.search(r" [.,](?!so)|\[\]", finding.advice), finding.advice
 
 
 def test_public_reports_get_the_right_advice(shared):
@@ -95,6 +113,7 @@ def test_the_fatal_error_comes_before_warnings(warning):
         "ImportError: /v/torch/lib/libc10.so: undefined symbol: _ZN3c105ErrorC1Ev",
         "undefined reference to `google::protobuf::Message::Clear()'",
         "KeyError: 'Softmax'",
+        "Op with name dense_1 was not found",
     ],
 )
 def test_other_programs_errors_are_no_finding(text):

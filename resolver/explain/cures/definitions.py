@@ -18,7 +18,7 @@ def undefined_op(case: Case) -> Cure:
     lacking = case.may_lack(defined)
     if not case.index.op(op) or (lacking and len(lacking) == len(case.symptom.situation.releases)):
         return _other_release(case, certain=True)
-    if lacking and (case.runtime.is_stock or case.runtime is Runtime.UNKNOWN):
+    if lacking and case.runtime not in (Runtime.BAZEL, Runtime.MAKEFILE):
         return _other_release(case, certain=case.runtime.is_stock)
     # TensorFlow 1's wheels have some of contrib's ops built in, which its other runtimes lack.
     if case.runtime.is_stock and any(each.is_contrib for each in add_ons_with(op)):
@@ -72,7 +72,7 @@ def _not_tensorflows(case: Case) -> Cure:
     if packages := add_ons_with(op):
         said = [add_ons.owners(op, packages), runtimes.load_add_on(case, packages[0])]
         return Cure(Cause.ADD_ON_PACKAGE, said)
-    if gaps.is_function_name(op) or gaps.versions_defining(op):
+    if gaps.is_function_name(op) or gaps.is_tensorrt_op(op) or gaps.versions_defining(op):
         return Cure(
             Kind.MISSING_OP_DEF, [f"The binary does not define {op}.", gaps.where_defined(op)]
         )
@@ -91,25 +91,24 @@ def _other_release(case: Case, *, certain: bool) -> Cure:
     """The runtime is of a release that lacks the op. If that is not certain, it is likeliest."""
     op, defined = case.op, case.past.defined
     is_current = defined[-1] == known_releases()[-1]
-    verdict = "the model is newer than its runtime" if is_current else "the runtime is another"
-    said = [
-        _arrival(op, defined),
-        f"So {verdict}, and no dep helps."
-        if certain
-        else f"{runtimes.UNTOLD} Most likely it is a prebuilt one, and {verdict}.",
-        *runtimes.upgrade(case, defined),
-    ]
-    for origin in add_ons_with(op)[:1]:
-        said.append(
-            f"It began in {origin.package}: with a TensorFlow of that time, Python must `import "
-            f"{origin.module}` before loading the model."
-        )
-    targets = [] if certain else _deps(case)
-    if targets:
-        said.append(
-            f"Less likely, it is a recent enough build that leaves ops out: a Bazel build needs "
+    verdict = f"the model is newer {'' if is_current else 'or older '}than its runtime"
+    lead, less_likely, targets = f"So {verdict}, and no dep helps.", "", []
+    if not certain and case.runtime is Runtime.UNKNOWN:
+        targets = _deps(case)
+        lead = f"{runtimes.UNTOLD} Most likely it is a prebuilt one, and {verdict}."
+        less_likely = (
+            "Less likely, it is a recent enough build that leaves ops out: a Bazel build needs "
             f"{' and '.join(targets)} in its deps, and a mobile build their files in its lists."
         )
+    elif not certain:
+        lead = f"Most likely {verdict}."
+        less_likely = "If the library is a selective build, write its ops_to_register.h again."
+    origins = [
+        f"It began in {origin.package}: with a TensorFlow of that time, Python must `import "
+        f"{origin.module}` before loading the model."
+        for origin in add_ons_with(op)[:1]
+    ]
+    said = [_arrival(op, defined), lead, *runtimes.upgrade(case, defined), *origins, less_likely]
     return Cure(Kind.VERSION_SKEW, [*said, runtimes.REQUIRES], targets)
 
 

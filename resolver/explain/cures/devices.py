@@ -59,7 +59,7 @@ def not_compilable(case: Case) -> Cure:
 
 
 def is_onednn_op(op: str) -> bool:
-    return op.startswith(("_Mkl", "_OneDnn"))
+    return op.startswith(("_Mkl", "Mkl", "_OneDnn"))
 
 
 def onednn_only(case: Case) -> Cure:
@@ -91,6 +91,7 @@ def not_in_plug_in(case: Case) -> Cure:
         if case.kernels("CPU") or not case.past.defined
         else "It has no CPU kernel either: build that part under tf.device('/CPU:0'), where "
         "TensorFlow picks another implementation.",
+        "Or cast to a dtype that the plug-in has, such as float32." if has_others else "",
         "Or try a newer plug-in, or remove it to run everything on the CPU.",
         colocation(case),
     ]

@@ -19,6 +19,14 @@ _NO_GPU_SEEN = (
     "TensorFlow sees no GPU: check that it is a CUDA build, and the driver, the versions of CUDA "
     "and cuDNN, and CUDA_VISIBLE_DEVICES."
 )
+# What does the work of the ops that have one of these in their name, on other hardware.
+_OTHER_WAYS = {
+    "CudnnRNN": "A plain LSTM or GRU layer runs anywhere, in place of a cuDNN one.",
+    "Nccl": "Only Linux builds have NCCL. Elsewhere, give MirroredStrategy "
+    "cross_device_ops=tf.distribute.HierarchicalCopyAllReduce().",
+    "TPU": "The graph was built for a TPU: connect to one before building it, or build and export "
+    "it outside the TPU's strategy.",
+}
 _SLIM = (
     "Slim mobile builds cut dtypes, as does an ops_to_register.h made for another model: rebuild "
     "with -D__ANDROID_TYPES_FULL__ and a header from `resolver header`."
@@ -40,7 +48,16 @@ def no_kernel(case: Case) -> Cure:
         cure = _only_on_cpu(case)
     else:
         cure = _left_out(case)
-    return cure._replace(sentences=[*cure.sentences, colocation(case), _inserted(case)])
+    lead, *rest = cure.sentences
+    return cure._replace(sentences=[lead, _inserted(case), *rest, colocation(case)])
+
+
+def python_callback(case: Case) -> Cure:
+    if case.symptom.device == "GPU" and case.runtime is Runtime.PIP:
+        lead = f"{case.op} calls back into Python, and has no GPU kernel."
+        return Cure(Kind.DEVICE_MISMATCH, [lead, RUN_ON_CPU, colocation(case)])
+    gap = gaps.diagnose(case.need, case.index, "CPU")
+    return Cure(gap.kind, [gap.message + ".", gap.advice])
 
 
 def _not_tensorflows(case: Case) -> Cure:
@@ -52,8 +69,10 @@ def _not_tensorflows(case: Case) -> Cure:
         advice = "Its library has no kernel for these dtypes: cast to one that the error lists."
     elif symptom.device == "GPU":
         advice = f"Its library has no GPU kernel, or was built without CUDA. {RUN_ON_CPU}"
+    elif on == "GPU":
+        advice = f"Its library has kernels only for a GPU. {_NO_GPU_SEEN}"
     elif on:
-        advice = f"Its library has kernels only for {on}. {_NO_GPU_SEEN * (on == 'GPU')}".strip()
+        advice = f"Its library has kernels only for {on}: run it there."
     else:
         advice = (
             "Its definition is loaded, but none of its kernels. Load or link the library that has "
@@ -71,26 +90,27 @@ def _in_no_build(case: Case) -> Cure:
     said = [gap.message + ". No dep helps."]
     if any(k.device.startswith("XLA") and accepts(k, symptom.types) for k in symptom.listed):
         said.append("The XLA kernel in the list does not count: it serves only compiled clusters.")
-    if gap.kind is not Kind.DEVICE_MISMATCH:
-        return Cure(gap.kind, [*said, gap.advice])
-    if symptom.device == "GPU":
-        return Cure(gap.kind, [*said, RUN_ON_CPU])
+    if gap.kind is Kind.DEVICE_MISMATCH:
+        said.append(RUN_ON_CPU if symptom.device == "GPU" else _needs_cuda(case, gap.advice))
+    else:
+        said.append(gap.advice)
+    return Cure(gap.kind, said + [way for part, way in _OTHER_WAYS.items() if part in case.op])
+
+
+def _needs_cuda(case: Case, in_general: str) -> str:
+    symptom = case.symptom
     if symptom.situation.plug_in or {"GPU", "DML"} & set(symptom.devices):
-        said.append(
+        return (
             "This build has a GPU but not the CUDA kernel, as with a Metal or DirectML plug-in, so "
             "neither of its devices can run the op. Run that part on CPU, under "
             "tf.device('/CPU:0'), where TensorFlow picks another implementation."
         )
-    elif any(kernel.device == "GPU" for kernel in symptom.listed):
-        said.append(
+    if any(kernel.device == "GPU" for kernel in symptom.listed):
+        return (
             f"This build has the CUDA kernel. {_NO_GPU_SEEN} With no GPU, export the model on a "
             "CPU, so that TensorFlow picks an implementation for it."
         )
-    else:
-        said += [gap.advice, "To run it on a GPU takes a CUDA build of the runtime."]
-    if case.op.startswith("CudnnRNN"):
-        said.append("A plain LSTM or GRU layer runs anywhere, in place of a cuDNN one.")
-    return Cure(gap.kind, said)
+    return f"{in_general} To run it on a GPU takes a CUDA build of the runtime."
 
 
 def _only_on_cpu(case: Case) -> Cure:
@@ -202,10 +222,15 @@ def _inserted(case: Case) -> str:
     op, needs = case.op, case.needs
     absent = needs is not None and op not in needs.op_names
     if case.symptom.optimized or (grappler.may_insert(op) and (absent or op.startswith("_"))):
+        is_fusion = op.startswith("_Fused")
+        setting = "{'remapping': False}" if is_fusion else "{'disable_meta_optimizer': True}"
         return (
-            f"Grappler inserted this {op} node, so it is not in the model. Turning its rewrite off "
-            "in the session's options, or with tf.config.optimizer, avoids it too."
+            f"Grappler inserted this {op} node, so it is not in the model. Turning the rewrite off "
+            f"avoids it: tf.config.optimizer.set_experimental_options({setting}), or the same in a "
+            "session's rewrite_options."
         )
     if op.startswith("_"):
         return f"The runtime inserts {op}, so it is not in the model."
-    return f"{op} is not in the given model: check that it is the one that failed." * absent
+    if absent:
+        return f"{op} is not in the given model: check that it is the one that failed."
+    return ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from resolver.explain.cures.case import Case
 from resolver.explain.situation import Runtime
-from resolver.history import AddOn, Releases, known_releases
+from resolver.history import AddOn, Releases, describe, known_releases
 from resolver.plan import add_ons
 
 UNTOLD = "The text does not tell how the runtime was built."
@@ -21,8 +21,8 @@ _BUILD = (
 _UPGRADES = {
     Runtime.PIP: "Upgrade TensorFlow to {release} or later: pip install 'tensorflow>={release}'.",
     Runtime.JAVA: "Upgrade to a jar that holds TensorFlow {release} or later, as "
-    "TensorFlow.version() shows: org.tensorflow:tensorflow stops at 1.15, and "
-    "org.tensorflow:tensorflow-core-platform has the later ones.",
+    "TensorFlow.version() shows: org.tensorflow:tensorflow and tensorflow-android end with 1.x, "
+    "and org.tensorflow:tensorflow-core-platform has the later ones.",
     Runtime.NODE: "tfjs-node brings its own libtensorflow, which is only 2.9.1 in tfjs-node 4.22. "
     "Upgrade that to {release} or later: with a newer tfjs-node where that is enough, else by "
     "rebuilding it with a scripts/custom-binary.json that names the library.",
@@ -52,13 +52,12 @@ _KERNELS_PACKAGE = "//tensorflow/core/kernels:"
 
 def upgrade(case: Case, releases: Releases) -> list[str]:
     """How to get one of some releases in place of the failing runtime."""
-    first, last = releases[0], releases[-1]
-    if last != known_releases()[-1]:
-        return [f"Use a runtime from {first} to {last}, or export the model again without it."]
+    if releases[-1] != known_releases()[-1]:
+        return [f"Use TensorFlow {describe(releases)}, or export the model again without it."]
     how = _UPGRADES.get(case.runtime, "Upgrade the runtime to TensorFlow {release} or later.")
     can_build = case.runtime in (Runtime.C_API, Runtime.UNKNOWN) and _BUILT_RELEASE in releases
     return [
-        how.format(release=first),
+        how.format(release=releases[0]),
         "Or export the model with the runtime's own version.",
         _BUILD if can_build else "",
     ]

@@ -1,5 +1,7 @@
 """Cures for a symbol that a linker or a loader cannot find."""
 
+import re
+
 from resolver.explain.cures.case import Case, Cure
 from resolver.explain.cures.runtimes import MAKEFILE_LIST
 from resolver.explain.records import Cause
@@ -9,6 +11,8 @@ from resolver.history import describe, op_history
 from resolver.history.add_ons import add_on_of_folder
 from resolver.index.symbols import Definition, find_definition
 
+_OWN_LIBRARY = re.compile(r"_pywrap_tensorflow|libtensorflow(_cc|_framework|_jni|_inference)?\.")
+
 
 def undefined_symbol(case: Case) -> Cure:
     symptom, name = case.symptom, case.symptom.subject
@@ -17,8 +21,16 @@ def undefined_symbol(case: Case) -> Cure:
         return Cure(Cause.LINK_ERROR, [advice])
     version = case.index.release.version
     found = _generated_op(name) or find_definition(name, version, symptom.device == "GPU")
-    if symptom.source and symptom.wording.endswith("loader"):
-        return Cure(Cause.LINK_ERROR, [*_built_for_another(symptom.source), _where(name, found)])
+    library = symptom.source if symptom.wording.endswith("loader") else ""
+    if _OWN_LIBRARY.match(library.rpartition("/")[2]):
+        advice = (
+            "It is TensorFlow's own library that lacks it. If you built that, the build left the "
+            "file out: add it, and rebuild. Else the installation mixes two versions, or is "
+            "damaged: remove every TensorFlow package, and install one."
+        )
+        return Cure(Cause.LINK_ERROR, [_where(name, found), advice], found.targets if found else ())
+    if library:
+        return Cure(Cause.LINK_ERROR, [*_built_for_another(library), _where(name, found)])
     said = [_where(name, found), _how_to_link(case, found)]
     if symptom.wording == "microsoft_linker" and "::" in name:
         said.append(
