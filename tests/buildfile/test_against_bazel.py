@@ -1,7 +1,7 @@
 """Random BUILD files, before and after `patch`. Bazel says what each configuration links.
 
-TensorFlow's targets are empty libraries here. Each depends on one marker for every file that the
-real one registers ops or kernels in, so Bazel's graph tells which kernels a rule has.
+TensorFlow's targets are empty libraries here. Each depends on a marker for each file in which the
+real one registers an op in question, so Bazel's graph tells which kernels a rule has.
 RESOLVER_TEST_SEEDS sets the number of files.
 """
 
@@ -69,12 +69,13 @@ def marker(source):
     return "//files:" + source.replace("/", "_")
 
 
-def markers_of(label):
+def markers_of(label, ops):
+    """The markers of the files in which a target has the kernels or definitions of some ops."""
     if label == FORK:
-        kernels = (kernel for op in FORK_OPS for kernel in INDEX.kernels(op))
-        return {marker(k.source) for k in kernels if k.target == KERNELS + "cwise_op"}
-    sources = (source for target in INDEX.closure([label]) for source in target.srcs)
-    return {marker(source) for source in sources if INDEX.registers(source)}
+        return markers_of(KERNELS + "cwise_op", FORK_OPS) - {marker(INDEX.op("Mul").source)}
+    sources = {each.source for op in ops for each in (INDEX.op(op), *INDEX.kernels(op))}
+    linked = {source for target in INDEX.closure([label]) for source in target.srcs}
+    return set(map(marker, sources & linked))
 
 
 def write(path, text):
@@ -87,6 +88,8 @@ def write(path, text):
 def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("random")
     write(folder / "WORKSPACE", 'workspace(name = "org_tensorflow")\n')
+    # The server lives too briefly for Java's optimising compiler to pay for itself.
+    write(folder / ".bazelrc", "startup --host_jvm_args=-XX:TieredStopAtLevel=1\n")
     return folder
 
 
@@ -123,7 +126,8 @@ def graphs(root, cases, run_bazel):
     """For each configuration, every rule's direct deps. All of them must load and analyse."""
     texts = "".join(path.read_text() for path in root.rglob("BUILD"))
     named = set(re.findall(r"""//(?:tensorflow/|audio)[\w/]*:\w+(?=["'])""", texts))
-    stubs = {label: markers_of(label) for label in named}
+    ops = {p.need.op for case in cases for p in case.plan.provisions}.union(FORK_OPS)
+    stubs = {label: markers_of(label, ops) for label in named}
     stubs |= {label: set() for markers in stubs.values() for label in markers}
     for label, deps in stubs.items():
         package, name = label[2:].split(":")
