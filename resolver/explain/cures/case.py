@@ -48,7 +48,7 @@ class Case:
     def need(self) -> Need:
         """The failing node, with the attributes that the text does not give left open."""
         op_def = self.index.op(self.op)
-        names = [*(op_def.attrs if op_def else ()), *(name for _, name, _ in self.past.attrs)]
+        names = op_def.attrs if op_def else ()
         return Need(self.op, self.symptom.types, variants=(dict.fromkeys(names),))
 
     def may_lack(self, releases: Releases) -> list[str]:
