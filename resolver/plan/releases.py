@@ -99,16 +99,15 @@ def requirements(needs: Needs) -> list[Requirement]:
         )
     # Python defines every function of a SavedModel as it loads it, whether it is called or not.
     loads_all = any(model.format.startswith("saved_model") for model in needs.models)
-    found: dict[tuple[str, bool], Requirement] = {}
+    found: dict[tuple[str, Releases], Requirement] = {}
     for need in needs.items:
         if loads_all or need.dormant != UNCALLED:
             for each in _requirements(need, needs.device):
-                found.setdefault((str(each), each.ignorable), each)
-    return [
-        each
-        for (name, ignorable), each in found.items()
-        if not ignorable or (name, False) not in found
-    ]
+                key = (str(each), each.releases)
+                # An attribute that matters to one node cannot be ignored.
+                if key not in found or (found[key].ignorable and not each.ignorable):
+                    found[key] = each
+    return list(found.values())
 
 
 def _requirements(need: Need, device: str) -> Iterator[Requirement]:
