@@ -39,6 +39,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _run(arguments: list[str]) -> None:
     if arguments[:1] == ["ops-to-targets"] and (code := run_if_plain(arguments[1:])) is not None:
         sys.exit(code)
+    if arguments[:1] == ["explain"]:
+        from resolver.cli import explain_job
+
+        if (code := explain_job.run_if_plain(arguments[1:])) is not None:
+            sys.exit(code)
     from resolver.cli.application import application
 
     try:

@@ -32,7 +32,7 @@ def select_index(
     more of them is a better match. `version` is the one that a library or a log states.
     """
     if tf is not None:
-        chosen = select_named(tf, progress)
+        chosen = select_named(tf, progress, needs)
         return replace(chosen, notes=(*chosen.notes, *_against_pin(chosen.index, near)))
     near = near or Path.cwd()
     if checkout := find_checkout(near):

@@ -51,5 +51,5 @@ def test_a_saved_index_gives_the_same_answers(tmp_path):
 def test_an_unknown_version_lists_the_bundled_ones():
     assert open_index("2.14.1").name == "2.14"
     with pytest.raises(InputError) as caught:
-        open_index("2.7")
-    assert "1.14, 1.15, 2.3, 2.14, 2.21" in caught.value.hint
+        open_index("2.70")
+    assert "1.14, 1.15, 2.3, 2.5, 2.14, 2.21" in caught.value.hint
