@@ -61,10 +61,10 @@ def decide(plan: Plan, site: Site, catalogue: Catalogue, *, prune: bool) -> Chan
         for variant in changes.variants.judged:
             _cover(changes, variant, plan, filter(variant.coverage.has_kernel, mapped))
             _replace_clashes(changes, variant, keeps_all=not prune)
-    changes.notes += [
+    changes.notes += dict.fromkeys(
         f"{labels[0]} replaces {entry.written}: together they would register kernels twice."
         for entry, labels in changes.successors.items()
-    ]
+    )
     return changes
 
 
@@ -124,9 +124,12 @@ def _replace_clashes(changes: Changes, variant: Variant, *, keeps_all: bool) -> 
             successors += [dep.label] * (dep.label not in successors)
     for label in changes.coming(variant):
         for entry in changes.staying(variant):
-            if clash(entry, label, catalogue.compiled(label), catalogue):
-                changes.remove.append(entry)
-                changes.successors[entry] = [label]
+            if entry not in changes.remove and clash(
+                entry, label, catalogue.compiled(label), catalogue
+            ):
+                for use in variant.site.deps.uses_of(entry):
+                    changes.remove.append(use)
+                    changes.successors[use] = [label]
 
 
 def _why_it_stays(entry: Entry, site: Site) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, TypeVar, cast
 
 from tree_sitter import Node
 
@@ -59,6 +60,9 @@ class DepList:
     keep: bool = False
 
 
+_Item = TypeVar("_Item", bound=Entry | DepList)
+
+
 @dataclass
 class Deps:
     """Of one rule, and of all the rules of the workspace that it links."""
@@ -80,6 +84,18 @@ class Deps:
     @property
     def root(self) -> str:
         return next(iter(self.by_rule))
+
+    def uses_of(self, item: _Item) -> list[_Item]:
+        """All that one piece of text stands for. A variable may serve several rules and arms."""
+        return cast("list[_Item]", self._by_node[type(item), item.node.id])
+
+    @cached_property
+    def _by_node(self) -> dict[tuple[type, int], list[Entry | DepList]]:
+        found: dict[tuple[type, int], list[Entry | DepList]] = {}
+        for items in (self.entries, self.lists):
+            for item in items:
+                found.setdefault((type(item), item.node.id), []).append(item)
+        return found
 
     def reached(self, holds: Callable[[tuple[Arm, ...]], bool]) -> list[Entry]:
         """The entries that are linked, given which arms hold."""

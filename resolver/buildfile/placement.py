@@ -47,8 +47,8 @@ class _Placer:
     def __init__(self, changes: Changes, site: Site, catalogue: Catalogue) -> None:
         self._changes, self._site, self._catalogue = changes, site, catalogue
         self._variants = changes.variants
-        nodes = dict.fromkeys(each.node.id for each in site.lists)
-        self._spots = [self._spot(node) for node in nodes] if changes.add else []
+        lists = {each.node.id: each for each in site.lists if changes.add}
+        self._spots = [self._spot(site.deps.uses_of(each)) for each in lists.values()]
 
     def place(self, dep: Dep) -> Placement:
         """The first attempt that serves the most configurations. It moves no dep if it can."""
@@ -91,8 +91,7 @@ class _Placer:
         ]
         return [spot for spot in self._spots if any(use in holders for use in spot.uses)]
 
-    def _spot(self, node: int) -> _Spot:
-        uses = [each for each in self._site.deps.lists if each.node.id == node]
+    def _spot(self, uses: list[DepList]) -> _Spot:
         spot = _Spot(uses, set(), set())
         for variant, use in product(self._variants.all, uses):
             configuration = variant.configuration
@@ -174,13 +173,12 @@ class _Placer:
 
     def _can_move(self, entry: Entry, spot: _Spot) -> bool:
         """Whether every build that has a dep would still get it from this list."""
-        same = [other for other in self._site.entries if other.node == entry.node]
         return all(
             any(use.owner == each.owner and set(use.arms) <= set(each.arms) for use in spot.uses)
             and each.holder is not None
             and not each.keep
             and not self._site.sharing.variable_users(each)
-            for each in same
+            for each in self._site.deps.uses_of(entry)
         )
 
 

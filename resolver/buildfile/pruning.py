@@ -31,7 +31,8 @@ def spare_entries(plan: Plan, variants: Variants, needed: Sequence[Provision]) -
                 spare[entry] = False
             elif is_for_device:
                 spare.setdefault(entry, True)
-    return [entry for entry in spare if spare[entry]]
+    needed_lines = {entry.node.id for entry in spare if entry.holder and not spare[entry]}
+    return [entry for entry in spare if spare[entry] and entry.node.id not in needed_lines]
 
 
 def unused(plan: Plan, site: Site, variants: Variants) -> tuple[str, ...]:

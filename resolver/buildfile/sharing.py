@@ -20,13 +20,13 @@ class Sharing:
 
     def variable_users(self, item: Entry | DepList) -> set[str]:
         """The other users of the variables that a dep or a list comes through."""
-        return {user for name in item.variables for user in self._variables.get(name, ())}
+        names = {name for use in self._deps.uses_of(item) for name in use.variables}
+        return {user for name in names for user in self._variables.get(name, ())}
 
     def users(self, item: Entry | DepList) -> set[str]:
         """Everything else that gets a dep or a list: rules by name, and files by path."""
-        if item.owner.rule == self._deps.root:
-            return self.variable_users(item)
-        return self.variable_users(item) | self._rules.get(item.owner.rule, set())
+        rules = {use.owner.rule for use in self._deps.uses_of(item)} - {self._deps.root}
+        return self.variable_users(item).union(*(self._rules.get(rule, ()) for rule in rules))
 
     def named_elsewhere(self, label: str) -> bool:
         """Whether any rule but the judged one, and those that it alone links, has a label."""

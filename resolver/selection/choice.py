@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from resolver.bazel.workspace import Pin
+from resolver.history import release_of
 from resolver.index import Index, bundled_index, bundled_versions
 from resolver.indexer import index_checkout
 from resolver.model import Needs
@@ -41,7 +42,7 @@ def select_index(
     if _numbers(version):
         chosen = Selection(_nearest(version)[0], f"it is the nearest to the stated {version}")
     elif pin and (pinned := _pinned_version(pin)):
-        chosen = _from_pin(pin, pinned)
+        chosen = _from_pin(pin, pinned, needs)
     else:
         chosen = _guess(needs, labels)
         chosen = replace(chosen, reason=f"{chosen.reason}; this is a guess", notes=_unclear(pin))
@@ -64,10 +65,12 @@ def likely_indexes(needs: Needs, near: Path, labels: Collection[str] = ()) -> li
     return [index for index in misfits if misfits[index] == min(misfits.values())]
 
 
-def _from_pin(pin: Pin, version: str) -> Selection:
+def _from_pin(pin: Pin, version: str, needs: Needs | None) -> Selection:
     pins = f"{pin.file.name} pins {version}"
     if _is_bundled(version):
         return Selection(_nearest(version)[0], pins)
+    if release := release_of(version):
+        return replace(select_named(release, needs=needs), reason=f"{pins}; the labels are a guess")
     return Selection(_nearest(version)[0], f"it is the nearest, as {pins}; this is a guess")
 
 

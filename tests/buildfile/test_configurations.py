@@ -118,6 +118,13 @@ def test_for_a_gpu_only_the_cuda_builds_are_judged(client):
     assert client.check()["found"] == ["Pad"]
 
 
+def test_a_variable_in_two_arms_is_edited_for_both(client):
+    fork = 'A = [\n"k:mine",  # Less\n]\n'
+    arms = select(android='A + ["k:relu_op"]', default="A + []")
+    client.model("Less", "Sqrt").build(fork, library(f"[{BASE}] + {arms}")).patch()
+    assert client.check()["found"] == []
+
+
 def test_past_the_limit_selects_are_left_open_and_nothing_passes_by_them(client):
     arms = (select(**{f"f{n}": f'["c:x{n}"]', "default": []}) for n in range(12))
     client.build(library(f"[{BASE}] + {' + '.join(arms)} + {select(last=PAD, default=[])}"))

@@ -21,6 +21,12 @@ USER = library('[":runtime"]')
         {"client/BUILD": RUNTIME + USER + library('["//client:runtime"]', "tool")},
         {"client/BUILD": RUNTIME + 'A = [":runtime"]\n' + library("A") + library("A", "tool")},
         {"client/BUILD": RUNTIME + USER + 'alias(name = "public", actual = ":runtime")'},
+        {
+            "client/BUILD": f"A = {SPARE}\n"
+            + library("A", "runtime", "cc_library")
+            + library('A + [":runtime"]')
+            + library('[":runtime"]', "tool")
+        },
         {"client/BUILD": RUNTIME + USER, "other/BUILD": library('["//client:runtime"]')},
         {"client/BUILD": library('["//rt"]'), "rt/BUILD": library(SPARE, "rt", "cc_library")},
         {"client/BUILD": f'load(":a.bzl", "A")\n{library("A")}', "client/a.bzl": f"A = {SPARE}"},

@@ -104,6 +104,11 @@ def test_a_guess_says_so_and_names_the_releases_that_differ(client, revision):
     assert "2.3" in said.partition("warning:")[2]
 
 
+def test_a_pinned_release_with_no_index_has_its_own_ops(client):
+    pinned(client, "v2.2.0").model("DenseBincount")
+    assert client.check(tf=None)["missing"][0]["targets"] == []
+
+
 def test_a_flag_that_contradicts_the_pin_is_noted(client):
     assert "pins TensorFlow 2.3.0" in pinned(client, "v2.3.0").run("patch").stderr
 
