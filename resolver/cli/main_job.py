@@ -1,5 +1,6 @@
 """The work of `ops-to-targets`, kept apart from typer, which would add half to its time."""
 
+import gc
 from collections.abc import Sequence
 from enum import Enum
 
@@ -29,7 +30,12 @@ def run_if_plain(arguments: Sequence[str]) -> int | None:
         if value.startswith("-"):
             return None
     form = Format.__members__.get(values["--format"] or "")
-    return run(models, values["--tf"], Device.cpu, False, form) if models and form else None
+    if not (models and form):
+        return None
+    code = run(models, values["--tf"], Device.cpu, False, form)
+    # The process ends next. Python would first search all that it holds for cycles.
+    gc.freeze()
+    return code
 
 
 def run(

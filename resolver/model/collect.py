@@ -1,6 +1,5 @@
 """From model files to their needs."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from resolver.errors import InputError
@@ -23,11 +22,12 @@ from resolver.model.workload import (
 )
 from resolver.system.files import StrPath
 
-# In a graph with no signature, these mostly lie outside what a client runs.
-_SELDOM_SERVED = re.compile(
-    r"Save|MergeV2Checkpoints|Sharded|(Resource)?(Sparse)?Apply|.*(Grad|Backprop|Summary)(?!ient)"
-    r"|Decode(Jpeg|Png|Gif|Bmp|Image|Wav)"
+# Where no signature tells, a client seldom runs the ops whose names start or end like these.
+_SELDOM_STARTS = (
+    *("Save", "MergeV2Checkpoints", "Sharded", "Apply", "SparseApply", "ResourceApply"),
+    *("ResourceSparseApply", "DecodeJpeg", "DecodePng", "DecodeImage", "DecodeWav"),
 )
+_SELDOM_ENDS = ("Grad", "GradV3", "GradientArgs", "BackpropInput", "BackpropFilter", "Summary")
 
 
 def read_needs(
@@ -94,7 +94,9 @@ class _Collector:
     def _likely_served(self, graph: Graph, ops: set[str]) -> set[str]:
         """Those of a whole graph's ops that a client which only serves it would need."""
         if not graph.signatures:
-            return {op for op in ops if not _SELDOM_SERVED.match(op)}
+            return {
+                op for op in ops if not (op.startswith(_SELDOM_STARTS) or op.endswith(_SELDOM_ENDS))
+            }
         names = [DEFAULT_SIGNATURE] if DEFAULT_SIGNATURE in graph.signatures else graph.signatures
         idle = idle_nodes(graph, runs_of(graph, Workload(signatures=tuple(names))))
         return {

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from resolver.model.calls import UNCALLED, Body
@@ -15,13 +14,13 @@ from resolver.model.tensors import zero_or_one
 Ops = frozenset[str]
 
 
-@dataclass
 class Inputs:
     """What the nodes of one operation read. The fields mean what those of `Need` mean."""
 
-    fed_by: set[str] = field(default_factory=set)
-    fills: set[int] = field(default_factory=set)
-    constant_through: Ops | None = frozenset()
+    def __init__(self) -> None:
+        self.fed_by: set[str] = set()
+        self.fills: set[int] = set()
+        self.constant_through: Ops | None = frozenset()
 
 
 class _Source(NamedTuple):

@@ -1,34 +1,67 @@
-"""Which nodes read one tensor twice, once Grappler has removed identities and duplicate nodes."""
+"""Which nodes read one tensor twice, once Grappler has merged duplicates and regrouped terms."""
 
 from dataclasses import replace
+from itertools import combinations
 
 from resolver.model.flow import CONSTANTS, EITHER, IDENTITIES, UNKNOWN_STEP, Flow, Operation
 
-_REWRITTEN_IF_REPEATING = frozenset(("Add", "AddV2", "AddN", "Mul", "MulNoNan", "Pack"))
-_TRANSPARENT = IDENTITIES | {EITHER.op}
+_SUMS = frozenset(("Add", "AddV2", "AddN"))
+_PRODUCTS = frozenset(("Mul", "MulNoNan"))
+# The ops for which it matters, each with those whose operands may become its own.
+_REGROUPED = {
+    **dict.fromkeys(_SUMS, _SUMS),
+    **dict.fromkeys(_PRODUCTS, _PRODUCTS),
+    "Pack": frozenset[str](),
+}
+_HIDES_OPERANDS = {op: ops | IDENTITIES | {EITHER.op} for op, ops in _REGROUPED.items()}
+_MOST_TERMS = 8
 _MOST_COMPARISONS = 64
 
 
 def mark_repeated_inputs(flow: Flow) -> set[Operation]:
     """Give such steps a copy of their operation that says so, and return the originals."""
     operations = flow.operations
-    repeating = []
+    repeating: dict[int, Operation] = {}
     for step, operands in enumerate(flow.operands):
-        if len(operands) > 1 and operations[step].op in _REWRITTEN_IF_REPEATING:
+        if len(operands) > 1 and (hiding := _HIDES_OPERANDS.get(operations[step].op)):
             left, right = operations[operands[0]], operations[operands[1]]
-            is_candidate = left is right or left.op in _TRANSPARENT or right.op in _TRANSPARENT
-            if is_candidate and _Comparison(flow).may_be_equal(operands[0], operands[1]):
-                repeating.append(step)
-    marked = {
-        each: replace(each, repeats_input=True) for each in {operations[s] for s in repeating}
-    }
-    for step in repeating:
-        operations[step] = marked[operations[step]]
-    return set(marked)
+            is_candidate = left is right or left.op in hiding or right.op in hiding
+            if (is_candidate or operands[2:]) and _repeats(flow, step):
+                repeating[step] = operations[step]
+    found = set(repeating.values())
+    marked = {operation: replace(operation, repeats_input=True) for operation in found}
+    for step, operation in repeating.items():
+        operations[step] = marked[operation]
+    return found
+
+
+def _repeats(flow: Flow, step: int) -> bool:
+    comparison = _Comparison(flow)
+    if flow.operations[step].op == "Pack":
+        first, *others = flow.operands[step][:_MOST_TERMS]
+        return all(comparison.may_be_equal(first, other) for other in others)
+    terms = [_terms(flow, operand, step) for operand in flow.operands[step][:_MOST_TERMS]]
+    return any(
+        comparison.may_be_equal(first, second)
+        for some, others in combinations(terms, 2)
+        for first in some
+        for second in others
+    )
+
+
+def _terms(flow: Flow, operand: int, reader: int) -> list[int]:
+    """An operand, and the terms that it is itself the sum, or the product, of."""
+    family = _REGROUPED[flow.operations[reader].op]
+    terms = [operand]
+    for term in terms:
+        for origin in flow.origins(term) if len(terms) < _MOST_TERMS else ():
+            if flow.operations[origin].op in family:
+                terms += flow.operands[origin][:_MOST_TERMS]
+    return terms
 
 
 class _Comparison:
-    """Compares two computations. Those that are alike as far as it looks count as equal."""
+    """Compares computations. Those that are alike as far as it looks count as equal."""
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow

@@ -14,11 +14,12 @@ IDENTITIES = frozenset(("Identity", "StopGradient", "PreventGradient", "Snapshot
 """Ops that hand their input on unchanged."""
 CONSTANTS = frozenset(("Const", "HostConst"))
 _MOST_ORIGINS = 32
+_UNSEEN = -1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Operation:
-    """What nodes that differ only in their names and inputs have in common."""
+    """What nodes that differ only in their names and inputs have in common. Each is made once."""
 
     op: str
     types: Types
@@ -79,33 +80,37 @@ class Flow:
         states = [nothing]
         state_numbers = {nothing: 0}
         results: dict[tuple[object, ...], int] = {}
-        current = [0] * len(self.operations)
+        current = [_UNSEEN] * len(self.operations)
         number_of = current.__getitem__
 
-        def evaluate(operation: Operation, operands: Sequence[int]) -> int:
-            key = (operation, *map(number_of, operands))
-            if (number := results.get(key)) is None:
-                state = transfer(operation, [states[current[step]] for step in operands])
-                number = results[key] = state_numbers.setdefault(state, len(states))
-                if number == len(states):
+        def evaluate(step: int) -> int:
+            numbers = [max(current[operand], 0) for operand in self.operands[step]]
+            key = (self.operations[step], *numbers)
+            if key not in results:
+                state = transfer(self.operations[step], [states[number] for number in numbers])
+                results[key] = state_numbers.setdefault(state, len(states))
+                if results[key] == len(states):
                     states.append(state)
-            return number
+            return results[key]
 
         # Files mostly list a node after its inputs, so one sweep settles nearly every step.
         stale = []
-        for step, operands in enumerate(self.operands):
-            current[step] = evaluate(self.operations[step], operands)
-            if operands and max(operands) >= step:
-                stale.append(step)
+        for step, (operation, operands) in enumerate(
+            zip(self.operations, self.operands, strict=True)
+        ):
+            key = (operation, *map(number_of, operands))
+            if (number := results.get(key)) is None:
+                number = evaluate(step)
+                stale += [step] if _UNSEEN in key else []
+            current[step] = number
         readers = self._readers() if stale else {}
         pending = dict.fromkeys(reversed(stale))
         while pending:
             step, _ = pending.popitem()
-            number = evaluate(self.operations[step], self.operands[step])
-            if number != current[step]:
+            if (number := evaluate(step)) != current[step]:
                 current[step] = number
                 pending.update(dict.fromkeys(readers.get(step, ())))
-        return [states[number] for number in current]
+        return list(map(states.__getitem__, current))
 
     def _readers(self) -> Mapping[int, list[int]]:
         readers = defaultdict(list)

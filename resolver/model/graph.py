@@ -11,9 +11,12 @@ class Literal(NamedTuple):
 
     fill: float | None
     """The value of every element, or None if they differ. Of a large tensor, the first decide."""
-    size: int | None
-    """The number of elements, if the file states a shape."""
-    is_scalar: bool
+    rank: int | None
+    """None if no shape was read."""
+    size: float
+    """The number of elements. Infinite if no shape was read."""
+    volume: float
+    """The product of the elements' magnitudes, as of a shape. Infinite if there are many."""
     digest: int
     """Equal for equal tensors."""
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Hashable, Sequence
 from functools import cache
+from itertools import count
+from operator import attrgetter
 
 from resolver.model.calls import Body
 from resolver.model.flow import EITHER, UNKNOWN_STEP, Flow, Operation
@@ -54,13 +56,13 @@ class _Linker:
         self._body, self._junctions, self._fed = body, junctions, fed
         self._flow, self._functions = junctions.flow, junctions.graph.functions
         self._start = len(self._flow.operations)
-        self._steps = {node.name: step for step, node in enumerate(body.nodes, self._start)}
+        self._plain = dict(zip(map(attrgetter("name"), body.nodes), count(self._start)))
+        """The step of each node whose bare name, as most references are, needs no closer look."""
         forwarding_ops = {"IdentityN", *_INLINED, *self._functions}
         self._forwarders = [node for node in body.nodes if node.op in forwarding_ops]
-        # Most references are the bare name of an ordinary node. Others join them once resolved.
-        self._resolved = dict(self._steps)
-        for name in (*fed, *(node.name for node in self._forwarders)):
-            self._resolved.pop(name, None)
+        special = {*fed, *(node.name for node in self._forwarders)}
+        self._special = {name: self._plain.pop(name) for name in special if name in self._plain}
+        self._resolved: dict[str, int] = {}
 
     def link(self, operations: Sequence[Operation]) -> None:
         self._flow.operations += operations
@@ -70,20 +72,23 @@ class _Linker:
             # A function is not always inlined, and then nothing is known of its arguments.
             step = self._junctions.argument(self._body.function, position, UNKNOWN_STEP)
             self._resolved[name] = step
-        operands, resolved = self._flow.operands, self._resolved.__getitem__
+        operands, plain = self._flow.operands, self._plain.__getitem__
         for step, node in enumerate(self._body.nodes, self._start):
             try:
-                operands[step] = tuple(map(resolved, node.inputs))
+                operands[step] = tuple(map(plain, node.inputs))
             except KeyError:
                 operands[step] = self._operands(node)
         for node in self._forwarders:
-            self._forward(node, self._steps[node.name])
+            self._forward(node, self._special[node.name])
         for position, reference in enumerate(function.results.values() if function else ()):
             self._junctions.result(self._body.function, position, self._source(reference))
 
+    def _step_of(self, name: str) -> int | None:
+        return self._plain.get(name) or self._special.get(name)
+
     def _operands(self, node: Node) -> tuple[int, ...]:
         for reference in node.inputs:
-            if node_name(reference) not in self._steps and self._must_name_a_node(reference):
+            if not self._step_of(node_name(reference)) and self._must_name_a_node(reference):
                 cause = f"reads {reference!r}, which names no node"
                 raise BrokenReference(node, self._body.function, cause)
         return tuple(self._source(each) for each in node.inputs if not each.startswith("^"))
@@ -97,7 +102,8 @@ class _Linker:
         """The step that gives `node`, `node:1` or, in a function, `node:output:1`."""
         if reference not in self._resolved:
             name, *suffix = reference.split(":")
-            step = self._output(self._steps[name], suffix) if name in self._steps else UNKNOWN_STEP
+            node_step = self._step_of(name)
+            step = self._output(node_step, suffix) if node_step else UNKNOWN_STEP
             if name in self._fed:
                 step = self._flow.add(EITHER, (UNKNOWN_STEP, step))
             self._resolved[reference] = step

@@ -16,6 +16,7 @@ _SHORT = 512
 _NAME, _OP, _INPUT, _DEVICE, _ATTR = 1, 2, 3, 4, 5
 _LIST, _STRING, _INT, _BOOL, _TYPE, _TENSOR, _PLACEHOLDER, _FUNCTION = 1, 2, 3, 5, 6, 8, 9, 10
 _LISTED_FUNCTION = 9
+_KEY, _VALUE = 1, 2
 
 
 def read_node(value: int | bytes | Span) -> Node:
@@ -53,7 +54,8 @@ def decode_node(data: bytes) -> Node:
     late_name, late_op, late_inputs, device, attrs = rest
     if not (op or late_op):
         raise Malformed(f"node {name[:80]!r} has no op")
-    return Node._make((late_name or name, late_op or op, (*inputs, *late_inputs), device, attrs))
+    fields = (late_name or name, late_op or op, tuple(inputs) + late_inputs, device, attrs)
+    return tuple.__new__(Node, fields)  # `Node(*fields)`, less a call in Python for each node.
 
 
 def _rest(data: bytes) -> Node:
@@ -142,12 +144,18 @@ def _without_weights(node: Span) -> bytes:
     for number, value in node.fields():
         if number <= _ATTR:
             span = wire.as_span(value)
-            if number == _ATTR and span.size > _SMALL_NODE:
-                key = b"".join(wire.encode(1, part.read()) for part in span.each(1))
-                kept += wire.encode(_ATTR, key + b"".join(map(_small_value, span.each(2))))
-            else:
-                kept += wire.encode(number, span.read())
+            is_large = number == _ATTR and span.size > _SMALL_NODE
+            kept += wire.encode(number, _small_entry(span) if is_large else span.read())
     return bytes(kept)
+
+
+def _small_entry(entry: Span) -> bytes:
+    kept = b""
+    for number, part in entry.fields():
+        if number in (_KEY, _VALUE):
+            span = wire.as_span(part)
+            kept += wire.encode(number, span.read() if number == _KEY else _small_value(span))
+    return kept
 
 
 def _small_value(value: Span) -> bytes:
@@ -161,4 +169,4 @@ def _small_value(value: Span) -> bytes:
             items = wire.as_span(part)
             if next(items.fields(), (0, 0))[0] in (_TYPE, _LISTED_FUNCTION):
                 kept = wire.encode(number, items.read())
-    return wire.encode(2, kept)
+    return kept

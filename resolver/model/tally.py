@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import reduce
 
 from resolver.dtypes import Value
@@ -16,20 +15,20 @@ from resolver.model.linking import Junctions, link
 from resolver.model.needs import Need
 
 _EXAMPLES = 3
-_PIN = re.compile(r"(?:^|[/:])(CPU|GPU)(?::|$)", re.I)
+_PIN = r"(?i)(?:^|[/:])(CPU|GPU)(?::|$)"
 _Types = tuple[tuple[str, str | tuple[str, ...]], ...]
 _Key = tuple[str, _Types, str, str, str]
 """What tells needs apart: op, types, device pin, kernel label, and why the nodes never run."""
 
 
-@dataclass
 class _Group:
     """The nodes of one need."""
 
-    examples: list[NodeRef] = field(default_factory=list)
-    count: int = 0
-    operations: dict[tuple[Attr, ...], Operation] = field(default_factory=dict)
-    in_function: bool = False
+    def __init__(self) -> None:
+        self.examples: list[NodeRef] = []
+        self.count = 0
+        self.operations: dict[tuple[Attr, ...], Operation] = {}
+        self.in_function = False
 
 
 class Tally:
@@ -71,14 +70,15 @@ class Tally:
         for node in body.nodes:
             name, op, _, device, attrs = node
             key = (op, device, id(attrs), name in idle)
-            if key not in known:
+            if (found := known.get(key)) is None:
                 dormant = UNREACHED if name in idle else body.dormant
                 if whole and not dormant:
                     check_calls(graph, node, body.function)
                 example = NodeRef(path, name, body.function)
                 is_call = op in graph.functions
-                known[key] = (_Group(), CALL) if is_call else self._classify(node, example, dormant)
-            group, operation = known[key]
+                found = (_Group(), CALL) if is_call else self._classify(node, example, dormant)
+                known[key] = found
+            group, operation = found
             group.count += 1
             if group.count <= _EXAMPLES:
                 group.examples.append(NodeRef(path, name, body.function))
@@ -97,7 +97,7 @@ class Tally:
                 settings[name], literal = None, tensor or literal
             elif value is not None or not name.startswith("_"):
                 settings[name] = value
-        pinned = _PIN.search(node.device)
+        pinned = node.device and re.search(_PIN, node.device)
         pin = pinned[1].upper() if pinned else ""
         group = self._groups[node.op, tuple(types), pin, label, dormant]
         group.in_function = group.in_function or bool(example.function)

@@ -38,7 +38,8 @@ _LAYOUTS = {
     18: ("<dd", _COMPLEX128),
     19: ("<e", _HALVES),
 }
-_HEAD_BYTES = 256
+_HEAD_BYTES = 96
+_MOST_DIMENSIONS = 8
 
 
 def read_literal(tensor: bytes) -> Literal | None:
@@ -52,18 +53,25 @@ def read_literal(tensor: bytes) -> Literal | None:
     width = struct.calcsize(layout)
     data = wire.as_bytes(single.get(_CONTENT, b""))
     if not data and listed in _AS_VARINTS:
-        numbers = (n for field, value in fields if field == listed for n in wire.packed(value))
-        data = b"".join((number % 256**width).to_bytes(width, "little") for number in numbers)
+        varints = (n for field, value in fields if field == listed for n in wire.packed(value))
+        data = b"".join((number % 256**width).to_bytes(width, "little") for number in varints)
     elif not data:
         data = b"".join(wire.as_bytes(value) for field, value in fields if field == listed)
+    shape = _dimensions(wire.as_bytes(single[_SHAPE])) if _SHAPE in single else None
+    digest = zlib.crc32(tensor)
     if len(data) < width:
-        return None
+        return Literal(None, len(shape), 0, 1, digest) if shape and 0 in shape else None
     first = data[:width]
     fill = _number(first, layout, dtype) if data == first * (len(data) // width) else None
-    if _SHAPE not in single:
-        return Literal(fill, None, False, zlib.crc32(tensor))
-    shape = _dimensions(wire.as_bytes(single[_SHAPE]))
-    return Literal(fill, math.prod(shape), not shape, zlib.crc32(tensor))
+    if shape is None:
+        return Literal(fill, None, math.inf, math.inf, digest)
+    size, volume = math.prod(shape), math.inf
+    if 0 < size <= _MOST_DIMENSIONS:
+        # A list of values that is too short repeats its last.
+        starts = (min(at * width, len(data) // width * width - width) for at in range(int(size)))
+        numbers = (_number(data[start : start + width], layout, dtype) for start in starts)
+        volume = math.prod(max(abs(number or 0), 1) for number in numbers)
+    return Literal(fill, len(shape), size, volume, digest)
 
 
 def tensor_head(tensor: Span) -> bytes:
@@ -101,7 +109,12 @@ def _number(element: bytes, layout: str, dtype: int) -> float | None:
     return None if any(imaginary) or math.isnan(real) else float(real)
 
 
-def _dimensions(shape: bytes) -> list[int]:
-    dimensions = (wire.as_bytes(part) for field, part in wire.fields(shape) if field == _DIMENSION)
-    sizes = (dict(wire.fields(dimension)).get(_SIZE, 0) for dimension in dimensions)
-    return [size if isinstance(size, int) else 0 for size in sizes]
+def _dimensions(shape: bytes) -> list[float]:
+    dimensions = (
+        dict(wire.fields(wire.as_bytes(d)))
+        for field, d in wire.fields(shape)
+        if field == _DIMENSION
+    )
+    return [
+        float(size) if isinstance(size := each.get(_SIZE, 0), int) else 0 for each in dimensions
+    ]

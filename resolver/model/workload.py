@@ -11,9 +11,8 @@ SERVE = ("serve",)
 """The tags of the MetaGraph that a server loads."""
 DEFAULT_SIGNATURE = "serving_default"
 
-_FILLS_TABLE = re.compile(r"InitializeTable|LookupTableImport")
-_SETUP_NAME = re.compile(r"(^|[/_])init|/restore_all$")
-_VARIABLE_INITIALIZER = re.compile(r"/Assign$")
+_FILLS_TABLE = ("InitializeTable", "LookupTableImport")
+_SETUP_NAME = r"(^|[/_])init|/restore_all$"
 
 
 class Workload(NamedTuple):
@@ -136,14 +135,14 @@ def _initializers(graph: Graph) -> list[str]:
 
     def initializes(node: Node) -> bool:
         if node.name not in sinks:
-            return bool(_FILLS_TABLE.match(node.op))
-        if node.op.startswith("Assign") and _VARIABLE_INITIALIZER.search(node.name):
+            return node.op.startswith(_FILLS_TABLE)
+        if node.op.startswith("Assign") and node.name.endswith("/Assign"):
             return True
         is_step = node.op == "NoOp" or node.op.startswith("Assign") or node.op.endswith("Call")
         return (
             node.op == "MakeIterator"
-            or (is_step and bool(_SETUP_NAME.search(node.name)))
-            or any(map(_FILLS_TABLE.match, reachable_ops(graph, node)))
+            or (is_step and bool(re.search(_SETUP_NAME, node.name)))
+            or any(op.startswith(_FILLS_TABLE) for op in reachable_ops(graph, node))
         )
 
     return [node.name for node in graph.nodes if initializes(node)]

@@ -18,7 +18,8 @@ def with_defaults(need: Need, op_def: OpDef) -> Need:
                 types[name] = ()
             elif not stated and isinstance(attr.default, str | tuple):
                 types[name] = attr.default
-    return replace(need, types=dict(sorted(types.items())))
+    ordered = sorted(types.items())
+    return need if ordered == list(need.types.items()) else replace(need, types=dict(ordered))
 
 
 def refused_attrs(types: Types, op_def: OpDef) -> list[str]:

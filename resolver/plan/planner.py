@@ -1,54 +1,43 @@
 """From needs and an index to a plan."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from resolver import dtypes
 from resolver.bazel import labels
-from resolver.index import Index, Kernel, OpDef
+from resolver.index import Index, OpDef
 from resolver.model import Need, Needs
 from resolver.model.calls import UNREACHED
 from resolver.plan import loading, runtime
-from resolver.plan.gaps import diagnose, serving_kernels
+from resolver.plan.gaps import diagnose
 from resolver.plan.grappler import grappler_ops
 from resolver.plan.lookup import with_defaults
 from resolver.plan.records import Dep, Gap, Kind, Origin, Plan, Provision
+from resolver.plan.rewriting import rewritten_ops
 from resolver.plan.runtime import Insertion
+from resolver.plan.serving import provision_for, serve
+from resolver.plan.traced import with_traced
 
 
 def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
     """Resolve every need. `memmapped` adds what a `.pb` needs once it is converted to `.pbmm`."""
     own = _complete((need for need in needs.items if not need.dormant), index)
-    requests = [Insertion(need, Origin.MODEL, "", True) for need in own]
+    unreached = _complete((need for need in needs.items if need.dormant == UNREACHED), index)
+    provisions, gaps = _serve_own(own, index, needs.device)
     # TFLite runs Flex ops one by one, with no session and no Grappler.
     if any(model.format != "tflite" for model in needs.models):
-        requests += runtime.session_ops(needs.device)
-        requests += [runtime.memmapped_op()] if memmapped else []
-        requests += runtime.lowered_ops(own)
-        requests += grappler_ops(own)
-    unreached = _complete((need for need in needs.items if need.dormant == UNREACHED), index)
-    requests += loading.placed_ops(unreached)
-    provisions: list[Provision] = []
-    gaps: list[Gap] = []
-    for request in requests:
-        served = list(_serve(request, index, needs.device))
-        if request.origin is not Origin.MODEL:
-            # An op that this version lacks is one that this version does not insert.
-            provisions += [p for p in served if not any(_covers(q, p) for q in provisions)]
-        elif not served:
-            device = "GPU" if needs.device == request.need.device == "GPU" else "CPU"
-            gaps.append(diagnose(request.need, index, device))
-        elif unbuilt := next((p for p in served if p.kernel and not p.target), None):
-            gaps.append(_no_target(unbuilt))
-        else:
-            provisions += served
-    provisions = _with_traced(provisions, needs, index)
+        requests = [*_insertions(own, needs, index, memmapped), *loading.placed_ops(unreached)]
+        provisions = _with_inserted(provisions, requests, index, needs.device)
+    provisions = with_traced(provisions, needs, index)
+    named = {each.need.op for each in provisions} | {gap.need.op for gap in gaps}
     for request in loading.defined_ops(needs.items):
-        if op_def := index.op(request.need.op):
-            if all(provision.op_def is not op_def for provision in provisions):
-                provisions.append(_provision(request, op_def, None, "CPU", index))
-        elif request.certain and all(gap.need.op != request.need.op for gap in gaps):
+        op_def = index.op(request.need.op)
+        if op_def and op_def.name not in named:
+            provisions.append(provision_for(request, op_def, None, "CPU", index))
+        elif request.certain and request.need.op not in named:
             gaps.append(diagnose(request.need, index, "CPU"))
+        named.add(request.need.op)
     notes = (
         *needs.notes,
         *_notes(own, provisions, index, needs.device, needs.traced),
@@ -57,31 +46,47 @@ def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
     return Plan(index, needs, tuple(provisions), tuple(gaps), deps_of(provisions), notes)
 
 
-def _with_traced(predicted: list[Provision], needs: Needs, index: Index) -> list[Provision]:
-    """Mark the provisions that a trace confirms, and add one for each kernel that none covers."""
-    provisions = list(predicted)
-    for need in needs.traced:
-        request = Insertion(need, Origin.TRACED, "TensorFlow instantiated it in a run", True)
-        # The log also shows attempts, such as at folding, for which there is no kernel.
-        for seen in _serve(request, index, needs.device):
-            same = [i for i, known in enumerate(provisions) if _is_seen_in(known, seen)]
-            for position in same:
-                provisions[position] = replace(provisions[position], traced=True)
-            # Grappler may have been predicted to insert an op that runs for another reason too.
-            origins = {provisions[position].origin for position in same}
-            if not origins or (origins == {Origin.GRAPPLER} and not need.op.startswith("_")):
-                provisions.append(replace(seen, traced=True))
+def _serve_own(own: Sequence[Need], index: Index, device: str) -> tuple[list[Provision], list[Gap]]:
+    provisions: list[Provision] = []
+    gaps: list[Gap] = []
+    for need in own:
+        served = list(serve(Insertion(need, Origin.MODEL, "", True), index, device))
+        if not served:
+            gaps.append(diagnose(need, index, "GPU" if device == need.device == "GPU" else "CPU"))
+        elif unbuilt := next((p for p in served if p.kernel and not p.target), None):
+            gaps.append(_no_target(unbuilt))
+        else:
+            provisions += served
+    return provisions, gaps
+
+
+def _insertions(
+    own: Sequence[Need], needs: Needs, index: Index, memmapped: bool
+) -> Iterator[Insertion]:
+    yield from runtime.session_ops(needs.device)
+    if memmapped:
+        yield runtime.memmapped_op()
+    yield from runtime.lowered_ops(own)
+    yield from runtime.inlined_calls(needs.flow)
+    yield from rewritten_ops(needs.flow, index, needs.device)
+    yield from grappler_ops(own, needs.device)
+
+
+def _with_inserted(
+    own: Sequence[Provision], requests: Iterable[Insertion], index: Index, device: str
+) -> list[Provision]:
+    """Add the requests that nothing covers yet. An op that a release lacks, it does not insert."""
+    provisions = list(own)
+    by_op: dict[str, list[Provision]] = defaultdict(list)
+    for provision in own:
+        by_op[provision.need.op].append(provision)
+    for request in requests:
+        known = by_op[request.need.op]
+        for provision in serve(request, index, device):
+            if not any(_covers(each, provision) for each in known):
+                known.append(provision)
+                provisions.append(provision)
     return provisions
-
-
-def _is_seen_in(known: Provision, seen: Provision) -> bool:
-    """Whether a provision accounts for a traced kernel. One that names no dtype serves any."""
-    if known.need.op != seen.need.op or known.kernel != seen.kernel:
-        return False
-    return all(
-        isinstance(dtype, tuple) or seen.need.types.get(name, dtype) == dtype
-        for name, dtype in known.need.types.items()
-    )
 
 
 def deps_of(provisions: Sequence[Provision]) -> tuple[Dep, ...]:
@@ -121,42 +126,12 @@ def _complete(needs: Iterable[Need], index: Index) -> list[Need]:
     return list(merged.values())
 
 
-def _serve(request: Insertion, index: Index, device: str) -> Iterator[Provision]:
-    op_def = index.op(request.need.op)
-    if op_def is None:
-        return
-    need = request.need
-    if need.op in runtime.REWRITTEN:
-        yield _provision(request, op_def, None, "CPU", index)
-        return
-    on_gpu = serving_kernels(need, index, "GPU") if device == "GPU" and need.device != "CPU" else []
-    if device == need.device == "GPU" and not on_gpu:
-        return
-    for kernel in on_gpu:
-        yield _provision(request, op_def, kernel, "GPU", index)
-    # Beside a GPU kernel, the CPU one still serves constant folding and colocated nodes.
-    fallback = request._replace(certain=request.certain and not on_gpu)
-    for kernel in serving_kernels(need, index, "CPU"):
-        if kernel not in on_gpu:
-            yield _provision(fallback, op_def, kernel, "CPU", index)
-
-
-def _provision(
-    request: Insertion, op_def: OpDef, kernel: Kernel | None, device: str, index: Index
-) -> Provision:
-    def label(owner: str) -> str:
-        return index.public_label(owner) or owner
-
-    need = with_defaults(request.need, op_def)
-    target = label(kernel.target) if kernel else ""
-    return Provision(need, op_def, kernel, device, target, label(op_def.target), *request[1:])
-
-
 def _covers(known: Provision, new: Provision) -> bool:
     return (
         known.kernel == new.kernel
-        and known.need.op == new.need.op
         and known.certain >= new.certain
+        # A runtime without Grappler drops what only Grappler asks for.
+        and (known.origin is not Origin.GRAPPLER or new.origin is Origin.GRAPPLER)
         and new.need.types.items() <= known.need.types.items()
     )
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from resolver import dtypes
 from resolver.dtypes import Types
 from resolver.model import Need
+from resolver.model.flow import CALL, Flow
 from resolver.plan.records import Origin
 
 
@@ -23,6 +24,8 @@ REWRITTEN = {
         "AssignAdd",
         "DestroyTemporaryVariable",
         "Const",
+        "Shape",
+        "Fill",
     ),
     "ParallelConcat": ("_ParallelConcatStart", "_ParallelConcatUpdate", "Identity"),
 }
@@ -50,6 +53,8 @@ def session_ops(device: str) -> Iterator[Insertion]:
     if device == "GPU":
         for op in ("_Send", "_Recv", "_HostSend", "_HostRecv"):
             yield Insertion(Need(op), Origin.SESSION, "it carries tensors between devices", True)
+        reason = "a session folds the constants that a GPU keeps on the host into it"
+        yield Insertion(Need("HostConst"), Origin.SESSION, reason, False)
 
 
 def memmapped_op() -> Insertion:
@@ -58,6 +63,7 @@ def memmapped_op() -> Insertion:
 
 
 def lowered_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
+    has_loop = any(need.op in ("Enter", "While", "StatelessWhile") for need in needs)
     for need in needs:
         carried = sorted(dtypes.flatten(need.types))
         if need.op in REWRITTEN:
@@ -65,6 +71,9 @@ def lowered_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
                 types = {"dtype" if op in _HOLDS_DTYPE else "T": dtype for dtype in carried}
                 reason = f"{need.op} is rewritten into it"
                 yield Insertion(inserted(op, types, need), Origin.LOWERING, reason, True)
+            if need.op == "AccumulateNV2" and has_loop:
+                reason = "AccumulateNV2 is rewritten into it inside a loop"
+                yield Insertion(inserted("AddN", need.types, need), Origin.LOWERING, reason, False)
         elif ops := _LOWERED.get(need.op.removeprefix("Stateless")):
             if any(variant.get("_lower_using_switch_merge") for variant in need.variants):
                 control = "DT_INT32" if "Case" in need.op else "DT_BOOL"
@@ -72,6 +81,12 @@ def lowered_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
         elif need.op in _CALLS:
             ops = ("Identity", "IdentityN")
             yield from _carriers(ops, carried, need, "may be inlined with it", False)
+
+
+def inlined_calls(flow: Flow) -> Iterator[Insertion]:
+    """What takes the place of nodes whose op is the name of a function."""
+    for op in ("Identity", "IdentityN") if CALL in flow.operations else ():
+        yield Insertion(Need(op), Origin.LOWERING, "a function may be inlined with it", False)
 
 
 def _carriers(

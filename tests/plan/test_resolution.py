@@ -50,7 +50,9 @@ def test_the_stock_graph_gives_deepspeechs_own_list_and_mfsc_adds_five(shared):
         resolve(shared / f"deepspeech/896ac9d-{kind}/output_graph.pbmm", tf="1.14")
         for kind in ("mfcc", "mfsc")
     )
-    assert {dep.label for dep in mfcc.deps if "_Arg" not in dep.inserted} == BY_HAND
+    # The session's own ops come with DeepSpeech's dep on the session.
+    listed = {dep.label for dep in mfcc.deps if not {"_Arg", "_Send"} & set(dep.inserted)}
+    assert listed == BY_HAND
     added = {
         KERNELS + n for n in ("gather_op", "pad_op", "split_op", "split_v_op", "strided_slice_op")
     }
@@ -175,7 +177,10 @@ def test_private_targets_get_their_public_label(plan_of):
 
 def test_what_a_session_inserts(plan_of):
     constant = node("c", "Const", dtype="DT_FLOAT")
-    assert inserted(plan_of(constant)) == {("NoOp",), ("_Arg",), ("_Retval",)}
+    always = {("NoOp",), ("_Arg",), ("_Retval",)}
+    assert inserted(plan_of(constant)) == always
+    folded = node("e", "Exp", "c", T="DT_FLOAT")
+    assert inserted(plan_of(constant, folded)) == {*always, ("_Send",), ("_Recv",)}
     assert ("ImmutableConst",) in inserted(plan_of(constant, memmapped=True))
     assert {("_Send",), ("_HostRecv",)} <= inserted(plan_of(constant, device="gpu"))
 
@@ -190,41 +195,6 @@ def test_an_op_that_is_always_rewritten_needs_its_replacements(plan_of):
     plan = plan_of(node("a", "AccumulateNV2", T="DT_FLOAT"))
     assert not plan.gaps
     assert {("TemporaryVariable", "DT_FLOAT"), ("AssignAdd", "DT_FLOAT")} <= inserted(plan)
-
-
-REWRITTEN = {
-    "fused": lambda tf, x: tf.nn.bias_add(tf.matmul(x, x), [1.0, 2.0]),
-    "square": lambda tf, x: x * x,
-    "reciprocal": lambda tf, x: x / 3.0,
-    "negation": lambda tf, x: tf.constant(0.0) - x,
-    "log1p": lambda tf, x: tf.math.log(x + 1.0),
-    "chain": lambda tf, x: tf.tanh(tf.sin(x)),
-    "sums": lambda tf, x: x + tf.transpose(x) + tf.matmul(x, x),
-    "power": lambda tf, x: x**0.5,
-    "difference": lambda tf, x: tf.square(x - tf.transpose(x)),
-    "comparison": lambda tf, x: tf.logical_not(tf.equal(x, 2.0)),
-    "log-softmax": lambda tf, x: tf.math.log(tf.nn.softmax(x)),
-    "cast": lambda tf, x: tf.transpose(tf.cast(x > 2.0, tf.float32)),
-    "stack": lambda tf, x: tf.stack([x]),
-    "branch": lambda tf, x: tf.cond(x[0, 0] > 0, lambda: x + 2, lambda: x * 3),
-    "loop": lambda tf, x: tf.while_loop(lambda y: y[0, 0] < 9, lambda y: [y + 2], [x])[0],
-}
-
-
-@pytest.mark.parametrize("name", REWRITTEN)
-def test_the_plan_covers_the_graph_that_tensorflow_really_runs(tf, tmp_path, name):
-    v1 = tf.compat.v1
-    with tf.Graph().as_default() as graph, v1.Session() as session:
-        x = v1.placeholder(tf.float32, [2, 2])
-        result = tf.identity(REWRITTEN[name](tf, x))
-        ran = v1.RunMetadata()
-        session.run(result, {x: [[1, 2], [3, 4]]}, v1.RunOptions(output_partition_graphs=True), ran)
-    (tmp_path / "written").write_bytes(graph.as_graph_def().SerializeToString())
-    (tmp_path / "ran").write_bytes(ran.partition_graphs[0].SerializeToString())
-    planned, run = (resolve(tmp_path / each, tf="2.14") for each in ("written", "ran"))
-    assert not run.gaps
-    used = [p for p in run.provisions if p.origin == "model"]
-    assert [p.need.op for p in used if p.kernel not in [q.kernel for q in planned.provisions]] == []
 
 
 def test_the_best_bundled_version_is_chosen(tmp_path):

@@ -16,6 +16,7 @@ from resolver.reference.worker.inputs import seeded_inputs
 from resolver.reference.worker.loading import Model
 
 _TIMEOUT_MS = 60_000
+_HEADING = "Graph execution error:"
 
 
 class _Run(NamedTuple):
@@ -199,7 +200,7 @@ def _is_telling(value: Any) -> bool:
 
 def _gist(error: Exception) -> str:
     text = error.op and error.message if isinstance(error, tensorflow.errors.OpError) else ""
-    lines = [line for line in str(text or error).splitlines() if line.strip()]
+    lines = [line for line in str(text or error).splitlines() if line.strip() not in ("", _HEADING)]
     # TensorFlow 2 puts the Python stack of the node before the cause.
     after = [i + 1 for i, line in enumerate(lines[:-1]) if line.startswith("Node: ")]
     return lines[after[0] if after else 0].strip()[:300] if lines else type(error).__name__

@@ -1,0 +1,170 @@
+"""Applying the rules to a flow, and to what they make, until nothing new appears."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from resolver.dtypes import Value
+from resolver.index import Index
+from resolver.model import Need
+from resolver.model.calls import OTHER_DEVICE
+from resolver.model.flow import CALL, CONSTANTS, EITHER, IDENTITIES, Flow, Operation
+from resolver.plan.records import Origin
+from resolver.plan.rewriting import arithmetic, constants, remapper, simplifier
+from resolver.plan.rewriting.families import ADD, CONVERT, INDICES, MOVE, UNARY, ops
+from resolver.plan.rewriting.rule import Circumstances, Rewrite, Site
+from resolver.plan.rewriting.tensor import NOTHING, OPAQUE, Maker, Tensor, either
+from resolver.plan.runtime import REWRITTEN, Insertion
+
+_RULES = (*simplifier.RULES, *arithmetic.RULES, *remapper.RULES)
+INSERTED = frozenset(op for rule in _RULES for op in rule.inserts)
+"""The ops that some rule may bring into a graph."""
+
+_REWRITES: dict[str, list[Rewrite]] = defaultdict(list)
+for _rule in _RULES:
+    for _op in _rule.triggers:
+        _REWRITES[_op].append(_rule.rewrite)
+
+# Rewrites work their way up a chain of these, one after another.
+_CHAINED = UNARY | MOVE | frozenset(CONVERT) | {"Unique", "UniqueV2"}
+# Rewrites look at the inputs of these, and no further.
+_LOOKED_INTO = ADD | {"Pack"}
+# The attribute that has the dtype of what a node computes with, where that is not `T`.
+_DTYPE_OF_VALUES = {"Range": "Tidx", "Cast": "DstT", "Gather": "Tparams", "GatherV2": "Tparams"}
+# A session takes a NoOp for a node to fold, and then computes the constants beside it.
+_LEAVES_NO_OPS = ops(
+    "NoOp PartitionedCall StatefulPartitionedCall If StatelessIf Case StatelessCase While "
+    "StatelessWhile Switch AccumulateNV2 ParallelConcat"
+) | {CALL.op}
+_Node = tuple[str, tuple[tuple[str, str], ...], tuple[Tensor, ...], str, str]
+
+
+def rewritten_ops(flow: Flow, index: Index, device: str) -> list[Insertion]:
+    """The ops that rewriting and constant folding may run for a flow, beside its own."""
+    running = {operation.op for operation in set(flow.operations) if not operation.dormant}
+    release = tuple(int(part) for part in re.findall(r"\d+", index.release.version)[:2])
+    has_references = any(_changes_in_place(op, index) for op in running)
+    engine = _Engine(index, Circumstances(release, device, has_references))
+    flow.solve(engine.transfer, NOTHING)
+    return engine.insertions()
+
+
+def _changes_in_place(op: str, index: Index) -> bool:
+    op_def = index.op(op)
+    takes_reference = op_def is not None and any("Ref(" in each for each in op_def.inputs)
+    return takes_reference or op in REWRITTEN or "inplace" in op.lower()
+
+
+class _Engine:
+    def __init__(self, index: Index, circumstances: Circumstances) -> None:
+        self._index, self._circumstances = index, circumstances
+        self._found: dict[tuple[object, ...], Insertion] = {}
+        self._inserted: dict[_Node, Tensor] = {}
+        self._ops: set[str] = set()
+        self._folds = False
+
+    def insertions(self) -> list[Insertion]:
+        found = list(self._found.values())
+        folds = self._folds or (self._ops & CONSTANTS and self._ops & _LEAVES_NO_OPS)
+        for op in ("_Send", "_Recv") if folds else ():
+            reason = "a session computes constants in a graph of their own, and reads them with it"
+            found.append(Insertion(Need(op), Origin.SESSION, reason, False))
+        return found
+
+    def transfer(self, operation: Operation, inputs: Sequence[Tensor]) -> Tensor:
+        self._ops.add(operation.op)
+        if operation.op == EITHER.op:
+            return either(inputs)
+        if operation.op == "Merge":
+            # It is an Identity once the branches that cannot be taken are gone.
+            return either([OPAQUE, *inputs])
+        if NOTHING in inputs:
+            return NOTHING
+        if operation.op in CONSTANTS:
+            return constants.from_literal(operation.literal, operation.types.get("dtype"))
+        types = {name: dtype for name, dtype in operation.types.items() if isinstance(dtype, str)}
+        site = self._site(operation, operation.op, types, operation.settings, inputs)
+        return self._evaluate(operation, site._replace(repeats_input=operation.repeats_input))
+
+    def _site(
+        self,
+        cause: Operation,
+        op: str,
+        types: Mapping[str, str],
+        settings: Mapping[str, Value],
+        inputs: Sequence[Tensor],
+    ) -> Site:
+        op_def = self._index.op(op)
+        types, settings = dict(types), dict(settings)
+        for name, attr in op_def.attrs.items() if op_def else ():
+            if attr.kind == "type" and isinstance(attr.default, str):
+                types.setdefault(name, attr.default)
+            else:
+                settings.setdefault(name, attr.default)
+        insert = partial(self._insert, cause)
+        return Site(op, types, settings, inputs, False, self._circumstances, insert)
+
+    def _evaluate(self, cause: Operation, site: Site) -> Tensor:
+        """All that a node's output may be: its own, a constant, or what a rewrite gives."""
+        results = [constants.from_shapes(site)]
+        op_def = self._index.op(site.op)
+        if site.inputs and op_def and not op_def.stateful and constants.may_fold(site):
+            self._folds = True
+            if cause.dormant:
+                self._fold_dormant(cause, site)
+            results.append(constants.folded(site))
+            if constants.surely_folds(site):
+                return results[-1]
+        self._folds = self._folds or results[0] != NOTHING
+        if site.op not in IDENTITIES:
+            results.append(_as_written(site))
+        for rewrite in _REWRITES.get(site.op, ()):
+            results += rewrite(site)
+        return either(results)
+
+    def _insert(
+        self, cause: Operation, op: str, types: Mapping[str, str], inputs: Sequence[Tensor]
+    ) -> Tensor:
+        key = (op, tuple(sorted(types.items())), tuple(inputs), cause.device, cause.dormant)
+        if key not in self._inserted:
+            if not cause.dormant:
+                reason = f"Grappler may rewrite {cause.op} into it"
+                self._note(cause, op, types, Origin.GRAPPLER, reason)
+            site = self._site(cause, op, types, {}, inputs)
+            # Rules can lead back to a node that they started from. It then adds nothing.
+            self._inserted[key] = _as_written(site)
+            self._inserted[key] = self._evaluate(cause, site)
+        return self._inserted[key]
+
+    def _fold_dormant(self, cause: Operation, site: Site) -> None:
+        """Constants are computed even among nodes that never run."""
+        if cause.dormant == OTHER_DEVICE:
+            reason = "Grappler folds constants in the function for the other device too"
+            self._note(cause, site.op, site.types, Origin.GRAPPLER, reason)
+        elif _computes_indices(site):
+            reason = "it never runs, but importing the graph may compute a shape with it"
+            self._note(cause, site.op, site.types, Origin.LOADING, reason)
+
+    def _note(
+        self, cause: Operation, op: str, types: Mapping[str, str], origin: Origin, reason: str
+    ) -> None:
+        device = "CPU" if cause.dormant else cause.device
+        examples = (cause.example,) if cause.example else ()
+        need = Need(op, dict(types), device, examples=examples, count=1)
+        key = (op, *sorted(types.items()), device, origin)
+        self._found.setdefault(key, Insertion(need, origin, reason, False))
+
+
+def _computes_indices(site: Site) -> bool:
+    dtype = site.types.get(_DTYPE_OF_VALUES.get(site.op, "T"))
+    return dtype in INDICES or site.op == "ConcatOffset"
+
+
+def _as_written(site: Site) -> Tensor:
+    behind: frozenset[Maker] = frozenset()
+    if site.op in _CHAINED:
+        behind = site.x.makers | site.x.behind
+    elif site.op in _LOOKED_INTO:
+        behind = either(site.inputs).makers
+    return Tensor(frozenset([Maker(site.op, tuple(sorted(site.types.items())))]), behind)

@@ -1,0 +1,81 @@
+"""What a rule is, and what it sees."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from resolver.dtypes import Value
+from resolver.plan.rewriting.tensor import OPAQUE, Tensor
+
+
+class Circumstances(NamedTuple):
+    """What is the same for every node."""
+
+    release: tuple[int, ...]
+    """TensorFlow's major and minor version."""
+    device: str
+    has_references: bool
+    """Some node changes a tensor in place, so that a copy is not the same as the original."""
+
+
+class Site(NamedTuple):
+    """One node, with its attributes' defaults filled in."""
+
+    op: str
+    types: Mapping[str, str]
+    settings: Mapping[str, Value]
+    inputs: Sequence[Tensor]
+    repeats_input: bool
+    circumstances: Circumstances
+    insert: Callable[[str, Mapping[str, str], Sequence[Tensor]], Tensor]
+
+    @property
+    def dtype(self) -> str:
+        return self.types.get("T", "")
+
+    @property
+    def x(self) -> Tensor:
+        return self.input(0)
+
+    @property
+    def y(self) -> Tensor:
+        return self.input(1)
+
+    def input(self, position: int) -> Tensor:
+        return self.inputs[position] if position < len(self.inputs) else OPAQUE
+
+    def since(self, *release: int) -> bool:
+        return self.circumstances.release >= release
+
+    def new(self, op: str, *inputs: Tensor, **types: str) -> Tensor:
+        """Put a node into the graph, with the site's `T` unless other types are given."""
+        return self.insert(op, types or ({"T": self.dtype} if self.dtype else {}), inputs)
+
+    def forward(self, tensor: Tensor) -> Tensor:
+        """Turn the node into an `Identity` of a tensor."""
+        return self.new("Identity", tensor)
+
+
+Rewrite = Callable[[Site], Iterator[Tensor]]
+"""Gives each tensor that may take the place of a node's output."""
+
+
+class Rule(NamedTuple):
+    triggers: Collection[str]
+    inserts: Collection[str]
+    rewrite: Rewrite
+
+
+class Rules(list[Rule]):
+    """The rules of one pass."""
+
+    def on(
+        self, triggers: Collection[str] | str, inserts: str = ""
+    ) -> Callable[[Rewrite], Rewrite]:
+        """Add a rule for some ops. `inserts` names those that it may bring into a graph."""
+
+        def add(rewrite: Rewrite) -> Rewrite:
+            ops = triggers.split() if isinstance(triggers, str) else triggers
+            self.append(Rule(ops, inserts.split(), rewrite))
+            return rewrite
+
+        return add
