@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.exactness import zoo_workload
 from resolver import InputError, Origin, Workload, make_plan, open_index, read_needs
 from resolver.reference.recording import reference
 from resolver.reference.running import request_for
@@ -75,8 +76,7 @@ def test_the_zoos_inputs_give_the_zoos_outputs(shared, record):
     import numpy
 
     for name, known in json.loads((shared / "zoo/expected.json").read_text()).items():
-        workload = {"feeds": tuple(known["feeds"]), "fetches": tuple(known["fetches"])}
-        workload = {"signatures": (known["signature"],)} if known["signature"] else workload
+        workload = zoo_workload(known)._asdict()
         answer = record(
             shared / "zoo" / known["path"], shared / f"zoo/{name}/inputs.npz", **workload
         )
