@@ -1,6 +1,5 @@
 """How the commands print what a plan could not resolve, and what would make it smaller."""
 
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,7 +68,7 @@ def note_workload(plan: Plan) -> None:
     whole = [model for model in plan.needs.models if not model.workload.is_partial]
     signatures = sorted({signature.name for model in whole for signature in model.signatures})
     chosen = [DEFAULT_SIGNATURE] if DEFAULT_SIGNATURE in signatures else signatures
-    flags = shlex.join(word for name in chosen for word in ("--signature", name))
+    flags = " ".join(f"--signature {name}" for name in chosen)
     saving = f"{flags} would save" if flags else "--feed and --fetch may save"
     names = ", ".join(map(labels.name_of, avoidable))
     note(one_line(f"note: the whole model counts; {saving} {names}."))

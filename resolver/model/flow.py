@@ -1,6 +1,5 @@
 """How tensors flow through some models, across function calls, and a solver over that flow."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -93,28 +92,38 @@ class Flow:
                     states.append(state)
             return results[key]
 
-        # Files mostly list a node after its inputs, so one sweep settles nearly every step.
-        stale = []
+        # Files mostly list a node after its inputs, so one sweep settles every step.
+        is_settled = True
         for step, (operation, operands) in enumerate(
             zip(self.operations, self.operands, strict=True)
         ):
             key = (operation, *map(number_of, operands))
             if (number := results.get(key)) is None:
                 number = evaluate(step)
-                stale += [step] if _UNSEEN in key else []
+                is_settled = is_settled and _UNSEEN not in key
             current[step] = number
-        readers = self._readers() if stale else {}
-        pending = dict.fromkeys(reversed(stale))
-        while pending:
-            step, _ = pending.popitem()
-            if (number := evaluate(step)) != current[step]:
-                current[step] = number
-                pending.update(dict.fromkeys(readers.get(step, ())))
+        # Otherwise one more does, in a better order, and a few more for what goes round a loop.
+        order = [] if is_settled else self._inputs_first()
+        while not is_settled:
+            before = current.copy()
+            for step in order:
+                current[step] = evaluate(step)
+            is_settled = current == before
         return list(map(states.__getitem__, current))
 
-    def _readers(self) -> Mapping[int, list[int]]:
-        readers = defaultdict(list)
-        for step, operands in enumerate(self.operands):
-            for operand in operands:
-                readers[operand].append(step)
-        return readers
+    def _inputs_first(self) -> list[int]:
+        """The steps, each after its operands, as far as cycles allow."""
+        order: list[int] = []
+        seen: set[int] = set()
+        pending = [(step, False) for step in reversed(range(len(self.operands)))]
+        while pending:
+            step, is_ready = pending.pop()
+            if is_ready:
+                order.append(step)
+            elif step not in seen:
+                seen.add(step)
+                pending.append((step, True))
+                pending += [
+                    (operand, False) for operand in self.operands[step] if operand not in seen
+                ]
+        return order
