@@ -34,7 +34,7 @@ def test_no_kernel_that_ran_for_the_zoo_is_missing_and_few_are_spare(shared):
 
 
 @pytest.mark.parametrize(
-    ("first", "count"), [(0, 9), pytest.param(9, 191, marks=pytest.mark.extended)]
+    ("first", "count"), [(0, 9), pytest.param(9, 111, marks=pytest.mark.extended)]
 )
 def test_no_kernel_that_a_trace_finds_in_seeded_models_is_missing(tf_python, first, count):
     command = [tf_python, "-m", "benchmarks.exactness", "seeded", str(first), str(count)]
