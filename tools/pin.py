@@ -1,0 +1,81 @@
+"""Pin the conda-forge packages and the wheels anew, in resolver/provision/pins.json.
+
+usage: python -m tools.pin
+
+The source archives are pinned by hand, since a new one always needs a look at the build.
+"""
+
+import asyncio
+import json
+import re
+import subprocess
+import sys
+from typing import Any
+
+import rattler
+
+from resolver.provision.pins import PINS_FILE
+from resolver.provision.supplies import BAZEL_VERSION, TENSORFLOW_VERSION, ZIG_VERSION
+
+_ENVIRONMENTS = {"bazel": f"bazel={BAZEL_VERSION}", "python": "python=3.11"}
+# Bazel's JDK shows no window and plays no sound, and pip is run from outside the environment.
+_UNUSED = re.compile(
+    r"xorg-.*|alsa-lib|font.*|.*freetype.*|.*harfbuzz|giflib|lcms2|libcups|libjpeg.*|libpng|pip"
+)
+# All that `import tensorflow` loads. TensorBoard and what it needs are left out.
+_WHEELS = {
+    "tensorflow": (
+        f"tensorflow-cpu=={TENSORFLOW_VERSION} numpy<2 protobuf<5 ml-dtypes==0.2.0 wrapt<1.15 "
+        "keras<2.15 tensorflow-estimator<2.15 absl-py astunparse flatbuffers gast google-pasta "
+        "opt-einsum packaging six termcolor typing-extensions requests certifi "
+        "charset-normalizer idna urllib3"
+    ),
+    "zig": f"ziglang=={ZIG_VERSION}",
+}
+_PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_17_x86_64", "manylinux_2_12_x86_64")
+
+
+async def _conda_pins(spec: str) -> list[dict[str, Any]]:
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in (("__glibc", "2.17"), ("__unix", "0"), ("__linux", "3.10"))
+    ]
+    solved = await rattler.solve(
+        ["conda-forge"], [spec], platforms=["linux-64", "noarch"], virtual_packages=system
+    )
+    records = {record.name.normalized: record for record in solved}
+    needed, pending = set(), [spec.partition("=")[0]]
+    while pending:
+        name = pending.pop()
+        if name in records and name not in needed and not _UNUSED.fullmatch(name):
+            needed.add(name)
+            pending += [dependency.split()[0] for dependency in records[name].depends]
+    return [
+        {"name": r.file_name, "sha256": (r.sha256 or b"").hex(), "conda": r.subdir, "size": r.size}
+        for r in (records[name] for name in sorted(needed))
+    ]
+
+
+def _wheel_pins(requirements: str) -> list[str]:
+    command = [sys.executable, "-m", "pip", "install", "--dry-run", "--quiet", "--report=-"]
+    command += ["--no-deps", "--only-binary=:all:", "--python-version=3.11", "--target=unused"]
+    command += [f"--platform={name}" for name in _PLATFORMS]
+    report = json.loads(subprocess.check_output([*command, *requirements.split()]))
+    return [
+        "{name}=={version}".format(**item["metadata"])
+        + f" --hash=sha256:{item['download_info']['archive_info']['hashes']['sha256']}"
+        for item in report["install"]
+    ]
+
+
+def main() -> None:
+    pins = json.loads(PINS_FILE.read_bytes())
+    pins["conda"] = {name: asyncio.run(_conda_pins(spec)) for name, spec in _ENVIRONMENTS.items()}
+    pins["wheels"] = {name: _wheel_pins(requirements) for name, requirements in _WHEELS.items()}
+    PINS_FILE.write_text(json.dumps(pins, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
