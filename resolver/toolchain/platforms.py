@@ -1,0 +1,104 @@
+"""The machines that libraries are built for. A further one is a new record here."""
+
+import platform
+from dataclasses import dataclass
+
+from resolver.errors import InputError
+
+OLDEST_GLIBC = (2, 17)
+"""A library that is built for a named platform runs with this release and all later ones."""
+
+
+@dataclass(frozen=True)
+class Platform:
+    name: str
+    machines: tuple[str, ...]
+    """What `uname -m` says on it."""
+    triple: str
+    word_bits: int
+    elf_machine: str
+    bazel_cpu: str
+    constraint: str
+    """Its processor's name under `@platforms//cpu`."""
+    march: str
+    """The instruction set that every machine of the platform has."""
+    flags: tuple[str, ...]
+    """What compilers need besides `-march`."""
+    loader: str
+    emulator: str
+    debian_architecture: str
+    """Names the C library with which the emulator runs its programs."""
+    native_flags: tuple[str, ...] = ()
+    """What TensorFlow's own builds assume of it, as does one with the machine's own compiler."""
+
+
+PLATFORMS = (
+    Platform(
+        name="linux-x86_64",
+        machines=("x86_64", "amd64"),
+        triple="x86_64-linux-gnu",
+        word_bits=64,
+        elf_machine="EM_X86_64",
+        bazel_cpu="k8",
+        constraint="x86_64",
+        march="x86-64",
+        flags=(),
+        loader="/lib64/ld-linux-x86-64.so.2",
+        emulator="qemu-x86_64",
+        debian_architecture="amd64",
+        native_flags=("-msse3",),
+    ),
+    Platform(
+        name="linux-aarch64",
+        machines=("aarch64", "arm64"),
+        triple="aarch64-linux-gnu",
+        word_bits=64,
+        elf_machine="EM_AARCH64",
+        bazel_cpu="aarch64",
+        constraint="aarch64",
+        march="armv8-a",
+        flags=(),
+        loader="/lib/ld-linux-aarch64.so.1",
+        emulator="qemu-aarch64",
+        debian_architecture="arm64",
+    ),
+    Platform(
+        name="linux-armv7",
+        machines=("armv7l", "armv8l"),
+        triple="arm-linux-gnueabihf",
+        word_bits=32,
+        elf_machine="EM_ARM",
+        bazel_cpu="armhf",
+        constraint="armv7",
+        march="armv7-a",
+        flags=("-mfpu=neon", "-mfloat-abi=hard", "-mthumb"),
+        loader="/lib/ld-linux-armhf.so.3",
+        emulator="qemu-arm",
+        debian_architecture="armhf",
+    ),
+)
+
+
+def platform_named(name: str) -> Platform:
+    for known in PLATFORMS:
+        if known.name == name:
+            return known
+    names = ", ".join(known.name for known in PLATFORMS)
+    raise InputError(f"{name}: no such platform", f"Choose one of {names}.")
+
+
+def host_platform() -> Platform:
+    """The machine that resolver runs on. Nothing else in the builder asks what that is."""
+    for known in PLATFORMS:
+        if platform.system() == "Linux" and platform.machine() in known.machines:
+            return known
+    raise InputError(
+        f"resolver cannot build on {platform.system()} {platform.machine()}",
+        "Build on Linux on x86-64, in a container if need be.",
+    )
+
+
+def host_glibc() -> tuple[int, ...]:
+    """Empty with another C library."""
+    name, version = platform.libc_ver()
+    return tuple(map(int, version.split(".")[:2])) if name == "glibc" else ()
