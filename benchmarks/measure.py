@@ -1,11 +1,14 @@
 """Running a command, and what it cost."""
 
 import os
+import signal
 import statistics
 import subprocess
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -32,3 +35,25 @@ def measure(command: Sequence[object], runs: int = 1, expected: int = 0) -> Cost
         if child.returncode != expected:
             raise subprocess.CalledProcessError(child.returncode, child.args)
     return Cost(statistics.median(times), max(peaks))
+
+
+def bazel_servers(cache: Path) -> list[int]:
+    """The process ids of the servers of a cache's workspaces."""
+    files = cache.glob("workspaces/*/output/server/server.pid.txt")
+    return [int(file.read_text()) for file in files]
+
+
+def cpu_seconds(cache: Path) -> float:
+    """Of this process's children, and of Bazel's servers and their compilers, which are none."""
+    ticks = 0
+    for pid in bazel_servers(cache):
+        with suppress(OSError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15]))
+    return sum(os.times()[2:4]) + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def stop_bazel(cache: Path) -> None:
+    for pid in bazel_servers(cache):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)

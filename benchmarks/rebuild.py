@@ -8,15 +8,14 @@ that of resolver, Bazel's server and the compilers. Run it on an idle machine.
 
 import argparse
 import os
-import resource
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.measure import cpu_seconds, stop_bazel
 from resolver.model.wire import encode
 from tools import provision
 
@@ -30,20 +29,6 @@ def _with_one_more_op(graph: Path) -> bytes:
     dtype = encode(5, encode(1, b"T") + encode(2, encode(6, _DT_FLOAT)))
     node = encode(1, b"distance") + encode(2, b"SquaredDifference") + inputs + dtype
     return graph.read_bytes() + encode(1, node)
-
-
-def _server(cache: Path) -> int | None:
-    files = cache.glob("workspaces/*/output/server/server.pid.txt")
-    return next((int(file.read_text()) for file in files), None)
-
-
-def _cpu_seconds(cache: Path) -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    ticks = 0
-    if pid := _server(cache):
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        ticks = sum(map(int, fields[11:15]))
-    return usage.ru_utime + usage.ru_stime + ticks / os.sysconf("SC_CLK_TCK")
 
 
 def main() -> None:
@@ -68,21 +53,20 @@ def main() -> None:
         print("| Step | Wall | CPU | Load | Library |\n|---|--:|--:|--:|--:|")
         try:
             for name, model in steps.items():
-                cpu, start = _cpu_seconds(cache), time.monotonic()
+                cpu, start = cpu_seconds(cache), time.monotonic()
                 environment = {**os.environ, "RESOLVER_CACHE": str(cache)}
                 result = subprocess.run(
                     [*map(str, command), model], env=environment, capture_output=True, text=True
                 )
                 if result.returncode:
                     sys.exit(f"{name} failed:\n{result.stderr[-2000:]}")
-                wall, cpu = time.monotonic() - start, _cpu_seconds(cache) - cpu
+                wall, cpu = time.monotonic() - start, cpu_seconds(cache) - cpu
                 size = (out / "libdeepspeech.so").stat().st_size / 1e6
                 load = os.getloadavg()[0]
                 row = f"{name} | {wall:.1f} s | {cpu:.0f} s | {load:.1f} | {size:.2f} MB"
                 print(f"| {row} |", flush=True)
         finally:
-            if pid := _server(cache):
-                os.kill(pid, signal.SIGKILL)
+            stop_bazel(cache)
 
 
 if __name__ == "__main__":

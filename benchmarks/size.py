@@ -12,17 +12,16 @@ import argparse
 import json
 import os
 import shutil
-import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.measure import cpu_seconds, stop_bazel
 from resolver.fold import fold
 from resolver.rebuild.report import format_size
 from tools import provision
@@ -48,21 +47,6 @@ _ROWS = {
 }
 
 
-def _servers(cache: Path) -> list[int]:
-    files = cache.glob("workspaces/*/output/server/server.pid.txt")
-    return [int(file.read_text()) for file in files]
-
-
-def _server_seconds(cache: Path) -> float:
-    """The CPU time of Bazel's servers and the compilers that they ran: no child of ours."""
-    ticks = 0
-    for pid in _servers(cache):
-        with suppress(OSError):
-            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-            ticks += sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
 def _build(row: Row, model: Path, folder: Path) -> dict[str, float]:
     cache = folder / "cache"
     if not cache.exists():
@@ -77,13 +61,14 @@ def _build(row: Row, model: Path, folder: Path) -> dict[str, float]:
         *("--", f"--disk_cache={folder / 'objects'}"),
     ]
 
-    def cpu() -> float:
-        return sum(os.times()[2:4]) + _server_seconds(cache)
-
-    start, spent = time.monotonic(), cpu()
+    start, spent = time.monotonic(), cpu_seconds(cache)
     environment = {**os.environ, "RESOLVER_CACHE": str(cache)}
     subprocess.run([*map(str, command)], env=environment, cwd=_ROOT, stdout=sys.stderr, check=True)
-    return {"wall": time.monotonic() - start, "cpu": cpu() - spent, "load": os.getloadavg()[1]}
+    return {
+        "wall": time.monotonic() - start,
+        "cpu": cpu_seconds(cache) - spent,
+        "load": os.getloadavg()[1],
+    }
 
 
 def _measured(row: Row, models: dict[str, Path], folder: Path, core: Path | None = None) -> Any:
@@ -96,9 +81,7 @@ def _measured(row: Row, models: dict[str, Path], folder: Path, core: Path | None
         try:
             times = {name: _build(row, model, folder) for name, model in models.items()}
         finally:
-            for pid in _servers(folder / "cache"):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGTERM)
+            stop_bazel(folder / "cache")
         record.write_text(json.dumps(times))
     return json.loads(record.read_text())
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from resolver.rebuild.verify.worker.driver import _Tensor
+from resolver.compatibility.driver import _Tensor
 
 WINDOWS = 16
 """DeepSpeech's acoustic model takes this many windows in a step, each 20 ms after the last."""

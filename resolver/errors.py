@@ -16,7 +16,7 @@ class InputError(ResolverError):
 
 
 class BuildError(ResolverError):
-    """Bazel or the compiler failed."""
+    """Bazel, the compiler or a download failed."""
 
     exit_code = 3
 

@@ -24,12 +24,12 @@ hypothesis.settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Keep tests that share fixtures in one process, and start the longest group first."""
 
-    def compiles(item):
-        return "bench" in item.fixturenames
+    def bench_of(item):
+        return next((name for name in ("bench", "static_bench") if name in item.fixturenames), "")
 
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("kernels" if compiles(item) else item.path.stem))
-    items.sort(key=compiles, reverse=True)
+        item.add_marker(pytest.mark.xdist_group(bench_of(item) or item.path.stem))
+    items.sort(key=bench_of, reverse=True)
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,11 @@ from tests.support import ROOT
 ORDER = [
     {"errors", "version", "dtypes"},
     {"cache", "system"},
-    {"text", "toolchain"},
+    {"text", "provision"},
+    {"toolchain"},
     {"bazel", "model", "index"},
     {"tensorflow_tree"},
-    {"indexer", "history", "provision"},
+    {"indexer", "history"},
     {"plan", "reference"},
     {"selection", "check"},
     {"buildfile", "header", "library", "explain", "fold"},

@@ -1,12 +1,15 @@
 """Fixtures for the tests that need TensorFlow's source or a real Bazel."""
 
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from resolver.bazel import offline
+from resolver.cache import cache_dir
 from resolver.errors import ResolverError
+from tests.rebuild.bench import Bench
 from tests.support import unavailable
 from tools import provision
 
@@ -28,6 +31,14 @@ def tf_tree():
 def bazel():
     """The path of a Bazel executable."""
     return _provided(provision.bazel)
+
+
+@pytest.fixture(scope="session")
+def bazel_release():
+    """`bazel_release("9.0.0")`: the path of that release's executable."""
+    return lambda version: _provided(
+        provision.bazel if int(version.partition(".")[0]) > 3 else provision.old_bazel, version
+    )
 
 
 @pytest.fixture(scope="session")
@@ -73,3 +84,20 @@ def run_bazel(bazel, tmp_path_factory):
     yield run
     for folder in filter(Path.is_dir, folders):
         subprocess.run([*startup, "shutdown"], cwd=folder, capture_output=True)
+
+
+@pytest.fixture(scope="session")
+def static_bench(tmp_path_factory, tf_tree, tf_python, bazel, third_party):
+    """Cold, unless RESOLVER_TEST_CACHE names a cache to carry over. Downloads are not repeated."""
+    kept = os.environ.get("RESOLVER_TEST_CACHE")
+    cache = Path(kept) if kept else tmp_path_factory.mktemp("static") / "the cache"
+    cache.mkdir(exist_ok=True)
+    for folder in (cache_dir() / "third-party", cache_dir() / "provisioned"):
+        if not (cache / folder.name).exists():
+            (cache / folder.name).symlink_to(folder)
+    bench = Bench(cache, tf_tree, bazel)
+    yield bench
+    if kept:
+        bench.stop()
+    else:
+        bench.remove()

@@ -1,5 +1,7 @@
 """Rules that keep a workspace and its TensorFlow models in step."""
 
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 _COMMON = {
     "models": attr.label_list(
         doc = "Model files. For a SavedModel, its saved_model.pb.",
@@ -59,7 +61,7 @@ exec %s "$@"
             executable = script,
             runfiles = runfiles.merge(ctx.attr._resolver[DefaultInfo].default_runfiles),
         ),
-        testing.TestEnvironment({}, ["RESOLVER_PYTHON"]),
+        RunEnvironmentInfo(inherited_environment = ["RESOLVER_PYTHON"]),
     ]
 
 resolver_check_test = rule(
@@ -76,7 +78,7 @@ resolver_check_test = rule(
 )
 
 def _header_impl(ctx):
-    header = ctx.actions.declare_file(ctx.label.name + "/ops_to_register.h")
+    header = ctx.actions.declare_file(ctx.attr.folder + "/ops_to_register.h")
     ctx.actions.run_shell(
         command = 'header=$1; shift; "$@" >"$header"',
         arguments = [header.path, ctx.executable._resolver.path, "header"] + _arguments(ctx, _in_action),
@@ -87,14 +89,32 @@ def _header_impl(ctx):
         progress_message = "Writing the registration header of %{label}",
         use_default_shell_env = True,
     )
-    context = cc_common.create_compilation_context(
-        headers = depset([header]),
-        quote_includes = depset([header.dirname]),
-    )
-    return [DefaultInfo(files = depset([header])), CcInfo(compilation_context = context)]
+    providers = [DefaultInfo(files = depset([header]))]
+    if CcInfo:
+        context = cc_common.create_compilation_context(
+            headers = depset([header]),
+            quote_includes = depset([header.dirname]),
+        )
+        providers.append(CcInfo(compilation_context = context))
+    return providers
 
-resolver_header = rule(
-    doc = "NAME/ops_to_register.h for some models. C++ rules can list it in their deps.",
+_header = rule(
     implementation = _header_impl,
-    attrs = dict(_COMMON, _resolver = _tool("exec")),
+    attrs = dict(_COMMON, folder = attr.string(), _resolver = _tool("exec")),
 )
+
+def resolver_header(name, visibility = None, **kwargs):
+    """NAME/ops_to_register.h for some models. C++ rules can list it in their deps."""
+    if CcInfo:
+        _header(name = name, folder = name, visibility = visibility, **kwargs)
+        return
+
+    # From Bazel 9 on, only rules_cc has CcInfo, in a file that its earlier releases lack.
+    _header(name = name + ".h", folder = name, visibility = visibility, **kwargs)
+    cc_library(
+        name = name,
+        hdrs = [name + ".h"],
+        includes = [name],
+        testonly = kwargs.get("testonly"),
+        visibility = visibility,
+    )

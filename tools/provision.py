@@ -1,4 +1,4 @@
-"""Fetch what the tests and the example need, once, into resolver's cache.
+"""Fetch what the tests and the benchmarks need, once, into resolver's cache.
 
 `python tools/provision.py [tree] [bazel] [buildifier] [third-party]` prints the path of each.
 """
@@ -8,66 +8,52 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
-import urllib.request
 from pathlib import Path
 
 from resolver.bazel.executable import Bazel, find_bazel
 from resolver.cache import cache_dir, created
 from resolver.errors import BuildError, ResolverError
+from resolver.provision import Supplier, pins, supplies
+from resolver.provision.download import archive_folder, download
 from resolver.rebuild.runtimes import static
 from resolver.system.files import write_atomically
 
-TENSORFLOW = "2.14.1"
-BAZEL = "6.5.0"
-_SUITABLE_BAZELS = (6, 7)
-
-_DEBIAN_ARCHIVE = f"tensorflow_{TENSORFLOW}+dfsg.orig.tar.xz"
-_DEBIAN_SHA256 = "9dfff0627def4e999f66a80d0fb57fd0651d12d525dcd67d6c24f1e9bca72b93"
-_UPSTREAM_SHA256 = "6b31ed347ed7a03c45b906aa41628ac91c3db7c84cb816971400d470e58ba494"
-_UPSTREAM = f"https://github.com/tensorflow/tensorflow/archive/refs/tags/v{TENSORFLOW}.tar.gz"
+TENSORFLOW = supplies.TENSORFLOW_VERSION
 
 
 def tensorflow_tree() -> Path:
-    """TensorFlow's source: Debian's source package where apt is at hand, else upstream's."""
-
-    def fill(folder: Path) -> None:
-        print(f"Fetching the source of TensorFlow {TENSORFLOW}", file=sys.stderr)
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                _from_debian("sid", ["tensorflow"], Path(scratch))
-                archive = _verified(Path(scratch, _DEBIAN_ARCHIVE), _DEBIAN_SHA256)
-            except ResolverError as error:
-                print(f"{error}\nTrying upstream's tarball", file=sys.stderr)
-                archive = _from_upstream(Path(scratch))
-            _run("tar", "-xf", archive, "-C", folder, "--strip-components=1", "--no-same-owner")
-
-    return created(cache_dir() / "provisioned" / f"tensorflow-{TENSORFLOW}", fill)
+    return Supplier().get(supplies.TENSORFLOW_SOURCE)
 
 
-def bazel() -> Path:
-    """A script that runs the Bazel on PATH if that is suitable, else conda-forge's."""
-    try:
-        found = find_bazel()
-    except BuildError:
-        found = None
-    if found is None or found.version[0] not in _SUITABLE_BAZELS:
-        found = find_bazel(_from_conda_forge("bazel", BAZEL))
+def bazel(version: str = supplies.BAZEL_VERSION) -> Path:
+    """One executable that runs this release of Bazel."""
+    if version == supplies.BAZEL_VERSION:
+        Supplier().get(supplies.BAZEL)
+        program = supplies.bazel_program()
+    else:
+        program = _from_conda_forge("bazel", version)
+    found = find_bazel(program)
     return _launcher(found) if found.startup else Path(found.executable)
 
 
+def old_bazel(version: str) -> Path:
+    """A release from before conda-forge's, in the package that its makers gave to npm."""
+
+    def fill(folder: Path) -> None:
+        _run("npm", "pack", "--cache", "npm", f"@bazel/bazel-linux_x64@{version}", folder=folder)
+        _run("tar", "-xf", next(folder.glob("*.tgz")), folder=folder)
+
+    folder = created(cache_dir() / "provisioned" / f"bazel-{version}", fill)
+    program = next(folder.glob("package/bazel-*-linux-x86_64"))
+    program.chmod(0o755)
+    return program
+
+
 def third_party() -> Path:
-    """The folder of the source packages from which the static runtime is built."""
-    folder = static.archive_folder()
-    if missing := [p for p in static.PACKAGES if not (folder / p.archive).is_file()]:
-        names = [package.name for package in missing]
-        print(f"Fetching the source of {', '.join(names)}", file=sys.stderr)
-        with tempfile.TemporaryDirectory() as scratch:
-            _from_debian(static.SUITE, names, Path(scratch))
-            for package in missing:
-                archive = _verified(Path(scratch, package.archive), package.sha256)
-                write_atomically(folder / package.archive, archive.read_bytes())
-    return folder
+    """The folder of the source archives from which the static runtime is built."""
+    for package in static.PACKAGES:
+        download(pins.archive(package.name), lambda done, total: None)
+    return archive_folder()
 
 
 def buildifier() -> Path:
@@ -118,45 +104,6 @@ def _launcher(found: Bazel) -> Path:
         write_atomically(path, script)
     path.chmod(0o755)
     return path
-
-
-def _from_debian(suite: str, packages: list[str], scratch: Path) -> None:
-    """Ask the mirror that apt uses for source packages, and leave the system's apt state alone."""
-    listing = _run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
-    mirrors = [uri for uri in listing.split() if uri.rstrip("/").endswith("/debian")]
-    if not mirrors:
-        raise BuildError("apt knows no Debian mirror")
-    # The suite's key may be newer than this system's keyring; pinned digests vouch for the files.
-    (scratch / "sources.list").write_text(f"deb-src [trusted=yes] {mirrors[0]} {suite} main\n")
-    for name in ("parts", "lists/partial", "cache/archives/partial"):
-        (scratch / name).mkdir(parents=True)
-    apt = (
-        "apt-get",
-        f"-oDir::Etc::sourcelist={scratch}/sources.list",
-        f"-oDir::Etc::sourceparts={scratch}/parts",
-        f"-oDir::State::lists={scratch}/lists",
-        f"-oDir::Cache={scratch}/cache",
-    )
-    _run(*apt, "update")
-    _run(*apt, "source", "--download-only", "--tar-only", *packages, folder=scratch)
-
-
-def _from_upstream(scratch: Path) -> Path:
-    archive = scratch / "upstream.tar.gz"
-    try:
-        with urllib.request.urlopen(_UPSTREAM, timeout=60) as response:
-            archive.write_bytes(response.read())
-    except OSError as error:
-        raise BuildError(f"{_UPSTREAM}: {error}", "Check the network.") from error
-    return _verified(archive, _UPSTREAM_SHA256)
-
-
-def _verified(archive: Path, sha256: str) -> Path:
-    if not archive.is_file():
-        raise BuildError(f"{archive.name} is no longer served")
-    if hashlib.sha256(archive.read_bytes()).hexdigest() != sha256:
-        raise BuildError(f"{archive.name}: its SHA-256 is not {sha256}", "Try again.")
-    return archive
 
 
 def _run(*command: str | Path, folder: Path | None = None) -> str:

@@ -1,4 +1,4 @@
-"""Build the example client for exactly the given models, and fetch whatever that takes.
+"""Build the example client for exactly the given models.
 
 usage: tools/rebuild-example MODEL... [--runtime wheel|static] [--out DIR] [more]
 
@@ -11,8 +11,6 @@ from pathlib import Path
 
 from resolver import cli
 from resolver.cache import cache_dir, locked
-from resolver.errors import ResolverError
-from tools import provision
 
 _CLIENT = Path(__file__).resolve().parent.parent / "examples" / "native_client"
 
@@ -22,18 +20,10 @@ def main(arguments: list[str]) -> int:
         print(__doc__, file=sys.stdout if arguments else sys.stderr)
         return 0 if arguments else 2
     copy = cache_dir() / "example" / _CLIENT.name
-    try:
-        tree, bazel = provision.tensorflow_tree(), provision.bazel()
-        if {"static", "--runtime=static"} & set(arguments):
-            provision.third_party()
-        with locked(copy):
-            shutil.copytree(_CLIENT, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
-            version = provision.TENSORFLOW
-            fixed = ["--build", copy / "BUILD", "--source", tree, "--tf", version, "--bazel", bazel]
-            cli.main(["rebuild", *map(str, fixed), "--prune", "--memmapped", *arguments])
-    except ResolverError as error:
-        print(f"error: {error}", error.hint, sep="\n", file=sys.stderr)
-        return error.exit_code
+    with locked(copy):
+        shutil.copytree(_CLIENT, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        fixed = ["--build", str(copy / "BUILD"), "--tf", "2.14", "--prune", "--memmapped"]
+        cli.main(["rebuild", *fixed, *arguments])
     return 0
 
 

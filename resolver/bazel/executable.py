@@ -13,10 +13,7 @@ from resolver.cache import cache_dir, created, digest
 from resolver.errors import BuildError
 from resolver.system.files import StrPath
 
-_INSTALL_HINT = (
-    "Install Bazel 6 or 7, for example with `micromamba create -p DIR -c conda-forge bazel=6.5.0`, "
-    "then put it on PATH or name it with --bazel."
-)
+_INSTALL_HINT = "Give --bazel a Bazel that works, or leave it out."
 _FIFTY_YEARS = 50 * 365 * 24 * 3600
 
 
@@ -27,16 +24,6 @@ class Bazel:
     executable: str
     startup: tuple[str, ...]
     version: tuple[int, ...]
-
-
-def require_compiler() -> None:
-    """Bazel's own complaint about a missing compiler is a page of Starlark frames."""
-    chosen = os.environ.get("CC")
-    if not (shutil.which(chosen) if chosen else shutil.which("gcc") and shutil.which("g++")):
-        raise BuildError(
-            f"CC is {chosen}, which is not a program" if chosen else "g++ is not on PATH",
-            "Install a C++ compiler, for example with `apt-get install g++`, or set CC to one.",
-        )
 
 
 def find_bazel(
@@ -55,23 +42,25 @@ def find_bazel(
         where = f"{chosen}: not an executable" if chosen else "Bazel is not on PATH"
         raise BuildError(where, _INSTALL_HINT)
     executable, startup = _without_conda_wrapper(Path(found).absolute())
-    try:
-        answer = subprocess.run(
-            [executable, "--version"],
-            cwd=folder,
-            env={**(environment or {}), **os.environ},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
-    except OSError as error:
-        raise BuildError(f"{found}: cannot run it: {error.strerror}", _INSTALL_HINT) from error
-    version = re.search(r"bazel (\d+)\.(\d+)\.(\d+)", answer.stdout)
-    if version is None:
+    said = ""
+    # `--version` is quick, as it starts no Java, but releases before 0.27 lack it.
+    for question in (["--version"], [*startup, "version"]):
+        try:
+            answer = subprocess.run(
+                [executable, *question],
+                cwd=folder,
+                env={**(environment or {}), **os.environ},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+            )
+        except OSError as error:
+            raise BuildError(f"{found}: cannot run it: {error.strerror}", _INSTALL_HINT) from error
+        if version := re.search(r"(?:bazel|Build label:) (\d+)\.(\d+)\.(\d+)", answer.stdout):
+            return Bazel(executable, startup, tuple(map(int, version.groups())))
         said = (answer.stderr.strip() or answer.stdout.strip() or "nothing").splitlines()[-1]
-        raise BuildError(f"{found}: asked for Bazel's version, it said: {said}", _INSTALL_HINT)
-    return Bazel(executable, startup, tuple(map(int, version.groups())))
+    raise BuildError(f"{found}: asked for Bazel's version, it said: {said}", _INSTALL_HINT)
 
 
 def _without_conda_wrapper(found: Path) -> tuple[str, tuple[str, ...]]:

@@ -23,8 +23,12 @@ _PROGRESS = re.compile(r"\[[\d,]+ / [\d,]+\] |Analyzing: |Starting local Bazel|A
 _SUMMARY = re.compile(r"^INFO: \d+ process(?:es)?: (.+)\.$", re.MULTILINE)
 _COMPILER_ERROR = re.compile(r"\berror: |undefined reference to|: cannot find |No space left")
 _BAZEL_ERROR = re.compile(r"ERROR: |FATAL: |Error in \w+: |Error: ")
+_KILLED = (
+    r"signal terminated program|failed: \((?:Killed|Terminated|Exit 1(?:37|43))\)|out of memory"
+)
 _HINTS = {
-    "Killed signal|out of memory": "The compiler ran out of memory: add `-- --jobs=1`.",
+    _KILLED: "The compiler was killed, most likely for want of memory. Run the command again, with "
+    "`-- --jobs=1` if need be: what was compiled is kept.",
     "Cannot find gcc or CC": "Install a C++ compiler, for example with `apt-get install g++`.",
     "Unrecognized option": "Check the flags after `--`.",
 }
@@ -52,6 +56,11 @@ class Invoker:
     def log(self) -> Path:
         return self.logs / "bazel.log"
 
+    @property
+    def was_killed(self) -> bool:
+        """Whether a signal ended one of the last build's commands."""
+        return bool(re.search(_KILLED, self.output))
+
     def command(self, *arguments: str) -> list[str]:
         return [self.bazel.executable, *self.bazel.startup, *self.startup, *arguments]
 
@@ -65,7 +74,6 @@ class Invoker:
             "--color=no",
             "--curses=no",
             "--show_progress_rate_limit=2",
-            "--experimental_ui_max_stdouterr_bytes=100000000",
             f"--profile={self.profiles[-1]}",
             f"--build_event_json_file={self.logs / 'events.json'}",
         )
@@ -99,12 +107,14 @@ class Invoker:
             for file in event.get("namedSetOfFiles", {}).get("files", ())
         ]
         paths += [self.folder / "bazel-bin" / package / name]
-        for path in paths:
-            if (
-                re.fullmatch(rf"(lib)?{re.escape(name)}(\.so|\.dylib)?", path.name)
-                and path.is_file()
-            ):
-                return path
+        named = [
+            p for p in paths if re.fullmatch(rf"(lib)?{re.escape(name)}(\.so|\.dylib)?", p.name)
+        ]
+        # `cc_shared_library` may give its file any name.
+        folder = re.compile(rf".*/bin/{re.escape(package + '/') if package else ''}(_trial/)?[^/]+")
+        others = [p for p in paths if ".so." in p.name + "." and folder.fullmatch(str(p))]
+        for path in filter(Path.is_file, (*named, *others)):
+            return path
         raise BuildError(
             f"Bazel built {label}, but no library came of it",
             f"Name the rule that links the shared library with --target. The log is {self.log}",

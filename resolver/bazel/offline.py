@@ -1,4 +1,4 @@
-"""What Bazel needs in order to build C++ and Python without downloading anything."""
+"""What Bazel 6 and 7 need in order to use their own C++ rules without downloading anything."""
 
 from resolver.text.rendering import render
 

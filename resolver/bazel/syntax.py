@@ -1,5 +1,6 @@
 """Starlark source as a syntax tree that keeps its spans and comments."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import tree_sitter
@@ -13,6 +14,31 @@ def _language() -> tree_sitter.Language:
 
 def parse(source: bytes) -> tree_sitter.Node:
     return tree_sitter.Parser(_language()).parse(source).root_node
+
+
+def walk(text: str) -> Iterator[tree_sitter.Node]:
+    """Every node of a Starlark file, in order."""
+    pending = [parse(text.encode(errors="surrogateescape"))]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.named_children)
+
+
+def calls(text: str) -> Iterator[tuple[str, dict[str | int, tree_sitter.Node]]]:
+    """Each call in a Starlark file, with its arguments by keyword or position."""
+    for node in walk(text):
+        if node.type == "call":
+            yield text_of(node.child_by_field_name("function")), arguments_of(node)
+
+
+def arguments_of(call: tree_sitter.Node) -> dict[str | int, tree_sitter.Node]:
+    arguments: dict[str | int, tree_sitter.Node] = {}
+    for argument in operands(call.child_by_field_name("arguments")):
+        if argument.type == "keyword_argument":
+            arguments[text_of(argument.children[0])] = argument.children[-1]
+        else:
+            arguments[len(arguments)] = argument
+    return arguments
 
 
 def text_of(node: tree_sitter.Node | None) -> str:

@@ -18,9 +18,13 @@ COMMANDS = (
     "check",
     "header",
     "rebuild",
+    "build",
     "fold",
     "explain",
     "requires",
+    "setup",
+    "cache",
+    "example",
 )
 
 _EXIT_CODES = """\b
@@ -28,7 +32,7 @@ Exit codes:
   0  all is well
   1  a finding: an unresolved op, a stale BUILD file, an incomplete library
   2  bad usage, or input that cannot be read
-  3  Bazel or the compiler failed"""
+  3  Bazel, the compiler or a download failed"""
 
 
 def _show_version(wanted: bool) -> None:

@@ -107,6 +107,10 @@ def command(
         registry = ask_library(library, timeout=timeout)
         plan = load_plan(version=registry.release.version)
         cure = running("rebuild", "--build", "native_client/BUILD")
+        if library.name.startswith("libtensorflow.so"):
+            # `build` has one core, and so none of the flags that choose an index.
+            words = ["resolver", "build", *models, *usage.flags(), "--out", "dist"]
+            cure = "run, with any other models that the library is for: " + shlex.join(words)
         report = _Report(check_library(plan, registry), str(library), library, cure=cure)
     elif header:
         from resolver.header import check_header

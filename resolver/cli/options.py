@@ -34,7 +34,7 @@ Tf = Annotated[
     typer.Option(
         "--tf",
         metavar="TF",
-        help="A bundled version (1.14, 1.15, 2.3, 2.14, 2.21), a checkout or an index file. "
+        help="A release such as 2.14, a checkout or an index file. "
         "Default: the workspace's checkout, else the best bundled match.",
     ),
 ]

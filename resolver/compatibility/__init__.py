@@ -5,7 +5,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from resolver.compatibility.moved import MOVED
+from resolver.compatibility.moved import MOVED, RENAMED
 
 
 class _MovedModules:
@@ -23,7 +23,7 @@ class _MovedModules:
         for place in MOVED[module.__name__.removeprefix("resolver.")]:
             for name, value in vars(importlib.import_module("resolver." + place)).items():
                 if name == "__all__" or not name.startswith("__"):
-                    vars(module).setdefault(name, value)
+                    vars(module).setdefault(RENAMED.get(name, name), value)
 
 
 def install() -> None:

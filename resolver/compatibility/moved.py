@@ -1,4 +1,4 @@
-"""Each released module that is gone, with the modules that now hold its names."""
+"""What became of the released modules and classes that are gone."""
 
 MOVED = {
     "children": ("system.children",),
@@ -7,7 +7,7 @@ MOVED = {
     "labels": ("bazel.labels",),
     "launch": ("system.launch",),
     "quoting": ("text.quoting",),
-    "rebuild.bazel": ("bazel.executable",),
+    "rebuild.bazel": ("bazel.executable", "toolchain.compilers"),
     "rebuild.checkout": ("rebuild.runtimes.workspace",),
     "rebuild.comparison": ("reference.comparison",),
     "rebuild.folders": ("system.folders", "cache"),
@@ -16,24 +16,25 @@ MOVED = {
     "rebuild.invocation": ("bazel.invocation",),
     "rebuild.layout": ("rebuild.compile.kernels_package",),
     "rebuild.offline": ("bazel.offline",),
-    "rebuild.project": ("rebuild.products.client.project",),
+    "rebuild.project": ("rebuild.products.client.project", "bazel.syntax"),
+    "rebuild.records": ("rebuild.options", "rebuild.results", "rebuild.runtimes.builder"),
     "rebuild.references": ("reference.recording",),
     "rebuild.report.amounts": ("text.sizes",),
     "rebuild.report.records": ("rebuild.report.items",),
     "rebuild.runtime": ("rebuild.runtimes.linked_core",),
     "rebuild.selection": ("rebuild.compile.selection_header",),
     "rebuild.sources": ("tensorflow_tree.sources",),
-    "rebuild.standins": ("rebuild.products.client.substitutes",),
+    "rebuild.standins": ("rebuild.products.client.substitutes", "rebuild.compile.kernels_package"),
     "rebuild.static": ("rebuild.runtimes.static",),
     "rebuild.static.core": ("rebuild.runtimes.static.core",),
     "rebuild.static.package": ("rebuild.runtimes.static.package",),
-    "rebuild.static.third_party": ("rebuild.runtimes.static.third_party",),
+    "rebuild.static.third_party": ("rebuild.runtimes.static.third_party", "provision.download"),
     "rebuild.static.tuning": ("rebuild.runtimes.static.tuning",),
     "rebuild.symbols": ("rebuild.compile.symbols",),
     "rebuild.units": ("rebuild.compile.units",),
     "rebuild.wheel": ("rebuild.runtimes.wheel", "tensorflow_tree.wheel"),
     "rebuild.worker": ("reference.worker",),
-    "rebuild.worker.driver": ("rebuild.verify.worker.driver",),
+    "rebuild.worker.driver": ("compatibility.driver",),
     "rebuild.worker.inputs": ("reference.worker.inputs",),
     "rebuild.worker.loading": ("reference.worker.loading",),
     "rebuild.worker.locate": ("tensorflow_tree.worker.locate",),
@@ -43,3 +44,7 @@ MOVED = {
     "summaries": ("index.summaries",),
     "syntax": ("bazel.syntax",),
 }
+"""Each module, with the modules that now hold its names."""
+
+RENAMED = {"OwnWorkspace": "Checkout", "Definers": "Helpers", "Substitutes": "StandIns"}
+"""Each class, with the name that it has in those modules."""

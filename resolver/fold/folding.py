@@ -119,8 +119,8 @@ def _output_format(model: Path, form: str, output: Path) -> str:
         raise InputError(f"{output}: this is a folder", "Give -o the name of a file.")
     if output.exists() and output.samefile(model):
         raise InputError(f"{output}: this is the model itself", "Give -o another file.")
-    if output.suffix != ".pbmm":
-        return "graphdef_text" if output.suffix == ".pbtxt" else "graphdef"
+    if output.suffix.lower() != ".pbmm":
+        return "graphdef_text" if output.suffix.lower() == ".pbtxt" else "graphdef"
     if form != "memmapped":
         raise InputError(
             f"{output}: only a .pbmm can be folded into a .pbmm",

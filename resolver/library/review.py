@@ -26,10 +26,7 @@ def check_library(plan: Plan, library: Index) -> Verdict:
                 missing.append(_missing(provision, library))
             elif library.op(provision.need.op):
                 risky.add(provision.need.op)
-    why = (
-        "which the library defines but has no kernel for. If Run fails on one, rebuild, or set "
-        "disable_meta_optimizer."
-    )
+    why = "which the library defines with no kernel. If Run fails on one, rebuild with --trace."
     return Verdict(distinct(missing), (), insertion_notes(risky, missing, why))
 
 

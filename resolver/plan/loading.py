@@ -7,7 +7,7 @@ A session imports every top-level node, which needs its op's definition. Unless 
 from collections.abc import Iterator, Sequence
 
 from resolver.index import Index
-from resolver.model import Need
+from resolver.model import Need, Needs
 from resolver.model.calls import UNREACHED, UNREACHED_CALL
 from resolver.plan.gaps import serving_kernels
 from resolver.plan.records import Origin, Plan, Provision
@@ -44,6 +44,11 @@ def defined_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
                 yield Insertion(need, Origin.LOADING, reason, dormant == UNREACHED)
 
 
+def has_unplaced_nodes(needs: Needs) -> bool:
+    """Whether a session may have to leave out unreached nodes, which get no kernels."""
+    return any(need.dormant == UNREACHED and need.op not in _PLUMBING for need in needs.items)
+
+
 def placement_notes(
     unreached: Sequence[Need], provisions: Sequence[Provision], index: Index
 ) -> Iterator[str]:
@@ -62,7 +67,7 @@ def placement_notes(
         yield (
             f"nodes of {', '.join(ops[:_MOST_NAMED])}{more} never run, and get no kernel. "
             "A session then loads the file only if its ConfigProto sets "
-            "graph_options.place_pruned_graph."
+            "graph_options.place_pruned_graph, as all do in the wheel and static runtimes."
         )
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from resolver.buildfile import FileChange
@@ -55,27 +56,53 @@ def _content(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else b""
 
 
-def deliver(folder: Path, files: Mapping[str, Path]) -> None:
-    """Copy files in. None is replaced until all are there, and no running program is disturbed."""
+@dataclass(frozen=True)
+class Link:
+    """A symbolic link to a file beside it."""
+
+    target: str
+
+
+def deliver(folder: Path, files: Mapping[str, Path | Link | str]) -> None:
+    """Put in copies of files, links and texts.
+
+    None is replaced until all are there, and no running program is disturbed.
+    """
     staged = {}
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for name, source in files.items():
-            if not _is_copy(folder / name, source):
-                staged[name] = folder / f".{name}.{os.getpid()}.tmp"
-                shutil.copy2(source, staged[name])
-                staged[name].chmod(0o755 if os.access(source, os.X_OK) else 0o644)
-        for name, path in staged.items():
-            os.replace(path, folder / name)
+            path = folder / name
+            if isinstance(source, Path) and _is_copy(path, source):
+                continue
+            path.parent.mkdir(parents=True, exist_ok=True)
+            staged[path] = scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+            if isinstance(source, Link):
+                scratch.symlink_to(source.target)
+            elif isinstance(source, str):
+                scratch.write_text(source, encoding="utf-8")
+            else:
+                shutil.copy2(source, scratch)
+                scratch.chmod(0o755 if os.access(source, os.X_OK) else 0o644)
+        for path, scratch in staged.items():
+            os.replace(scratch, path)
     except OSError as error:
         raise InputError(
             f"{folder}: cannot put the library there: {error.strerror}",
             "Check the folder's permissions and the free space.",
         ) from error
     finally:
-        for path in staged.values():
+        for scratch in staged.values():
+            with suppress(OSError):
+                scratch.unlink()
+
+
+def withdraw(folder: Path, names: Iterable[str]) -> None:
+    """Remove files that an earlier delivery put in a folder, and the folders that this empties."""
+    for path in (folder / name for name in names):
+        if path.parent.resolve().is_relative_to(folder.resolve()):
             with suppress(OSError):
                 path.unlink()
+                path.parent.rmdir()
 
 
 def _is_copy(copy: Path, source: Path) -> bool:

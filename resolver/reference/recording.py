@@ -45,17 +45,25 @@ class RunOptions(Protocol):
     def python(self) -> StrPath | None: ...
 
 
-def reference(model: ModelInfo, wheel: Wheel | None, options: RunOptions) -> Reference:
-    """Record the runs of the model's workload, or, if it has none, of all its outputs."""
+def reference(
+    model: ModelInfo, wheel: Wheel | None, options: RunOptions, as_graphdef: bool = False
+) -> Reference:
+    """Record the runs of the model's workload, or, if it has none, of all its outputs.
+
+    With `as_graphdef`, a memory-mapped model is converted too, for a library that cannot map it.
+    """
     request = request_for(model, options.inputs)
     if reason := why_not_runnable(model):
         return Reference(model.path, None, error=reason)
     path = Path(request["model"])
-    graph = path if model.format in _LOADED_AS_THEY_ARE and path.is_file() else None
+    as_they_are = ("graphdef",) if as_graphdef else _LOADED_AS_THEY_ARE
+    graph = path if model.format in as_they_are and path.is_file() else None
     if wheel is None:
         reason = "TensorFlow is not installed; see --python"
         return Reference(model.path, graph, error=reason, tags=model.tags)
-    folder = cache_folder("reference", model, options.inputs, wheel)
+    folder = cache_folder(
+        "reference" if graph else "converted reference", model, options.inputs, wheel
+    )
     converted = folder / "graph.pb"
     request["graph"] = None if graph else str(converted)
     try:

@@ -134,8 +134,11 @@ def _by_age(needs: Needs | None) -> list[Index]:
 
 
 def _knowing_most(indexes: list[Index], labels: Collection[str]) -> list[Index]:
+    # An index has TFLite's targets only where some kernel happens to depend on them.
+    telling = [each for each in labels if not each.startswith("//tensorflow/lite")]
+
     def count(index: Index) -> int:
-        return sum(index.registers(each) or index.target(each) is not None for each in labels)
+        return sum(index.registers(each) or index.target(each) is not None for each in telling)
 
     counts = list(map(count, indexes))
     return [index for index, own in zip(indexes, counts, strict=True) if own == max(counts)]

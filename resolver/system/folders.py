@@ -9,7 +9,7 @@ def synchronize(folder: Path, files: Mapping[str, str | Path]) -> None:
     """Make `folder` hold exactly these texts and links, and touch nothing that is already right.
 
     A path below a linked folder overlays it: the link becomes a folder of links. Nothing is ever
-    written or removed through a link.
+    written or removed through a link. A text that starts with `#!` can be run.
     """
     nested: dict[str, dict[str, str | Path]] = {}
     for path, content in files.items():
@@ -33,6 +33,8 @@ def synchronize(folder: Path, files: Mapping[str, str | Path]) -> None:
                 (folder / name).symlink_to(inside[""])
             else:
                 (folder / name).write_bytes(_encoded(inside[""]))
+                if inside[""].startswith("#!"):
+                    (folder / name).chmod(0o755)
 
 
 def _encoded(text: str) -> bytes:

@@ -2,14 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from resolver.errors import InputError
 from resolver.tensorflow_tree.checkout import Checkout
+from resolver.tensorflow_tree.conditions import compiled_part
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
+_ANY_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 # Later releases keep TSL and XLA under third_party, and include them from there.
 _ROOTS = ("", "third_party/xla/", "third_party/xla/third_party/tsl/")
 
@@ -27,19 +29,32 @@ def version_of(tree: Path) -> str:
     return stated[0] if stated else ""
 
 
+def series(version: str) -> str:
+    """`2.14` for `2.14.1`."""
+    return ".".join(version.split(".")[:2])
+
+
 class Sources:
     """The files of one tree, each read once."""
 
-    def __init__(self, tree: Path, include_dirs: Sequence[Path] = ()) -> None:
-        self.tree = tree
+    def __init__(
+        self,
+        tree: Path,
+        include_dirs: Sequence[Path] = (),
+        macros: Mapping[str, bool] | None = None,
+    ) -> None:
+        """With `macros`, the text of a file is only what is compiled when they are so set."""
+        self.tree, self._macros = tree, macros
         self._supplied = cache(lambda name: any((d / name).exists() for d in include_dirs))
+        self._names_in = cache(lambda path: _ANY_INCLUDE.findall(self.text(path)))
         self._texts: dict[str, str] = {}
         self._includes: dict[str, dict[str, str]] = {}
 
     def text(self, path: str) -> str:
         """Empty for a file that the tree lacks, such as a generated one."""
         if path not in self._texts:
-            self._texts[path] = _read(self.tree / path)
+            text = _read(self.tree / path)
+            self._texts[path] = compiled_part(text, self._macros) if self._macros else text
         return self._texts[path]
 
     def require(self, path: str) -> None:
@@ -72,6 +87,11 @@ class Sources:
                     found[sought] = place
                     pending.append(place)
         return found
+
+    def included_names(self, paths: Collection[str], follow: Callable[[str], bool]) -> set[str]:
+        """Every name that some files include, directly or not, be it the tree's or not."""
+        reached = (*paths, *self.reach(paths, follow).values())
+        return {name for path in reached for name in self._names_in(path)}
 
     def lacking(self, paths: Iterable[str]) -> dict[str, str]:
         """The headers that some files need, and that the runtime does not have."""

@@ -1,5 +1,6 @@
 """The Jinja2 templates of everything that is generated."""
 
+import shlex
 from functools import cache
 
 import jinja2
@@ -18,7 +19,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(literal=string_literal, one_line=one_line)
+    environment.filters.update(
+        literal=string_literal,
+        literals=lambda texts: "[" + ", ".join(map(string_literal, texts)) + "]",
+        one_line=one_line,
+        shell=shlex.quote,
+    )
     return environment
 
 

@@ -1,10 +1,16 @@
 """What a workspace says of its TensorFlow: the release, the repository's name, and `.bazelrc`."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
+import resolver
 from resolver.bazel.rcfile import build_options
 from resolver.bazel.workspace import Workspace
+from resolver.selection import select_index
 from tests.buildfile.workspace import library
+from tests.support import EXAMPLES
 
 ARCHIVE = "https://github.com/tensorflow/tensorflow/archive/"
 COMMIT = "b36436b087bd8e8701ef51718179037cccdfc26e"
@@ -132,3 +138,14 @@ def test_bazelrc(client):
     client.write(".bazelrc", "\r\n".join(lines)).write("more", "build -c opt\nimport .bazelrc")
     options = {"": ["-c", "opt"], "monolithic": ["--define", "a=b", "--copt=-DX Y"]}
     assert build_options(client.root) == options
+
+
+def test_a_tflite_arm_says_nothing_of_the_release():
+    labels = ["//tensorflow/core/kernels:rnn_ops", "//tensorflow/lite/kernels:builtin_ops"]
+    needs = resolver.read_needs(EXAMPLES / "mfsc.pb")
+    old = replace(needs, models=tuple(replace(model, producer=134) for model in needs.models))
+    assert (
+        select_index(None, old, near=Path("/"), labels=labels).index.name
+        == select_index(None, old, near=Path("/"), labels=labels[:1]).index.name
+        != "2.5"
+    )

@@ -47,6 +47,16 @@ class Bench:
                     found.append(int(folder.name))
         return found
 
+    def kill_compiler(self, source):
+        """End this bench's compilation of a file, as the kernel does when memory runs out."""
+        for pid in self.processes():
+            with suppress(OSError):
+                command = Path(f"/proc/{pid}/cmdline").read_text()
+                if "cc1plus" in command and source in command:
+                    os.kill(pid, signal.SIGKILL)
+                    return True
+        return False
+
     def is_quiet(self):
         """Whether no process is left, once those that were told to end have done so."""
         for _ in range(50):

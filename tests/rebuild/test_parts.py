@@ -1,23 +1,30 @@
 """The pieces of a rebuild that need no Bazel."""
 
 import base64
+import itertools
 import math
 import os
+import re
 import struct
 import subprocess
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import resolver
 from resolver.bazel.invocation import first_error
 from resolver.buildfile import FileChange
-from resolver.rebuild.compile.definers import Helpers
-from resolver.rebuild.compile.symbols import Symbol, undefined_symbols
+from resolver.rebuild.compile.batches import batches
+from resolver.rebuild.compile.definers import Definers
+from resolver.rebuild.compile.symbols import Symbol, undefined_symbols, unresolved_symbols
 from resolver.rebuild.compile.units import Select, listed
 from resolver.rebuild.delivery import applied
 from resolver.rebuild.products.client.project import locate
 from resolver.reference.comparison import Mismatch, difference
 from resolver.system.folders import synchronize
+from resolver.tensorflow_tree.bazel_demand import bazel_demand
+from resolver.tensorflow_tree.conditions import compiled_part
 from resolver.tensorflow_tree.sources import Sources
 from resolver.text.rendering import render
 from tests.rebuild.bench import snapshot
@@ -66,7 +73,7 @@ def candidates():
 )
 def test_the_first_guess_is_the_file_that_defines_a_symbol(symbol, file, candidates, tf_tree):
     units = {}
-    helpers = Helpers(Sources(tf_tree), candidates, (), Select.TYPES)
+    helpers = Definers(Sources(tf_tree), candidates, (), Select.TYPES)
     assert helpers.supply(units, [Symbol("tensorflow::" + symbol)]) == []
     assert [source[-len(file) :] for source in units] == [file]
 
@@ -83,7 +90,7 @@ def test_the_first_guess_is_the_file_that_defines_a_symbol(symbol, file, candida
 def test_functions_of_the_c_api_are_found_and_keep_every_dtype(symbol, file, candidates, tf_tree):
     units = {}
     assert (
-        Helpers(Sources(tf_tree), candidates, (), Select.TYPES).supply(units, [Symbol(symbol)])
+        Definers(Sources(tf_tree), candidates, (), Select.TYPES).supply(units, [Symbol(symbol)])
         == []
     )
     assert [(unit.source, unit.types) for unit in units.values()] == [(file, None)]
@@ -91,7 +98,7 @@ def test_functions_of_the_c_api_are_found_and_keep_every_dtype(symbol, file, can
 
 def test_a_symbol_of_another_library_is_given_up(candidates, tf_tree):
     units, symbol = {}, Symbol("lzma_stream_decoder")
-    assert Helpers(Sources(tf_tree), candidates, (), Select.TYPES).supply(units, [symbol]) == [
+    assert Definers(Sources(tf_tree), candidates, (), Select.TYPES).supply(units, [symbol]) == [
         symbol
     ]
     assert units == {}
@@ -191,3 +198,96 @@ def test_the_first_real_error_is_not_bazels_announcement_of_it():
     assert first_error(fetch) == "Error in fail: no compiler"
     compiling = "ERROR: BUILD:1:1: Compiling a.cc failed: error: x\na.cc:1:1: error: what\n"
     assert first_error(compiling) == "a.cc:1:1: error: what"
+
+
+def test_a_trial_link_lists_what_is_undefined_and_nothing_that_the_system_has(tmp_path):
+    (tmp_path / "a.cc").write_text(
+        "#include <iostream>\nnamespace n { template <class T> long G(T); int Beside(); }\n"
+        "__attribute__((weak)) void Optional();\n"
+        "void f() { std::cout << n::G<long>(n::Beside()); Optional(); }\n"
+    )
+    (tmp_path / "b.cc").write_text("namespace n { int Beside() { return 1; } }\n")
+    for name in "ab":
+        subprocess.run(
+            ["g++", "-shared", "-fPIC", "-s", f"{name}.cc", "-o", name], cwd=tmp_path, check=True
+        )
+    (symbol,) = unresolved_symbols(tmp_path / "a", [tmp_path / "b"])
+    assert (symbol.names, symbol.types) == (["n", "G"], {"DT_INT64"})
+
+
+MACROS = {"ON": True, "OFF": False}
+TERMS = st.builds(
+    str.format,
+    st.sampled_from(["defined({})", "!defined({})", "{}", "! defined {}"]),
+    st.sampled_from([*MACROS, "OPEN"]),
+)
+CONDITIONS = st.builds(
+    str.join, st.sampled_from([" && ", " || \\\n "]), st.lists(TERMS, min_size=1, max_size=3)
+)
+BLOCKS = st.recursive(
+    st.just("@"),
+    lambda inner: (
+        st.builds(
+            "#if {}\n{}\n#elif {}\n{}\n#else\n{}\n#endif".format,
+            CONDITIONS,
+            inner,
+            CONDITIONS,
+            inner,
+            inner,
+        )
+        | st.builds(
+            "#ifndef {}\n{}\n#endif // done".format, st.sampled_from([*MACROS, "OPEN"]), inner
+        )
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=30)
+@given(BLOCKS)
+def test_no_branch_is_dropped_that_the_preprocessor_could_keep(text):
+    numbers = itertools.count()
+    text = re.sub("@", lambda _: f"line{next(numbers)}", text) + "\n"
+    kept = [
+        set(subprocess.check_output(["cpp", "-P", "-DON", flag], input=text, text=True).split())
+        for flag in ("-DOPEN", "-UOPEN")
+    ]
+    ours = set(compiled_part(text, MACROS).split())
+    assert ours >= kept[0] | kept[1]
+    assert "OPEN" in text or ours == kept[0]
+
+
+@given(
+    st.sets(st.sampled_from(["dfa", "nfa", "onepass", "re2", "set", "parse", "prog"])),
+    st.integers(1, 7),
+)
+def test_batches_hold_each_file_once_and_keep_rivals_apart(names, size):
+    made = batches("re2", [f"re2/{name}.cc" for name in names], size)
+    assert sorted(s for batch in made for s in batch.sources) == sorted(
+        f"re2/{n}.cc" for n in names
+    )
+    rivals = {"re2/dfa.cc", "re2/nfa.cc", "re2/onepass.cc"}
+    assert all(batch.sources and len(rivals & set(batch.sources)) <= 1 for batch in made)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "admitted", "refused"),
+    [
+        (
+            "configure.py",
+            "_TF_MIN_BAZEL_VERSION = '0.24.1'\n_TF_MAX_BAZEL_VERSION = '0.26.1'",
+            (0, 26, 1),
+            (0, 27, 0),
+        ),
+        ("configure.py", "check_bazel_version('0.24.1', '0.25.2')", (0, 24, 1), (6, 5, 0)),
+        (".bazelversion", "6.1.0\r\n# NOTE", (6, 5, 0), (7, 0, 0)),
+    ],
+)
+def test_a_tree_says_which_bazel_it_needs(file, text, admitted, refused, tmp_path):
+    (tmp_path / file).write_text(text)
+    demand = bazel_demand(tmp_path)
+    assert (demand.admits(admitted), demand.admits(refused), demand.admits((0, 19, 0))) == (
+        True,
+        False,
+        False,
+    )

@@ -1,6 +1,7 @@
 """What `rebuild` says before it builds anything."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -44,13 +45,18 @@ def test_a_dry_run_prints_a_script_and_needs_no_bazel(attempt, tmp_path):
 @pytest.mark.parametrize(
     ("more", "environment", "code", "said"),
     [
-        (["--bazel", "absent"], {}, 3, "micromamba create"),
+        (["--bazel", "absent"], {}, 3, "leave it out"),
         (["--bazel", "true"], {}, 3, "asked for Bazel's version"),
         ([], {"CC": "absent"}, 3, "apt-get install g++"),
         (["--python", "absent"], {}, 2, "--python"),
         (["--python", "false"], {}, 2, "does not behave as Python does"),
         (["--source", EXAMPLES], {}, 2, "not a TensorFlow source tree"),
-        (["--tf", "2.3"], {}, 2, "the index describes 2.3"),
+        (["--tf", "2.3", "--runtime", "workspace"], {}, 2, "the index describes 2.3"),
+        (["--platform", "linux-mips"], {}, 2, "linux-aarch64"),
+        (["--platform", "linux-armv7", "--runtime", "wheel"], {}, 2, "--runtime static"),
+        (["--sysroot", "/"], {}, 2, "--cc"),
+        (["--cc", "absent"], {}, 3, "--cc is absent"),
+        (["--", "--cpu=aarch64"], {}, 2, "--platform"),
         (["--device", "gpu"], {}, 2, "--runtime workspace"),
         (["--runtime", "workspace"], {}, 2, "not inside a Bazel workspace"),
         (["--out", MFSC], {}, 2, "not a folder"),
@@ -70,33 +76,44 @@ def test_an_op_that_no_kernel_serves_stops_it(attempt, tmp_path):
     assert (result.returncode, "no library can run NoSuchOp" in result.stderr) == (1, True)
 
 
-def test_a_python_without_tensorflow_is_told_what_to_install(attempt, tmp_path):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
-    result = attempt("--python", tmp_path / "bare" / "bin" / "python")
-    assert (result.returncode, "pip install tensorflow-cpu==2.14.1" in result.stderr) == (2, True)
-
-
 @pytest.mark.parametrize(
     ("path", "old", "new", "said"),
     [
-        ("public/version.h", "PATCH_VERSION 1", "PATCH_VERSION 0", "is TensorFlow 2.14.1, but"),
+        ("public/version.h", "PATCH_VERSION 1", "PATCH_VERSION 0", "no wheel of TensorFlow 2.14.0"),
         ("framework/op_kernel.h", "class OpKernel {", "class OpKernel { int x;", "op_kernel.h dif"),
     ],
 )
-def test_a_tree_that_is_not_the_wheels_is_refused(path, old, new, said, attempt, tf_tree, tmp_path):
+def test_a_tree_that_is_not_the_wheels_is_compiled_itself(
+    path, old, new, said, attempt, tf_tree, tmp_path
+):
     path = "tensorflow/core/" + path
     changed = (tf_tree / path).read_text().replace(old, new)
     synchronize(tmp_path / "tree", {"tensorflow": tf_tree / "tensorflow", path: changed})
-    result = attempt("--source", tmp_path / "tree")
-    assert (result.returncode, said in result.stderr) == (2, True), result.stderr
+    refused = attempt("--source", tmp_path / "tree", "--runtime", "wheel")
+    assert (refused.returncode, said in refused.stderr) == (2, True), refused.stderr
+    assert "--runtime static" in refused.stderr
+    chosen = attempt("--source", tmp_path / "tree", "--dry-run")
+    assert re.search(f"Using the static runtime, since .*{said}", chosen.stderr), chosen.stderr
+    assert "/workspaces/static-" in chosen.stdout
 
 
-def test_a_bazel_that_is_too_new_is_refused(attempt, tmp_path):
+def test_a_tree_whose_wheel_never_existed_gives_way_to_the_pinned_core(attempt, tf_tree, tmp_path):
+    path = "tensorflow/core/public/version.h"
+    old = (tf_tree / path).read_text().replace("MAJOR_VERSION 2", "MAJOR_VERSION 1")
+    synchronize(tmp_path / "tree", {path: old.replace("MINOR_VERSION 14", "MINOR_VERSION 13")})
+    for runtime in ((), ("--runtime", "static")):
+        result = attempt("--tf", "1.14", "--source", tmp_path / "tree", "--dry-run", *runtime)
+        assert result.returncode == 0, result.stderr
+        assert "tree is not compiled" in result.stderr
+        assert "# Would fetch the source of TensorFlow 2.14.1" in result.stdout
+
+
+def test_a_bazel_that_is_too_old_is_refused(attempt, tmp_path):
     script = tmp_path / "bazel"
-    script.write_text("#!/bin/sh\necho bazel 9.0.0\n")
+    script.write_text("#!/bin/sh\necho bazel 5.4.0\n")
     script.chmod(0o755)
     result = attempt("--bazel", script)
-    assert (result.returncode, "needs 6 or 7" in result.stderr) == (3, True)
+    assert (result.returncode, "need 6 to 9" in result.stderr) == (3, True)
 
 
 def test_a_read_only_folder_is_named_before_the_build(tf_tree, tf_python, bazel, tmp_path):

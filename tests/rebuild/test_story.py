@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 
 import resolver
 from resolver.rebuild import Options, rebuild
+from resolver.system.folders import synchronize
 from tests.rebuild.bench import Bench, copy_client, create_model, snapshot
 from tests.support import EXAMPLES, ROOT, run, unavailable
 
@@ -31,7 +33,7 @@ def errors_against_tensorflow(library, models):
     return [float(line) for line in result.stdout.split()]
 
 
-@pytest.mark.parametrize("graphs", ["examples", "v0.9.3"])
+@pytest.mark.parametrize("graphs", ["examples", pytest.param("v0.9.3", marks=pytest.mark.extended)])
 def test_the_mfcc_library_refuses_mfsc_until_it_is_rebuilt(graphs, bench, tmp_path, request):
     mfcc, mfsc = MFCC, MFSC
     if graphs != "examples":
@@ -150,8 +152,99 @@ cc_binary(
     more = ("--target", "other.so", "--rule", "deepspeech_bundle", "--out", tmp_path)
     result = bench.rebuild(MFSC, build, *more, flags=["--per_file_copt=common/a@-DANSWER=42"])
     assert result.returncode == 0, result.stderr
+    assert re.search(r"ios_static_framework cannot be evaluated.*client/BUILD:\d+", result.stderr)
     script = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).Answer())"
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "other.so"]).returncode == 42
+
+
+def test_a_shared_library_of_the_users_own_macros_tools_and_status_builds(bench, tmp_path):
+    build = copy_client(tmp_path)
+    synchronize(
+        tmp_path / "extras",
+        {
+            "BUILD": 'load(":defs.bzl", "stamped")\nstamped("answer")',
+            "defs.bzl": """
+def stamped(name):
+    native.sh_binary(name = "write", srcs = ["write.sh"])
+    native.genrule(name = "number", outs = ["number.c"], tools = [":write"], stamp = 1,
+                   cmd = "$(location :write) >$@")
+    native.cc_library(name = name, srcs = ["number.c"], hdrs = ["include/a/answer.h"],
+                      strip_include_prefix = "include", visibility = ["//visibility:public"])
+""",
+            "include/a/answer.h": "int Answer(void);",
+            "write.sh": """echo '#include "a/answer.h"'
+echo "int Answer(void) { return $(grep NUMBER bazel-out/stable-status.txt | cut -d' ' -f2); }"
+""",
+        },
+    )
+    (build.parent / "print_status.sh").write_text(
+        'set -e\ntag=$(false)\necho "STABLE_TAG $tag"\necho "STABLE_NUMBER 42"\n'
+    )
+    rule = """cc_shared_library(
+    name = "speech", shared_lib_name = "libother.so.1",
+    deps = [":deepspeech_bundle", "//extras:answer"]
+)"""
+    build.write_text(re.sub(r"(?s)\ntf_cc_shared_object\(.*", "\n" + rule, build.read_text()))
+    result = bench.rebuild(MFSC, build, "--out", tmp_path / "out")
+    assert result.returncode == 0, result.stderr
+    assert "these are empty: STABLE_TAG" in result.stderr
+    script = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).Answer())"
+    assert (
+        subprocess.run([sys.executable, "-c", script, tmp_path / "out/libother.so.1"]).returncode
+        == 42
+    )
+
+
+def test_a_macro_that_the_library_needs_is_named_with_its_line(bench, tmp_path):
+    build = copy_client(tmp_path)
+    head = 'load("@other//:defs.bzl", make = "fancy_library")\n'
+    text = build.read_text().replace('[":deepspeech_bundle"]', '[":deepspeech_bundle", ":fancy"]')
+    build.write_text(head + text + 'make(name = "fancy")\n')
+    result = bench.rebuild([EXAMPLES / "mfcc.pb"], build)
+    line = len(build.read_text().splitlines())
+    assert result.returncode == 3, result.stderr
+    assert re.search(
+        rf"error: .*BUILD:{line}: the library needs a target of fancy_library", result.stderr
+    )
+
+
+def test_a_client_of_an_older_release_gets_a_newer_core_and_a_hint_that_works(bench, tmp_path):
+    build = copy_client(tmp_path)
+    build.write_text(build.read_text().replace("kernels:rnn_ops", "kernels:forks_rnn_ops"))
+    (source := build.parent / "deepspeech.cc").write_text(
+        '#include "tensorflow/core/framework/tensor.h"\n'
+        "std::string Alphabet(const tensorflow::Tensor& tensor) {\n"
+        "  return tensor.scalar<std::string>()();\n}\n"
+    )
+    result = bench.rebuild(MFSC[:1], build, "--tf", "2.3")
+    assert result.returncode == 3, result.stderr
+    assert (
+        f"{source}:3: TensorFlow 2.14.1 rejects `return tensor.scalar<std::string>" in result.stderr
+    )
+    lines = source.read_text().splitlines()
+    lines[2] = re.search(r"change that line to `(.*?)`", result.stderr)[1]
+    source.write_text("\n".join(lines))
+    result = bench.rebuild(MFSC[:1], build, "--tf", "2.3")
+    assert result.returncode == 0, result.stderr
+    assert "Its core is TensorFlow 2.14.1" in result.stdout
+    assert run("check", MFSC[0], "--build", build, "--tf", "2.3").returncode == 0
+
+
+def test_a_killed_compiler_leaves_nothing_that_changes_the_next_run(bench, tmp_path):
+    build = copy_client(tmp_path)
+    assert bench.rebuild(MFSC, build, "--out", tmp_path / "before").returncode == 0
+    flags = ["--per_file_copt=cwise_op_log@-DANOTHER_COMPILATION"]
+    with start(bench, bench.arguments(MFSC, build, flags=flags)) as process:
+        while process.poll() is None and not bench.kill_compiler("cwise_op_log"):
+            time.sleep(0.05)
+        messages = process.stderr.read()
+    assert (process.returncode, "compiler was killed" in messages) == (3, True), messages
+    again = bench.rebuild(MFSC, build, "--out", tmp_path / "after", flags=flags)
+    assert again.returncode == 0, again.stderr
+    libraries = [
+        (tmp_path / name / "libdeepspeech.so").read_bytes() for name in ("before", "after")
+    ]
+    assert libraries[0] == libraries[1]
 
 
 def test_a_model_that_nothing_made_up_can_run_is_reported_until_it_gets_inputs(bench, tmp_path):
@@ -165,8 +258,10 @@ def test_a_model_that_nothing_made_up_can_run_is_reported_until_it_gets_inputs(b
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, capture_output=True)
     models, build = [*MFSC, tmp_path / "odd.pbtxt"], copy_client(tmp_path)
     result = bench.rebuild(models, build)
-    assert result.returncode == 0, result.stderr
-    assert re.search(r"odd.pbtxt: loaded, but not run: .*77.*--inputs", result.stdout)
+    assert result.returncode == 1, result.stderr
+    assert re.search(r"(?s)odd.pbtxt: it cannot be run and compared: .*77.*--inputs", result.stderr)
+    result = bench.rebuild(models, build, "--no-verify")
+    assert (result.returncode, "NOT VERIFIED" in result.stdout) == (0, True), result.stderr
     result = bench.rebuild(models, build, "--inputs", tmp_path / "inputs.npz")
     assert "odd.pbtxt: runs; 1 output is equal to" in result.stdout
 

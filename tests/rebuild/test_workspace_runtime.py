@@ -120,11 +120,17 @@ def test_the_selection_reaches_a_sandboxed_compiler_and_a_failure_undoes_it(own,
     assert [*map(snapshot, folders)] == before
     assert own.is_quiet()
 
-    result = own.rebuild([MFSC], build, "--out", tmp_path / "out")
-    assert result.returncode == 0, result.stderr
     # This library holds no TensorFlow, and the result must not pretend otherwise.
-    assert "Its kernels could not be listed." in result.stdout
-    assert "neither loaded nor run" in result.stdout
+    refused = own.rebuild([MFSC], build, "--out", tmp_path / "out")
+    assert (refused.returncode, "holds no TensorFlow" in refused.stderr) == (1, True), (
+        refused.stderr
+    )
+    assert [*map(snapshot, folders)] == before
+    assert not (tmp_path / "out").exists()
+
+    result = own.rebuild([MFSC], build, "--out", tmp_path / "out", "--no-verify")
+    assert result.returncode == 0, result.stderr
+    assert "NOT VERIFIED" in result.stdout
     assert "cwise_op" in build.read_text()
     assert not (own.tree / "resolver_probe").exists()
     library = ctypes.CDLL(shutil.copy(tmp_path / "out" / "libdeepspeech.so", tmp_path / "copy.so"))
@@ -138,3 +144,33 @@ def test_a_header_of_the_users_own_is_not_replaced(tf_tree, tmp_path):
     (tmp_path / REGISTRATION / "ops_to_register.h").write_text("// mine\n")
     with pytest.raises(resolver.InputError, match=r"ops_to_register.h: this is not the header"):
         rehearse(resolver.resolve(MFSC, tf="2.14"), build, Options(source=tmp_path))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["0.24.1", "0.26.1", "2.0.0"])
+def test_an_old_bazel_accepts_the_command(release, bazel_release, tf_tree, tf_python, tmp_path):
+    build = tiny_workspace(tf_tree, tree := tmp_path / "tensorflow")
+    (script := tmp_path / "bazel").write_text(
+        f'#!/bin/sh\ncase "$1" in --version) exec {bazel_release(release)} "$1" ;; esac\n'
+        f'exec {bazel_release(release)} --output_user_root={tmp_path / "out"} --nohome_rc "$@"\n'
+    )
+    script.chmod(0o755)
+    old = Bench(tmp_path / "cache", tree, script)
+    try:
+        result = old.rebuild([MFSC], build, "--no-verify", "--report", tmp_path / "size.html")
+    finally:
+        subprocess.run([script, "shutdown"], cwd=tree, capture_output=True)
+    assert result.returncode == 0, result.stderr
+    assert "from the workspace runtime" in result.stdout
+    assert ctypes.CDLL(tree / "bazel-bin/native_client/libdeepspeech.so").Registers
+
+
+def test_a_tree_that_demands_another_bazel_says_so_before_building(own, tf_tree, tf_python):
+    build = tiny_workspace(tf_tree, own.tree)
+    (own.tree / ".bazelversion").write_text("3.1.0\n")
+    refused = own.rebuild([MFSC], build, "--runtime", "workspace")
+    assert (refused.returncode, "demands Bazel 3.1.0 to 3.x" in refused.stderr) == (3, True)
+    assert "`--runtime wheel` needs none" in refused.stderr
+    chosen = own.rebuild([MFSC], build, "--dry-run")
+    assert "Not building in TensorFlow's own workspace" in chosen.stderr
+    assert "/workspaces/wheel-" in chosen.stdout

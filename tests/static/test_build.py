@@ -1,4 +1,4 @@
-"""Real static builds. Run with `-m extended`: the first one compiles the core."""
+"""Static builds with the machine's own GCC, which takes three times as long as the pinned Clang."""
 
 import re
 import subprocess

@@ -1,19 +1,20 @@
 """The static runtime as far as Bazel's analysis. test_build.py compiles it."""
 
 import os
-import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 import resolver
-from resolver.rebuild.runtimes.static import PACKAGES, static_runtime
+from resolver.provision import Supplier
+from resolver.rebuild.runtimes.static import static_runtime
 from resolver.system.folders import synchronize
 from resolver.tensorflow_tree.wheel import find_wheel
+from resolver.toolchain import zig
+from resolver.toolchain.compilers import PACKAGE, system_compiler
 from tests.rebuild.bench import copy_client, snapshot
-from tests.support import EXAMPLES, run
+from tests.support import EXAMPLES
 
 COMMON = "tensorflow/core/common_runtime"
 CALL = """
@@ -55,40 +56,28 @@ def test_bazel_accepts_the_workspace_and_every_file_that_it_names_exists(
     files = runtime_for(models[0]).files
     synchronize(package := tmp_path / "package", files)
     named = [
-        word
+        word if "/" in word and word.startswith(("tree/", "batches/")) else f"tree/{word}"
         for word in (package / "BUILD").read_text().split('"')
-        if word.startswith(("tree/", "third_party/")) and not {"*", "%"} & set(word)
+        if word.endswith(".cc") and word.startswith(("tree/", "batches/", "tensorflow/"))
+        if "*" not in word
     ]
-    assert len(named) > 250
+    assert len(named) > 180
     assert [name for name in named if not (package / name).exists()] == []
 
 
-def test_the_core_takes_only_the_c_and_cpp_libraries_headers_from_the_system(runtime_for, tmp_path):
-    synchronize(package := tmp_path / "package", runtime_for(EXAMPLES / "mfsc.pb").files)
-    build = (package / "BUILD").read_text()
-
-    def listed(name):
-        return re.findall(r'"(.*?)"', re.search(rf"\b{name} = \[(.*?)\]", build, re.S)[1])
-
-    sources = {*re.findall(r'"(tree/[^"*]*\.cc)"', build), *(p.name for p in package.glob("*.cc"))}
-    flags = [f"-D{name}" for name in listed("defines")] + [f"-I{p}" for p in listed("includes")]
-    # Without the system's folders, every header that the package lacks is listed by its bare name.
-    rule = subprocess.run(
-        ["g++", "-std=c++17", "-nostdinc", "-M", "-MG", "-I.", *flags, "-xc++", "-"],
-        input="".join(f'#include "{source}"\n' for source in sorted(sources)),
-        cwd=package,
-        capture_output=True,
-        text=True,
-    ).stdout
-    absent = {word for word in rule.split()[1:] if not (package / word).exists()} - {"\\"}
-    generated = {
-        proto.removesuffix("proto") + suffix
-        for protos, suffix in (("PROTOS", "pb.h"), ("TEXT_PROTOS", "pb_text.h"))
-        for proto in listed(protos)
-    }
-    assert {"vector", "tensorflow/core/framework/graph.pb.h"} <= absent
-    system = re.compile(r"((sys|linux|asm|bits|netinet|arpa)/)?[\w.]+")
-    assert [name for name in absent - generated if not system.fullmatch(name)] == []
+@pytest.mark.parametrize(
+    ("file", "libraries"),
+    [
+        ("kernels/cwise_op_log.cc", set()),
+        ("kernels/regex_replace_op.cc", {"re2", "re2-tables"}),
+        ("kernels/string_lower_op.cc", {"icu"}),
+        ("kernels/image/decode_image_op.cc", {"libjpeg-turbo", "libpng", "zlib"}),
+        ("lib/gif/gif_io.cc", {"giflib"}),
+    ],
+)
+def test_a_library_is_compiled_only_for_a_kernel_that_includes_it(file, libraries, runtime_for):
+    extras = runtime_for(EXAMPLES / "mfsc.pb").extras([f"tensorflow/core/{file}"])
+    assert {e.label.rpartition("/")[2] for e in extras if "/third_party/" in e.label} == libraries
 
 
 def test_the_core_is_the_same_for_every_model_and_only_functions_bring_passes(
@@ -105,37 +94,22 @@ def test_the_core_is_the_same_for_every_model_and_only_functions_bring_passes(
     assert not speech.companions
 
 
-def refusal(bench, folder, **environment):
-    words = bench.arguments([EXAMPLES / "mfsc.pb"], copy_client(folder), "--runtime", "static")
-    result = run(*words, env={"RESOLVER_CACHE": str(folder / "cache"), **environment})
-    assert result.returncode == 3
-    assert not (folder / "cache" / "workspaces").exists()
-    return result.stderr
-
-
-def test_missing_source_packages_are_named_before_the_build(static_bench, third_party, tmp_path):
-    (folder := tmp_path / "cache" / third_party.name).mkdir(parents=True)
-    for package in PACKAGES:
-        if package.name not in ("protobuf", "re2"):
-            (folder / package.archive).symlink_to(third_party / package.archive)
-    message = refusal(static_bench, tmp_path)
-    assert "source packages: protobuf, re2\n" in message
-    assert "--tar-only protobuf re2`" in message and str(folder) in message
-
-
-def test_a_damaged_archive_is_refused(static_bench, third_party, tmp_path):
-    (folder := tmp_path / "cache" / third_party.name).mkdir(parents=True)
-    for package in PACKAGES:
-        (folder / package.archive).write_bytes(b"half a download")
-    assert f"{PACKAGES[0].archive}: its SHA-256 is not" in refusal(static_bench, tmp_path)
-
-
-def test_a_missing_linker_is_named_before_the_build(static_bench, tmp_path):
-    (programs := tmp_path / "bin").mkdir()
-    for name in ("gcc", "g++", "objcopy"):
-        (programs / name).symlink_to(Path(shutil.which(name)).resolve())
-    message = refusal(static_bench, tmp_path, PATH=os.fspath(programs))
-    assert "`apt-get install lld" in message
+def test_a_machine_without_lld_gets_the_pinned_one(static_bench, monkeypatch, tmp_path):
+    monkeypatch.setenv("RESOLVER_CACHE", str(static_bench.cache))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for name in ("gcc", "g++", "as"):
+        (tmp_path / name).symlink_to(shutil.which(name, path=os.defpath))
+    compiler = zig.with_lld(system_compiler(), Supplier())
+    synchronize(tmp_path / "work" / PACKAGE, compiler.files)
+    command = [
+        *compiler.command,
+        *compiler.link_flags,
+        "-shared",
+        "-Wl,--version",
+        "-xc",
+        os.devnull,
+    ]
+    assert "LLD" in subprocess.check_output(command, cwd=tmp_path / "work", text=True)
 
 
 def test_a_tree_of_another_layout_is_refused(tmp_path):

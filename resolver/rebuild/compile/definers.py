@@ -1,12 +1,11 @@
 """Finding the files that kernels need but that register nothing.
 
-A target's deps say which files may be needed, and only the linker knows which are. So each failed
-link is answered with the likeliest file for each symbol that it missed. A wrong guess costs a
+A target's deps say which files may be needed, and only the linker knows which are. So each symbol
+that a trial link leaves undefined is answered with the likeliest file. A wrong guess costs a
 compilation and nothing else: the linker drops it, and asks again.
 """
 
 import posixpath
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
@@ -15,15 +14,14 @@ from resolver.plan import Provision
 from resolver.rebuild.compile.selection_header import cast_header, dispatches_on_types
 from resolver.rebuild.compile.symbols import Symbol
 from resolver.rebuild.compile.units import Select, Unit, all_types
+from resolver.tensorflow_tree.conditions import ON_CPU, compiled_part
 from resolver.tensorflow_tree.sources import Sources
 
 _GUESSES_PER_SYMBOL = 4
-_CONDITION = re.compile(r"^[ \t]*#[ \t]*(if|el|endif)(.*)")
-_ONLY_GPU = re.compile(r"^[^!]*\b(?:GOOGLE_CUDA|TENSORFLOW_USE_ROCM|TENSORFLOW_USE_SYCL)\b")
 _COMPILED = (".cc", ".cpp")
 
 
-class Helpers:
+class Definers:
     """Adds to `units` until they link."""
 
     def __init__(
@@ -32,8 +30,13 @@ class Helpers:
         candidates: Mapping[str, str],
         provisions: Iterable[Provision],
         select: Select,
+        families: Iterable[tuple[str, ...]] = (),
     ) -> None:
-        """`candidates` gives the target of each file that may be compiled."""
+        """`candidates` gives the target of each file that may be compiled.
+
+        The files of a family are compiled together and whole, so that all models share the object.
+        """
+        self._families = {source: family for family in families for source in family}
         self._sources = sources
         self._candidates = {
             path: target
@@ -43,7 +46,7 @@ class Helpers:
         self._provisions = list(provisions)
         self._select = select
         self._guesses: dict[Symbol, int] = {}
-        self._host_code = cache(lambda path: _host_code(sources.text(path)))
+        self._host_code = cache(lambda path: compiled_part(sources.text(path), ON_CPU))
 
     def supply(self, units: dict[str, Unit], symbols: Iterable[Symbol]) -> list[Symbol]:
         """Change `units` so that they may define `symbols`. Returns those that nothing can."""
@@ -72,6 +75,8 @@ class Helpers:
                 return None
             return None if types <= unit.types else replace(unit, types=unit.types | types)
         unit = Unit(source, self._candidates[source], helper=True)
+        if family := self._families.get(source):
+            return replace(unit, source=family[0], merged=family[1:])
         # Kernels that register through the C API name all their dtypes to it, needed or not.
         if self._select is not Select.TYPES or symbol.is_c:
             return unit
@@ -134,20 +139,3 @@ def _likeness(source: str, symbol: Symbol) -> int:
     """How many letters of a file's name recur in the symbol's."""
     name = "".join(symbol.names).lower()
     return sum(len(word) for word in _words(source) if len(word) > 3 and word in name)
-
-
-def _host_code(text: str) -> str:
-    """`text` without what only a build for GPUs compiles."""
-    kept = []
-    skipping: list[bool] = []
-    for line in text.splitlines():
-        if (directive := _CONDITION.match(line)) is None:
-            if not any(skipping):
-                kept.append(line)
-            continue
-        if directive[1] != "if":
-            skipping[-1:] = []
-        if directive[1] != "endif":
-            negated = directive[2].startswith("ndef")
-            skipping.append(not negated and bool(_ONLY_GPU.match(directive[2])))
-    return "\n".join(kept)

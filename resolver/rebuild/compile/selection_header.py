@@ -3,6 +3,7 @@
 import re
 
 from resolver import dtypes
+from resolver.rebuild.compile.batches import batch_text
 from resolver.rebuild.compile.units import Unit, listed
 from resolver.tensorflow_tree.sources import Sources
 from resolver.text.rendering import render
@@ -54,5 +55,6 @@ def selection_header(unit: Unit, sources: Sources, rank: int | None) -> str:
         kernels=listed(unit.kernels),
         dropped_types=dropped,
         dropped_ranks=range(_COMMON_RANK + spare + 1, _HIGHEST_RANK + 1) if trims_ranks else (),
+        merged=batch_text(unit.merged, sources.text) if unit.merged else "",
         cast_header=cast_header(sources, unit.source),
     )

@@ -1,10 +1,15 @@
 """C++ symbols as a linker reports them, and the signs that a file defines one."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+
+import cxxfilt
 
 from resolver import dtypes
+from resolver.toolchain import elf
 
 # As GNU ld, gold, lld and mold put it.
 _UNDEFINED = re.compile(
@@ -116,3 +121,13 @@ class Symbol:
 def undefined_symbols(log: str) -> list[Symbol]:
     names = {"".join(groups).strip() for groups in _UNDEFINED.findall(log)}
     return [Symbol(name) for name in sorted(names)]
+
+
+def unresolved_symbols(library: Path, companions: Iterable[Path] = ()) -> list[Symbol]:
+    """What a trial link left undefined, and the libraries beside it do not define either."""
+    with elf.opened(library) as file:
+        names = file.unresolved
+    for companion in companions:
+        with elf.opened(companion) as file:
+            names -= file.exported_among(names)
+    return [Symbol(cxxfilt.demangle(name)) for name in sorted(names)]

@@ -48,6 +48,8 @@ class Unit:
     """It is here because other code refers to it, not for what it registers."""
     plain: bool = False
     """Compiled with TensorFlow's own macros and no precompiled header."""
+    replaced: tuple[str, ...] = ()
+    """Its functions that get `Replaced_` before their names, since others take their place."""
 
     @property
     def name(self) -> str:

@@ -21,6 +21,8 @@ class Piece(NamedTuple):
     """The object, or `archive(member)`. Empty for what the linker itself made."""
     address: int
     size: int
+    name: str = ""
+    """The input section."""
 
 
 def read_pieces(text: str) -> list[Piece]:
@@ -57,8 +59,9 @@ def _lld(lines: Iterable[str]) -> list[tuple[Piece, list[Piece]]]:
         if indent == 0:
             sections.append((Piece(name, "", address, size), []))
         elif indent == _LLD_INPUT_INDENT and sections:
-            origin = name.rpartition(":(")[0].removeprefix("<internal>")
-            sections[-1][1].append(Piece(sections[-1][0].section, origin, address, size))
+            origin, _, inner = name.rpartition(":(")
+            origin = origin.removeprefix("<internal>")
+            sections[-1][1].append(Piece(sections[-1][0].section, origin, address, size, inner))
     return sections
 
 
@@ -80,5 +83,6 @@ def _gnu(lines: Iterable[str]) -> list[tuple[Piece, list[Piece]]]:
             section = sections[-1][0].section
             # GNU ld books its own tables to the first object that it was given.
             own = row[2].startswith(("**", ".rel", ".dyn", ".got", ".plt", ".gnu.", ".eh_frame_"))
-            sections[-1][1].append(Piece(section, "" if own else row[5] or "", address, size))
+            origin = "" if own else row[5] or ""
+            sections[-1][1].append(Piece(section, origin, address, size, row[2]))
     return sections

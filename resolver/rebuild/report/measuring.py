@@ -10,12 +10,14 @@ from resolver.bazel.labels import name_of
 from resolver.errors import InputError
 from resolver.plan import Plan, Provision
 from resolver.rebuild.compile.units import Unit
-from resolver.rebuild.records import Rebuilt
 from resolver.rebuild.report.items import Group, Item, Report, Use
 from resolver.rebuild.report.linkmap import read_pieces
-from resolver.rebuild.report.origins import Origins
+from resolver.rebuild.report.members import Members
+from resolver.rebuild.report.origins import Origins, object_name
 from resolver.rebuild.report.timings import recall
+from resolver.rebuild.results import Rebuilt
 from resolver.system.files import unreadable
+from resolver.tensorflow_tree.sources import Sources
 
 _LINKER = "the linker"
 
@@ -27,13 +29,23 @@ def measure(rebuilt: Rebuilt) -> Report:
             f"{rebuilt.library}: was linked without a map", "Rebuild it with link_map=True."
         )
     times = recall(rebuilt.runtime)
-    report = measure_map(rebuilt.library, rebuilt.link_map, rebuilt.plan, rebuilt.units, times)
+    sources = Sources(rebuilt.tree) if rebuilt.tree else None
+    batches = {name: Members(files, sources) for name, files in rebuilt.batches.items() if sources}
+    report = measure_map(
+        rebuilt.library, rebuilt.link_map, rebuilt.plan, rebuilt.units, times, batches
+    )
     return replace(report, size_before=rebuilt.size_before)
 
 
 def measure_map(
-    library: Path, link_map: Path, plan: Plan, units: Iterable[Unit], times: Mapping[str, float]
+    library: Path,
+    link_map: Path,
+    plan: Plan,
+    units: Iterable[Unit],
+    times: Mapping[str, float],
+    batches: Mapping[str, Members] = {},
 ) -> Report:
+    """`batches` are the objects that hold several files, by name."""
     try:
         pieces = read_pieces(link_map.read_text(errors="replace"))
         size = library.stat().st_size
@@ -46,7 +58,9 @@ def measure_map(
     by_object: Counter[str] = Counter()
     by_section: Counter[str] = Counter()
     for piece in pieces:
-        (by_object if piece.origin else by_section)[piece.origin or piece.section] += piece.size
+        batch = batches.get(object_name(piece.origin))
+        origin = batch.file_of(piece.name) or piece.origin if batch else piece.origin
+        (by_object if origin else by_section)[origin or piece.section] += piece.size
     by_section["headers, padding and symbols"] = size - sum(piece.size for piece in pieces)
 
     origins = Origins(plan.index, units, times)

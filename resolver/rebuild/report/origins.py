@@ -28,6 +28,7 @@ class Origins:
     def __init__(self, index: Index, units: Iterable[Unit], times: Mapping[str, float]) -> None:
         self._index = index
         self._units = {unit.object_name: unit for unit in units}
+        self._targets = {s: u.target for u in self._units.values() for s in (u.source, *u.merged)}
         self._times = times
         self._owners = {s: rule.label for rule in index.closure([SESSION]) for s in rule.srcs}
         self._compiled = defaultdict(list)
@@ -35,11 +36,17 @@ class Origins:
             self._compiled[_stem(source)].append(source)
 
     def item(self, origin: str, size: int) -> Item:
-        name = posixpath.basename(origin.removesuffix(")").rpartition("(")[2])
+        """`origin` is an object, or else the file of the tree that a piece of a batch is from."""
+        name = object_name(origin)
+        if origin.endswith(".cc"):
+            return self._of_tensorflow(origin, self._targets.get(origin, ""), size, origin)
         if unit := self._units.get(name):
             return self._of_tensorflow(unit.source, unit.target, size, unit.source)
         if _CORE_OBJECTS in origin:
             source = _OBJECT.sub(".cc", origin.partition(_CORE_OBJECTS)[2])
+            if "/" not in source:
+                shared = f"what the files of {source} share, such as templates"
+                return Item(Group.CORE, SESSION, shared, size, self._times.get(f"batches/{source}"))
             return self._of_tensorflow(source, "", size, source)
         output = _OUTPUT.fullmatch(origin)
         if output is None:
@@ -60,7 +67,9 @@ class Origins:
         source = _RUNTIME_FOLDER.sub("", compiled)
         if known:
             return self._of_tensorflow(source, label, size, compiled)
-        if package == PACKAGE:
+        if package.startswith(f"{PACKAGE}/third_party/"):
+            group = Group.THIRD_PARTY
+        elif package == PACKAGE:
             group = Group.THIRD_PARTY if rule.partition("_")[0] in _THIRD_PARTY else Group.CORE
         else:
             group = Group.THIRD_PARTY if label.startswith("@") else Group.CLIENT
@@ -75,6 +84,11 @@ class Origins:
         if group is Group.CORE:
             target = self._owners.get(source, target)
         return Item(group, target or f"//{folder}", source, size, self._times.get(compiled))
+
+
+def object_name(origin: str) -> str:
+    """The file name of an object, which may be given as `archive(member)`."""
+    return posixpath.basename(origin.removesuffix(")").rpartition("(")[2])
 
 
 def _stem(source: str) -> str:

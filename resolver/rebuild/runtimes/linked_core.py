@@ -1,11 +1,21 @@
 """The seam between a generated workspace and the TensorFlow core that its kernels link to."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 PACKAGE = "resolver_runtime"
 """The package that a runtime fills in the generated workspace."""
+
+
+@dataclass(frozen=True)
+class Extra:
+    """A library that is compiled and linked only if some file includes its headers."""
+
+    label: str
+    files: Callable[[], Mapping[str, str | Path]] = dict
+    """What it adds to the runtime's package."""
+    licences: Mapping[str, Path] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -37,3 +47,11 @@ class Runtime:
     """The files that must stay beside the library, by name. Empty if it is self-contained."""
     grappler: bool = True
     """Whether `core` rewrites graphs, and so needs the kernels that Grappler inserts."""
+    families: tuple[tuple[str, ...], ...] = ()
+    """Files of the core that `core` leaves out until a link asks. Each group is one compilation."""
+    extras: Callable[[Collection[str]], Sequence[Extra]] = lambda sources: ()
+    """What some files of the tree need besides `headers` and `core`."""
+    licences: Mapping[str, Path] = field(default_factory=dict)
+    """Those of all that `core` holds, by the names under which they are shipped."""
+    batches: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The objects of `core` in which several files of the tree are compiled together, by name."""

@@ -2,7 +2,6 @@
 
 import mmap
 import os
-import platform
 import posixpath
 from pathlib import Path
 
@@ -38,16 +37,16 @@ def wheel_runtime(wheel: Wheel, index: Index) -> Runtime:
     # The library's mangled names tell how it was compiled.
     with framework.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
         new_abi = data.find(b"MemmappedEnv18InitializeFromFileERKSs") < 0
-        standard = "c++17" if data.find(b"St17basic_string_view") >= 0 else "c++14"
+        standard = "17" if data.find(b"St17basic_string_view") >= 0 else "14"
     third_party = _third_party(wheel.include)
     tops = sorted(set(os.listdir(wheel.include)) - {"external"})
     build = render(
         "rebuild/wheel.BUILD.j2",
         framework=framework.name,
+        standard=standard,
         includes=["include", *(f"include/{folder}" for folder in third_party)],
     )
     linked = {*tops, *("/".join(folder.split("/")[:2]) for folder in third_party)}
-    flags = [f"--cxxopt=-std={standard}", f"--copt=-D_GLIBCXX_USE_CXX11_ABI={int(new_abi)}"]
     held = [source for target in index.closure([_FRAMEWORK]) for source in target.srcs]
     return Runtime(
         name="wheel",
@@ -58,7 +57,7 @@ def wheel_runtime(wheel: Wheel, index: Index) -> Runtime:
             **{f"include/{name}": wheel.include / name for name in linked},
         },
         include_dirs=(wheel.include,),
-        flags=(*flags, *(["--copt=-msse3"] if platform.machine() == "x86_64" else [])),
+        flags=(f"--copt=-D_GLIBCXX_USE_CXX11_ABI={int(new_abi)}",),
         copts=_COPTS,
         sources=tuple(
             source

@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from resolver.bazel import labels
+from resolver.bazel import labels, syntax
 from resolver.bazel.invocation import Invoker
+from resolver.bazel.rcfile import build_options
 from resolver.buildfile import FileChange
 from resolver.cache import cache_dir, digest
 from resolver.errors import InputError
 from resolver.rebuild.compile.units import Select, listed, registering_units
-from resolver.rebuild.products.client.project import string_value, walk
-from resolver.rebuild.records import Built, Job
+from resolver.rebuild.products.client.project import Project, string_value
+from resolver.rebuild.products.client.status import FLAG, status_script
+from resolver.rebuild.runtimes.builder import Built, Job
 from resolver.system.files import read_bytes
 from resolver.system.folders import synchronize
 from resolver.tensorflow_tree.sources import Sources
@@ -27,18 +29,17 @@ _INCLUDERS = (
     "tensorflow/core/framework/selective_registration.h",
 )
 _PROBE = "resolver_probe"
-_STATUS_SCRIPT = "bazel_workspace_status_cmd.sh"
 _LARGEST_FILE = 16 << 20
 
 
-class Checkout:
+class OwnWorkspace:
     """Each registering file gets its own selection as flags, and the header never changes.
 
     So a new model recompiles only the files whose selection it changes.
     """
 
-    def __init__(self, job: Job) -> None:
-        plan, project, options = job.plan, job.project, job.options
+    def __init__(self, job: Job, project: Project) -> None:
+        plan, options = job.plan, job.options
         if not project.has_workspace:
             raise InputError(
                 f"{project.build}: not inside a Bazel workspace",
@@ -119,18 +120,17 @@ class Checkout:
 
     def _flags(self) -> list[str]:
         root = self._project.root
-        settings = "".join(map(Sources(root).text, (".bazelrc", "tools/bazel.rc")))
         configs = ["monolithic", *(["cuda"] if self._plan.needs.device == "GPU" else [])]
         flags = ["--compilation_mode=opt"]
-        flags += [f"--config={name}" for name in configs if f"build:{name} " in settings]
-        if (root / (script := Path(self._project.package, _STATUS_SCRIPT))).is_file():
-            flags.append(f"--workspace_status_command=bash {shlex.quote(str(script))}")
+        flags += [f"--config={name}" for name in configs if name in build_options(root)]
+        if script := status_script(self._project):
+            flags.append(f"{FLAG}bash {shlex.quote(str(script))}")
         return [*flags, *self._selection()] if self._selective else flags
 
     def _selection(self) -> Iterator[str]:
         index = self._plan.index
         package = "//" + self._project.package
-        named = filter(None, map(string_value, walk(self._project.text)))
+        named = filter(None, map(string_value, syntax.walk(self._project.text)))
         deps = [*self._plan.labels, *(labels.absolute(text, package) for text in named)]
         folders = defaultdict(set)
         for target in index.closure(deps, any_configuration=True):

@@ -1,5 +1,5 @@
 """Proof that a library registers every needed kernel, and computes what TensorFlow computes."""
 
-from resolver.rebuild.verify.verification import verify
+from resolver.rebuild.verify.verification import require_comparable, verify
 
-__all__ = ["verify"]
+__all__ = ["require_comparable", "verify"]

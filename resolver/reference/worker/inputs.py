@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy
 import tensorflow
 
 _WORDS = (b"she", b"had", b"your", b"dark suit", b"in greasy wash water", b"all", b"year")
+# Gradients of colour, 48 pixels square, for models that decode their input.
+_PICTURE = Path(__file__).with_name("picture.jpg").read_bytes()
 _MOST_ELEMENTS = 1 << 24
 
 
@@ -32,6 +35,7 @@ _GUESSES = (
     *(_Guess(size=2, rank=rank, integers=(1, 1)) for rank in (1, 0, 3, 4)),
     *(_Guess(size=size, batch=1, integers=(1, 1)) for size in (1, 8, 32, 224, 1024)),
     _Guess(size=2, rank=1, words=(b"1", b"25")),
+    *(_Guess(size=2, rank=rank, words=(_PICTURE,)) for rank in (1, 0)),
     *(_Guess(size=1, rank=rank, integers=(0, 0), words=(b"",)) for rank in (1, 0)),
 )
 

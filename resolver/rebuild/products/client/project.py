@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import tree_sitter
 
 from resolver.bazel import syntax
+from resolver.bazel.labels import Label
 from resolver.errors import InputError
 
 WORKSPACE_NAMES = ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel")
@@ -31,13 +31,13 @@ class Project:
     def has_workspace(self) -> bool:
         return _is_workspace(self.root)
 
-    def library_label(self, chosen: str = "") -> str:
+    def library_label(self, chosen: str = "") -> Label:
         """The shared library to build: the chosen rule, or else the obvious one."""
         if chosen:
-            return chosen if "//" in chosen else f"//{self.package}:{chosen.lstrip(':')}"
+            return Label.parse(chosen, "//" + self.package)
         names = [
             name
-            for function, arguments in calls(self.text)
+            for function, arguments in syntax.calls(self.text)
             if (name := string_value(arguments.get("name"))) and function not in _NOT_COMPILED
             if _SHARED.fullmatch(name) or "shared" in function or "linkshared" in arguments
         ]
@@ -48,7 +48,7 @@ class Project:
                 f"several shared libraries: {', '.join(names)}" if names else "no shared library"
             )
             raise InputError(f"{self.build}: builds {found}", "Name the rule with --target.")
-        return f"//{self.package}:{names[0]}"
+        return Label(f"//{self.package}:{names[0]}")
 
 
 def locate(build: Path, text: str, tree: Path | None) -> Project:
@@ -70,27 +70,6 @@ def locate(build: Path, text: str, tree: Path | None) -> Project:
 
 def _is_workspace(folder: Path) -> bool:
     return any((folder / name).is_file() for name in WORKSPACE_NAMES)
-
-
-def walk(text: str) -> Iterator[tree_sitter.Node]:
-    """Every node of a Starlark file, in order."""
-    pending = [syntax.parse(text.encode(errors="surrogateescape"))]
-    while pending:
-        yield (node := pending.pop())
-        pending += reversed(node.named_children)
-
-
-def calls(text: str) -> Iterator[tuple[str, dict[str | int, tree_sitter.Node]]]:
-    """Each call in a Starlark file, with its arguments by keyword or position."""
-    for node in walk(text):
-        if node.type == "call" and (given := node.child_by_field_name("arguments")):
-            arguments: dict[str | int, tree_sitter.Node] = {}
-            for argument in given.named_children:
-                if argument.type == "keyword_argument":
-                    arguments[syntax.text_of(argument.children[0])] = argument.children[-1]
-                elif argument.type != "comment":
-                    arguments[len(arguments)] = argument
-            yield syntax.text_of(node.child_by_field_name("function")), arguments
 
 
 def string_value(node: tree_sitter.Node | None) -> str:

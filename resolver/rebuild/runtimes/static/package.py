@@ -1,20 +1,26 @@
 """The Bazel package that compiles the core, as a `Runtime`."""
 
-import posixpath
-import shutil
-import subprocess
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from resolver.cache import cache_dir, digest, locked
-from resolver.errors import BuildError, InputError
 from resolver.plan import Origin, Plan
-from resolver.rebuild.products.client.substitutes import PACKAGE as KERNELS_PACKAGE
-from resolver.rebuild.runtimes.linked_core import Runtime
+from resolver.provision import Supplier
+from resolver.rebuild.compile.batches import Batch, batch_text, batches
+from resolver.rebuild.compile.kernels_package import PACKAGE as KERNELS_PACKAGE
+from resolver.rebuild.runtimes.linked_core import PACKAGE, Extra, Runtime
+from resolver.rebuild.runtimes.static import core as layout
 from resolver.rebuild.runtimes.static import third_party, tuning
-from resolver.rebuild.runtimes.static.core import PROTO_TEXT, Core, find_core
+from resolver.rebuild.runtimes.static.core import Core
+from resolver.rebuild.runtimes.static.third_party import Package
 from resolver.system.folders import synchronize
-from resolver.tensorflow_tree.sources import Sources, version_of
+from resolver.tensorflow_tree import conditions
+from resolver.tensorflow_tree.sources import Sources
 from resolver.text.rendering import render
+from resolver.toolchain.compilers import Compiler, system_compiler
 
 _TEMPLATES = (
     "core.h",
@@ -24,100 +30,176 @@ _TEMPLATES = (
     "mutex.cc",
     "no_collectives.cc",
     "relr.cc",
-    "verbose.h",
+    *layout.PRELUDES.values(),
 )
-_OPTIONS = "tensorflow/core/framework/registration/options.h"
-# Libraries of headers alone, at the commits that TensorFlow pins, which no distribution has.
-_FROM_THE_WHEEL = (
-    *("Eigen", "unsupported", "include/float8.h", _OPTIONS),
-    *("external/gemmlowp", "external/highwayhash"),
-)
-# The generator of messages is linked with these, so they cannot wait for any message.
-_PLATFORM = ("default/env_time.cc", "default/logging.cc", "protobuf.cc")
-_PLATFORM_FOLDER = "tensorflow/tsl/platform/"
-_LISTS_OPS = "tensorflow/core/framework/op.cc"
-_HEAVY_HEADER = "tensorflow/core/framework/tensor.h"
+_CORE_BATCH = 24
+_MESSAGE_BATCH = 24
+_LIBRARY_BATCH = 50
 
 
-def static_runtime(tree: Path, plan: Plan, wheel_include: Path) -> Runtime:
+def static_runtime(
+    tree: Path,
+    plan: Plan,
+    wheel_include: Path,
+    compiler: Compiler | None = None,
+    supplier: Supplier | None = None,
+) -> Runtime:
     """The core of `tree`. The plan decides what is linked, never how the core is compiled."""
-    platform = [_PLATFORM_FOLDER + name for name in _PLATFORM]
-    if not all((tree / path).is_file() for path in (*platform, PROTO_TEXT)):
-        raise InputError(
-            f"{tree}: the static runtime does not know the layout of TensorFlow {version_of(tree)}",
-            "It is made for 2.14. With this tree, use --runtime wheel or --runtime workspace.",
-        )
-    _require_system_packages()
-    libraries = third_party.unpacked()
+    layout.require_layout(tree)
+    compiler, supplier = compiler or system_compiler(), supplier or Supplier()
+    protobuf = third_party.unpacked(supplier)["protobuf"]
     sources = Sources(tree)
-    core = find_core(sources, plan.index, libraries["protobuf"])
+    core = layout.find_core(sources, plan.index, protobuf)
     compiled = [*core.roots, *core.on_demand]
-    own_protos = [path for path in core.protos if not path.startswith("google/")]
 
-    mirror = cache_dir() / "static" / f"tree-{digest(str(tree))}"
+    mirror = (
+        cache_dir() / "static" / f"tree-{digest(str(tree), core.headers, core.protos, compiled)}"
+    )
     with locked(mirror):
-        linked = (*compiled, *core.headers, *own_protos, PROTO_TEXT)
+        own_protos = [path for path in core.protos if not path.startswith("google/")]
+        linked = (*compiled, *core.headers, *own_protos, layout.PROTO_TEXT)
         synchronize(mirror, {path: tree / path for path in linked})
 
-    build = render(
+    units = _core_units(compiled, sources)
+    messages = batches("messages", _generated(core.own_protos, core.text_protos), _MESSAGE_BATCH)
+    generator = batches("generator", third_party.generator_sources(protobuf), _LIBRARY_BATCH)
+    files: dict[str, str | Path] = {
+        "tree": mirror,
+        **{name: render(f"static/{name}.j2", proto_text=layout.PROTO_TEXT) for name in _TEMPLATES},
+        **{f"wheel/{name}": wheel_include / name for name in layout.FROM_THE_WHEEL},
+        **{unit.batch.file: batch_text(unit.batch.sources, sources.text) for unit in units},
+        **{batch.file: batch_text(batch.sources, lambda source: "") for batch in messages},
+        **{batch.file: _text_of(batch, protobuf) for batch in generator},
+    }
+    for package in third_party.ALWAYS:
+        files |= _library_files(package, compiler)
+    files["BUILD"] = render(
         "static/BUILD.j2",
         kernels_package=KERNELS_PACKAGE,
         core=core,
-        own_protos=own_protos,
-        platform=platform,
-        proto_text=PROTO_TEXT,
-        protobuf_lite=third_party.lite_sources(libraries["protobuf"]),
-        units=[_unit(path, core, sources) for path in compiled if path not in platform],
-        copts=tuning.COPTS,
-        small=tuning.SMALL,
-        collectives=_has_collectives(plan),
-        relr=tuning.packs_relocations(),
+        units=units,
+        messages=messages,
+        generator=generator,
+        proto_text=layout.PROTO_TEXT,
+        always=[package.name for package in third_party.ALWAYS],
+        wheel_include_dirs=layout.WHEEL_INCLUDE_DIRS,
+        copts=tuning.copts(compiler),
+        small=tuning.small(compiler),
+        relr=tuning.packs_relocations(compiler),
+        compiler=compiler,
     )
     return Runtime(
         name="static",
-        files={
-            "BUILD": build,
-            "tree": mirror,
-            **{name: render(f"static/{name}.j2") for name in _TEMPLATES},
-            **{f"third_party/{name}": folder for name, folder in libraries.items()},
-            **{
-                f"wheel/{name}": wheel_include / name
-                for name in _FROM_THE_WHEEL
-                if (wheel_include / name).exists()
-            },
-        },
+        files=files,
         include_dirs=(mirror,),
-        flags=tuning.FLAGS,
-        copts=tuning.COPTS,
-        source_copts=tuning.source_copts(plan),
+        copts=tuning.copts(compiler),
+        source_copts=tuning.source_copts(plan, compiler),
         sources=_optional_sources(core, plan),
         provided=frozenset(compiled),
         grappler=False,
+        families=(*core.families, *((path,) for path in core.registering)),
+        batches={f"{unit.batch.name}.pic.o": unit.batch.sources for unit in units},
+        licences={
+            "tensorflow/LICENSE": tree / "LICENSE",
+            # It has those of the libraries of headers that are taken from the wheel, such as Eigen.
+            "tensorflow/THIRD_PARTY_NOTICES.txt": wheel_include.parent / "THIRD_PARTY_NOTICES.txt",
+            **third_party.licences_of(third_party.ALWAYS),
+        },
+        extras=partial(_extras, core, Sources(tree, macros=conditions.MOBILE), compiler, supplier),
     )
 
 
-def _unit(source: str, core: Core, sources: Sources) -> dict[str, object]:
-    hot = tuning.is_hot_core(source)
-    return {
-        "source": source,
-        "object": "objects/" + posixpath.splitext(source)[0] + ".pic.o",
-        "root": source in core.roots,
-        "hot": hot,
-        "precompiled": not hot and _HEAVY_HEADER in sources.reach([source], lambda sought: True),
-        "verbose": source == _LISTS_OPS,
+@dataclass(frozen=True)
+class _CoreUnit:
+    batch: Batch
+    precompiled: bool = False
+    hot: bool = False
+    prelude: str = ""
+
+
+def _core_units(compiled: Collection[str], sources: Sources) -> list[_CoreUnit]:
+    hot = set(filter(tuning.is_hot_core, compiled))
+    rest = set(compiled) - hot - set(layout.PRELUDES)
+    heavy = {s for s in rest if layout.HEAVY_HEADER in sources.reach([s], lambda sought: True)}
+    return [
+        *(_CoreUnit(batch, precompiled=True) for batch in batches("core", heavy, _CORE_BATCH)),
+        *(_CoreUnit(batch) for batch in batches("platform", rest - heavy, _LIBRARY_BATCH)),
+        _CoreUnit(Batch("threads", tuple(sorted(hot))), hot=True),
+        *(
+            _CoreUnit(Batch(Path(source).stem, (source,)), precompiled=True, prelude=prelude)
+            for source, prelude in layout.PRELUDES.items()
+        ),
+    ]
+
+
+def _generated(protos: Iterable[str], text_protos: Iterable[str]) -> list[str]:
+    return [
+        proto.removesuffix("proto") + suffix
+        for listed, suffix in ((protos, "pb.cc"), (text_protos, "pb_text.cc"))
+        for proto in listed
+    ]
+
+
+def _text_of(batch: Batch, folder: Path) -> str:
+    return batch_text(batch.sources, lambda path: (folder / path).read_text(errors="replace"))
+
+
+def _library_files(package: Package, compiler: Compiler) -> dict[str, str | Path]:
+    """A Bazel package that compiles a third-party library, relative to the runtime's own."""
+    folder, sources = package.supply.folder, third_party.sources_of(package)
+    cxx = [source for source in sources if not source.endswith(".c")]
+    together = batches(package.name, cxx, _LIBRARY_BATCH) if package.batched else []
+    files: dict[str, str | Path] = {batch.file: _text_of(batch, folder) for batch in together}
+    files["BUILD"] = render(
+        "static/library.BUILD.j2",
+        package=package,
+        runtime_package=PACKAGE,
+        srcs=[*files, *(source for source in sources if not (together and source in cxx))],
+        copts=(*tuning.copts(compiler), *(tuning.small(compiler) if not package.is_hot else ())),
+    )
+    return {f"third_party/{package.name}": folder} | {
+        f"third_party/{package.name}/{name}": content for name, content in files.items()
     }
+
+
+def _extras(
+    core: Core, sources: Sources, compiler: Compiler, supplier: Supplier, compiled: Collection[str]
+) -> list[Extra]:
+    """The libraries and the messages that some files include, and that the core does not hold."""
+    included = {*compiled, *sources.included_names(compiled, layout.has_used_includes)}
+    packages = [
+        package
+        for package in third_party.PACKAGES
+        if package.header and any(re.fullmatch(package.header, name) for name in included)
+    ]
+    needed = {name for package in packages for name in package.needs}
+    packages += [p for p in third_party.PACKAGES if p.name in needed and p not in packages]
+    supplier.require(package.supply for package in packages)
+    stems = {name.removesuffix(".pb.h") for name in included if name.endswith(".pb.h")}
+    protobuf = third_party.unpacked(supplier)["protobuf"]
+    protos = set(layout.with_imports(stems, sources, protobuf)) & set(core.protos)
+    return [
+        *(
+            Extra(
+                f"//{PACKAGE}/third_party/{p.name}",
+                partial(_library_files, p, compiler),
+                third_party.licences_of([p]),
+            )
+            for p in packages
+        ),
+        *(Extra(f"//{PACKAGE}:messages/{path}") for path in sorted(protos - set(core.own_protos))),
+    ]
 
 
 def _optional_sources(core: Core, plan: Plan) -> tuple[str, ...]:
     """The files of the core that register something, as far as the models can use it."""
     rewritten = any(
-        provision.kernel is None
+        (provision.kernel is None and provision.origin is not Origin.LOADING)
         or provision.origin is Origin.LOWERING
         or any("func" in attr.kind for attr in provision.op_def.attrs.values())
         for provision in plan.provisions
     )
     return (
-        *core.registering,
         *(core.passes if rewritten else ()),
         *(core.collectives if _has_collectives(plan) else ()),
     )
@@ -125,26 +207,3 @@ def _optional_sources(core: Core, plan: Plan) -> tuple[str, ...]:
 
 def _has_collectives(plan: Plan) -> bool:
     return any("collective" in provision.op_def.source for provision in plan.provisions)
-
-
-def _require_system_packages() -> None:
-    present = {
-        "lld": shutil.which("ld.lld"),
-        "binutils": shutil.which("objcopy"),
-        "libre2-dev": _has_header("re2/re2.h"),
-        "zlib1g-dev": _has_header("zlib.h"),
-    }
-    if missing := [package for package, found in present.items() if not found]:
-        raise BuildError(
-            f"the static runtime needs these Debian packages: {', '.join(missing)}",
-            f"Install them with `apt-get install {' '.join(missing)}`.",
-        )
-
-
-def _has_header(name: str) -> bool:
-    """A missing compiler is reported elsewhere, so it does not count against the header."""
-    compiler = shutil.which("gcc") or shutil.which("cc")
-    if compiler is None:
-        return True
-    source = f"#if !__has_include(<{name}>)\n#error\n#endif\n".encode()
-    return not subprocess.run([compiler, "-E", "-"], input=source, capture_output=True).returncode

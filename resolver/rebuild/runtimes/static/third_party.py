@@ -1,28 +1,32 @@
-"""The libraries that TensorFlow's core needs, as Debian's source packages.
+"""The libraries that TensorFlow's core and kernels need, which are compiled from their source.
 
-Debian's compiled archives cannot go into a shared library, as they are not position-independent.
-Compiling the sources also lets the linker drop every function that is not called.
+A distribution's compiled archives serve one platform, and cannot go into a shared library as they
+are not position-independent. Compiling also lets the linker drop every function that is not called.
 """
 
-import hashlib
 import re
 import tarfile
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from resolver.cache import cache_dir, created, digest
-from resolver.errors import BuildError
+from resolver.cache import digest
+from resolver.provision import Supplier, Supply, pins
+from resolver.provision.download import Transferred, download
 
 SUITE = "bookworm"
+"""The release of Debian whose source packages these are."""
 
 _NOT_LIBRARY_CODE = re.compile(
     r"(?<![a-z])(unit)?test|benchmark|fuzz|mock|matchers|gentables|print_hash|_win\.cc"
 )
+_LICENCE = r"(LICENSE(\.md)?|COPYING|README\.ijg)"
 
 
 @dataclass(frozen=True)
 class Package:
-    """A source package of Debian 12."""
+    """A source archive, and what is compiled of it."""
 
     name: str
     archive: str
@@ -31,31 +35,49 @@ class Package:
     """A regular expression for the files to unpack, below the archive's top folder."""
     edits: tuple[tuple[str, str, str], ...] = ()
     """Each is a file, some text in it, and what replaces that text."""
+    renames: tuple[tuple[str, str], ...] = ()
+    """Each is a file, after its edits, and the name under which the code includes it."""
+    includes: tuple[str, ...] = (".",)
+    defines: tuple[str, ...] = ()
+    header: str = ""
+    """A regular expression. The library is compiled only for a file that includes such a header."""
+    needs: tuple[str, ...] = ()
+    local_defines: tuple[str, ...] = ()
+    batched: bool = True
+    """Whether its C++ files can be compiled as one."""
+    is_hot: bool = False
+    """Whether a model's time may go into it, so that it is compiled for speed and not for size."""
+
+    @property
+    def supply(self) -> Supply:
+        content = digest(
+            self.sha256, self.wanted, self.edits, self.renames, _NOT_LIBRARY_CODE.pattern
+        )
+        return Supply(
+            f"the source of {self.name}",
+            f"static/{self.name}-{content}",
+            partial(_unpack, self),
+            pins.archive(self.name),
+        )
+
+
+def _package(name: str, wanted: str, **more: object) -> Package:
+    pin = pins.archive(name)[0]
+    return Package(name, pin.name, pin.sha256, f"{wanted}|{_LICENCE}", **more)  # type: ignore[arg-type]
+
+
+def _filled(file: str, **values: str) -> tuple[tuple[str, str, str], ...]:
+    """The edits with which CMake would configure a file."""
+    settings = [(file, f"@{name}@", value) for name, value in values.items()]
+    return (*settings, (file, "#cmakedefine", "#define"))
 
 
 PACKAGES = (
-    Package(
-        "abseil",
-        "abseil_20220623.1.orig.tar.gz",
-        "abfe2897f3a30edaa74bc34365afe3c2a3cd012091a97dc7e008f7016adcd5fe",
-        r"absl/(?!flags/.*\.cc).*\.(cc|h|inc)",
-    ),
-    Package(
-        "double-conversion",
-        "double-conversion_3.2.1.orig.tar.gz",
-        "e40d236343cad807e83d192265f139481c51fc83a1c49e406ac6ce0a0ba7cd35",
-        r"double-conversion/.*\.(cc|h)",
-    ),
-    Package(
-        "farmhash",
-        "farmhash_0~git20190513.0d859a8.orig.tar.xz",
-        "e2fc97337d22a598d1b35697c20a9a9c638abccff2793e2cab12d01eec5bc496",
-        r"src/farmhash\.(cc|h)",
-    ),
-    Package(
+    _package("abseil", r"absl/(?!(flags|random)/.*\.cc).*\.(cc|h|inc)"),
+    _package("double-conversion", r"double-conversion/.*\.(cc|h)"),
+    _package("farmhash", r"src/farmhash\.(cc|h)", includes=("src",)),
+    _package(
         "protobuf",
-        "protobuf_3.21.12.orig.tar.gz",
-        "930c2c3b5ecc6c9c12615cf5ad93f1cd6e12d0aba862b572e076259970ac3a53",
         # The well-known messages are generated anew, as lite ones.
         r"cmake/libprotobuf-lite\.cmake|src/google/protobuf/("
         r"((io|stubs|compiler|compiler/cpp)/)?\w+\.(cc|h|inc|proto)"
@@ -68,12 +90,11 @@ PACKAGES = (
                 "namespace google::protobuf { class Enum; class Type; }",
             ),
         ),
+        includes=("src",),
     ),
-    Package(
+    _package(
         "re2",
-        "re2_20220601+dfsg.orig.tar.xz",
-        "3bc61251da3b0b97be40a8a127818c517c62516e4eda11fc901d29496663df54",
-        r"re2/[\w-]+\.(cc|h)|util/(\w+\.h|rune\.cc|strutil\.cc)",
+        r"re2/(?!\w+_groups\.cc|unicode_casefold\.cc)[\w-]+\.(cc|h)|util/(\w+\.h|rune\.cc|strutil\.cc)",
         # TensorFlow's RE2 takes a string_view, to which its strings convert.
         edits=(
             (
@@ -90,65 +111,134 @@ PACKAGES = (
                 "  RE2(const std::string& pattern);\n",
             ),
         ),
+        header=r"re2/re2\.h",
+        needs=("re2-tables",),
+    ),
+    # Debian strips Unicode's tables from the last RE2 that needs no newer Abseil than TensorFlow's.
+    _package(
+        "re2-tables",
+        r"re2/(\w+_groups|unicode_casefold)\.(cc|h)|util/utf\.h",
+        header=r"re2/re2\.h",
+        includes=(),
+        batched=False,
+    ),
+    _package("zlib", r"(?!gz\w+\.c)\w+\.[ch]", header=r"zlib\.h"),
+    _package(
+        "libpng",
+        r"png(?!test)\w*\.[ch]|scripts/pnglibconf\.h\.prebuilt",
+        renames=(("scripts/pnglibconf.h.prebuilt", "pnglibconf.h"),),
+        defines=("PNG_ARM_NEON_OPT=0",),
+        header=r"png\.h",
+        needs=("zlib",),
+    ),
+    _package(
+        "giflib",
+        r"(dgif_lib|gif_err|gif_hash|gifalloc|openbsd-reallocarray)\.c|gif_\w+\.h",
+        header=r"gif_lib\.h",
+    ),
+    _package(
+        "libjpeg-turbo",
+        r"(?!jpegtran|\w+-tj)j\w+\.(c|h|h\.in)",
+        edits=(
+            ("jconfig.h.in", "#cmakedefine WITH_SIMD 1", ""),
+            ("jconfigint.h.in", "#cmakedefine HAVE_INTRIN_H", ""),
+            ("jconfig.h.in", "#cmakedefine RIGHT_SHIFT_IS_UNSIGNED 1", ""),
+            *_filled(
+                "jconfig.h.in",
+                JPEG_LIB_VERSION="62",
+                VERSION="2.1.5",
+                LIBJPEG_TURBO_VERSION_NUMBER="2001005",
+                BITS_IN_JSAMPLE="8",
+            ),
+            *_filled(
+                "jconfigint.h.in",
+                INLINE="inline",
+                THREAD_LOCAL="__thread",
+                SIZE_T="__SIZEOF_SIZE_T__",
+            ),
+        ),
+        renames=(
+            *((f"{name}.h.in", f"{name}.h") for name in ("jconfig", "jconfigint", "jversion")),
+        ),
+        header=r"jpeglib\.h",
+        is_hot=True,
+    ),
+    _package(
+        "icu",
+        r"source/common/(unicode/)?\w+\.(cpp|h)|source/stubdata/stubdata\.(cpp|h)",
+        includes=("source/common",),
+        defines=(
+            "U_STATIC_IMPLEMENTATION",
+            "UCONFIG_NO_BREAK_ITERATION=1",
+            "UCONFIG_NO_LEGACY_CONVERSION=1",
+            "UCONFIG_NO_SERVICE=1",
+            "UCONFIG_NO_IDNA=1",
+            "UCONFIG_NO_FILE_IO=1",
+            "U_CHARSET_IS_UTF8=1",
+            "U_ENABLE_DYLOAD=0",
+        ),
+        local_defines=("U_COMMON_IMPLEMENTATION",),
+        batched=False,
+        header=r"unicode/\w+\.h",
     ),
 )
+ALWAYS = tuple(package for package in PACKAGES if not package.header)
 
 
-def archive_folder() -> Path:
-    """Where the packages' archives are looked for."""
-    return cache_dir() / "third-party"
+def unpacked(supplier: Supplier | None = None) -> dict[str, Path]:
+    """The folder of each package that the core needs, by name."""
+    (supplier or Supplier()).require(package.supply for package in ALWAYS)
+    return {package.name: package.supply.folder for package in ALWAYS}
 
 
-def unpacked() -> dict[str, Path]:
-    """The folder of each package, by name. All that are missing are named at once."""
-    places = {
-        p: cache_dir() / "static" / f"{p.name}-{digest(p, _NOT_LIBRARY_CODE.pattern)}"
-        for p in PACKAGES
-    }
-    missing = [
-        package.name
-        for package, place in places.items()
-        if not place.is_dir() and not (archive_folder() / package.archive).is_file()
-    ]
-    if missing:
-        raise BuildError(
-            f"the static runtime needs these Debian source packages: {', '.join(missing)}",
-            f"In {archive_folder()}, with a deb-src line for {SUITE} among apt's sources, run "
-            f"`apt-get source --download-only --tar-only {' '.join(missing)}`. "
-            "In a checkout of resolver, `python tools/provision.py third-party` does so.",
+def _unpack(package: Package, folder: Path, transferred: Transferred) -> None:
+    with tarfile.open(download(pins.archive(package.name), transferred)) as members:
+        for member in members:
+            name = member.name.removeprefix("./").partition("/")[2]
+            spare = name.endswith(".cc") and _NOT_LIBRARY_CODE.search(name)
+            wanted = member.isfile() and re.fullmatch(package.wanted, name) and not spare
+            if wanted and (content := members.extractfile(member)):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content.read())
+    for name, old, new in package.edits:
+        (folder / name).write_bytes(
+            (folder / name).read_bytes().replace(old.encode(), new.encode())
         )
-    return {package.name: _unpack(package, place) for package, place in places.items()}
+    for name, other in package.renames:
+        (folder / name).rename(folder / other)
 
 
-def _unpack(package: Package, place: Path) -> Path:
-    archive = archive_folder() / package.archive
-
-    def fill(folder: Path) -> None:
-        try:
-            intact = hashlib.sha256(archive.read_bytes()).hexdigest() == package.sha256
-        except OSError as error:
-            raise BuildError(
-                f"{archive}: cannot read it: {error.strerror}", "Fetch it again."
-            ) from error
-        if not intact:
-            raise BuildError(
-                f"{archive}: its SHA-256 is not {package.sha256}", "Delete it, and fetch it again."
-            )
-        with tarfile.open(archive) as members:
-            for member in members:
-                name = member.name.removeprefix("./").partition("/")[2]
-                spare = name.endswith(".cc") and _NOT_LIBRARY_CODE.search(name)
-                wanted = member.isfile() and re.fullmatch(package.wanted, name) and not spare
-                if wanted and (content := members.extractfile(member)):
-                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                    (folder / name).write_bytes(content.read())
-        for name, old, new in package.edits:
-            (folder / name).write_text((folder / name).read_text().replace(old, new))
-
-    return created(place, fill)
+def sources_of(package: Package) -> list[str]:
+    """The files to compile, relative to the package's folder."""
+    folder = package.supply.folder
+    if package.name == "protobuf":
+        return lite_sources(folder)
+    files = [path for path in sorted(folder.rglob("*")) if path.suffix in (".c", ".cc", ".cpp")]
+    # Some files are only there to be included by others, several times over.
+    texts = b"".join(path.read_bytes() for path in files if path.suffix == ".c")
+    own = (path for path in files if f'#include "{path.name}"'.encode() not in texts)
+    return [str(path.relative_to(folder)) for path in own]
 
 
 def lite_sources(protobuf: Path) -> list[str]:
     """The files of protobuf's lite runtime, by protobuf's own list."""
     listing = (protobuf / "cmake" / "libprotobuf-lite.cmake").read_text()
     return re.findall(r"\bsrc/\S+\.cc", listing)
+
+
+def generator_sources(protobuf: Path) -> list[str]:
+    """All of protobuf that generates C++ from a .proto file, without protoc's command line."""
+    unused = re.compile(
+        r"/(main|plugin|command_line_interface|subprocess|zip_writer|gzip_stream)\."
+    )
+    paths = (str(path.relative_to(protobuf)) for path in sorted(protobuf.glob("src/**/*.cc")))
+    return [path for path in paths if not unused.search(path) or path.endswith("plugin.pb.cc")]
+
+
+def licences_of(packages: Iterable[Package]) -> dict[str, Path]:
+    return {
+        f"{package.name}/{path.name}": path
+        for package in packages
+        for path in sorted(package.supply.folder.iterdir())
+        if re.fullmatch(_LICENCE, path.name)
+    }

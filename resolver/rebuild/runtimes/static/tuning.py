@@ -1,17 +1,15 @@
 """The options that make the library small, and the files that are spared them for speed."""
 
-import os
-import platform
 import re
 from collections.abc import Callable
 
 from resolver.plan import Origin, Plan
 from resolver.plan.folding import is_foldable
 from resolver.rebuild.compile.units import types_of
+from resolver.toolchain.compilers import Compiler
+from resolver.toolchain.platforms import host_glibc
 
-_ON_X86 = platform.machine() == "x86_64"
-
-FLAGS = ("--cxxopt=-std=c++17", *(["--copt=-msse3"] if _ON_X86 else []))
+FLAGS = ("--cxxopt=-std=c++17",)
 
 COPTS = (
     "-DEIGEN_USE_THREADS=",
@@ -33,6 +31,8 @@ COPTS = (
     "-fmacro-prefix-map=resolver_runtime/tree/=",
     "-fmacro-prefix-map=resolver_kernels/tree/=",
 )
+# Without destructors to register, a static object that nothing uses can be dropped with its code.
+_CLANG = ("-fno-c++-static-destructors",)
 SMALL = ("-Os",)
 # -O2, less the copying and padding of code around the inner loops, which Eigen vectorizes itself.
 _LEAN = (
@@ -49,7 +49,17 @@ _LEAN = (
     "-freorder-blocks-algorithm=simple",
 )
 
+_LEAN_CLANG = ("-Os",)
+
 _HOT_CORE = re.compile(r"/(threadpool|work_sharder)\.cc$")
+
+
+def copts(compiler: Compiler) -> tuple[str, ...]:
+    return (*COPTS, *(_CLANG if compiler.is_clang else ()))
+
+
+def small(compiler: Compiler) -> tuple[str, ...]:
+    return ("-Oz",) if compiler.is_clang else SMALL
 
 
 def is_hot_core(source: str) -> bool:
@@ -57,7 +67,7 @@ def is_hot_core(source: str) -> bool:
     return bool(_HOT_CORE.search(source))
 
 
-def source_copts(plan: Plan) -> Callable[[str], tuple[str, ...]]:
+def source_copts(plan: Plan, compiler: Compiler | None = None) -> Callable[[str], tuple[str, ...]]:
     """The options for each file of kernels or op definitions.
 
     Eigen's loops take half as long again under -Os, so it is kept for the kernels that only ever
@@ -75,13 +85,12 @@ def source_copts(plan: Plan) -> Callable[[str], tuple[str, ...]]:
     for target in filter(None, map(plan.index.target, list(busy))):
         for source in target.srcs:
             busy.setdefault(source, busy[target.label])
-    return lambda source: _LEAN if busy.get(source, "/kernels/" in source) else SMALL
+    fast, slow = (
+        (_LEAN_CLANG, small(compiler)) if compiler and compiler.is_clang else (_LEAN, SMALL)
+    )
+    return lambda source: fast if busy.get(source, "/kernels/" in source) else slow
 
 
-def packs_relocations() -> bool:
-    """Whether this system's loader reads packed relocations, which glibc does from 2.36 on."""
-    try:
-        version = re.fullmatch(r"glibc (\d+)\.(\d+).*", os.confstr("CS_GNU_LIBC_VERSION") or "")
-    except (OSError, ValueError):
-        return False
-    return version is not None and (int(version[1]), int(version[2])) >= (2, 36)
+def packs_relocations(compiler: Compiler | None = None) -> bool:
+    """Whether the library's loader reads packed relocations, which glibc does from 2.36 on."""
+    return (compiler.glibc if compiler else host_glibc()) >= (2, 36)

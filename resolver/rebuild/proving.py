@@ -1,0 +1,160 @@
+"""Build, verify and measure: the steps that a client's library and the C API's share."""
+
+import shlex
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from resolver.buildfile import Patch
+from resolver.errors import FindingError, InputError
+from resolver.model.location import files_of
+from resolver.plan import Plan
+from resolver.rebuild import report
+from resolver.rebuild.delivery import deliver
+from resolver.rebuild.options import Listener, Options
+from resolver.rebuild.report import timings
+from resolver.rebuild.results import Rebuilt, Verified
+from resolver.rebuild.runtimes.builder import Builder, Built
+from resolver.rebuild.tools import Python, Tools
+from resolver.rebuild.verify import require_comparable, verify
+from resolver.rebuild.verify.runner import Runner
+from resolver.reference.recording import Reference, reference
+from resolver.system.files import require_not_input
+from resolver.toolchain import compilers, emulators, portability, zig
+from resolver.toolchain.platforms import host_platform
+
+
+@dataclass(frozen=True)
+class Proof:
+    """One build, from its references to its verdict."""
+
+    runtime: str
+    plan: Plan
+    builder: Builder
+    python: Python
+    tools: Tools | None
+    options: Options
+    listener: Listener
+
+    def __post_init__(self) -> None:
+        """Refuse now what would otherwise fail after the build."""
+        if self.options.report:
+            inputs = files_of(model.path for model in self.plan.needs.models)
+            require_not_input(self.options.report, [*inputs, *filter(None, [self.options.inputs])])
+        if self.options.runner:
+            runner_command(self.options.runner)
+
+    def references(self, as_graphdef: bool = False) -> list[Reference]:
+        """What Python TensorFlow computes. A model that it cannot run is refused here."""
+        self.listener.on_progress("Running the models in Python TensorFlow")
+        options = replace(self.options, python=self.python.program)
+        references = [
+            reference(m, self.python.wheel, options, as_graphdef) for m in self.plan.needs.models
+        ]
+        if unused := sorted(set.intersection(*(set(each.unused_inputs) for each in references))):
+            raise InputError(
+                f"{options.inputs}: no model has an input named {', '.join(map(repr, unused))}",
+                "Name each array by a tensor, a node or a signature's key: see `resolver ops`.",
+            )
+        if options.verify:
+            require_comparable(references)
+        return references
+
+    def build(self, rank: int | None) -> Built:
+        try:
+            built = self.builder.build(rank)
+        finally:
+            timings.remember(self.builder.invoker.profiles, self.runtime)
+        if self.tools and self.options.names_a_platform:
+            for text in portability.review(
+                built.library, self.tools.compiler, self.options.shared_libstdcxx
+            ):
+                self.listener.on_note(text)
+        return built
+
+    def result(
+        self, built: Built, references: Sequence[Reference], scratch: Path, patch: Patch
+    ) -> Rebuilt:
+        """Verify the library, unless that was waived."""
+        kernels: int | None = None
+        verified = tuple(
+            Verified(m.path, not_run="--no-verify", loaded=False) for m in self.plan.needs.models
+        )
+        if self.options.verify:
+            self.listener.on_progress("Verifying")
+            moved = built if self.runtime == "workspace" else _moved(built, scratch / "library")
+            provisions = self.builder.provisions
+            kernels, verified = verify(moved, provisions, references, self.options, self._runner())
+        invoker = self.builder.invoker
+        return Rebuilt(
+            plan=self.plan,
+            runtime=self.runtime,
+            library=built.library,
+            size_before=None,
+            companions=(),
+            patch=patch,
+            kernels=kernels,
+            verified=verified,
+            actions=dict(invoker.actions),
+            log=invoker.log,
+            units=built.units,
+            profiles=tuple(invoker.profiles),
+            link_map=built.link_map,
+            tree=self.tools.tree if self.tools else None,
+            batches=built.batches,
+            core=self.plan.index.release.version,
+            platform=self.tools.compiler.platform.name if self.tools else "",
+        )
+
+    def _runner(self) -> Runner:
+        supplier = self.listener.supplier(self.options)
+        if self.tools:
+            compiler = self.tools.compiler
+        elif compilers.has_system_compiler():
+            compiler = compilers.system_compiler()
+        else:
+            compiler = zig.pinned_compiler(host_platform(), "", supplier)
+        if self.options.runner:
+            return Runner(compiler, runner_command(self.options.runner))
+        return Runner(
+            compiler, emulators.emulator(compiler.platform, supplier, self.options.sysroot)
+        )
+
+
+def runner_command(text: str) -> list[str]:
+    """`--runner`, which is started in another folder."""
+    program, *arguments = shlex.split(text) or [""]
+    if (found := shutil.which(program)) is None:
+        raise InputError(
+            f"--runner: {program!r} is not a program", "Give its path, and make it executable."
+        )
+    return [str(Path(found).absolute()), *arguments]
+
+
+def highest_rank(references: Sequence[Reference]) -> int | None:
+    ranks = [each.rank for each in references if each.rank is not None]
+    return max(ranks) if len(ranks) == len(references) else None
+
+
+def _moved(built: Built, folder: Path) -> Built:
+    """The library away from Bazel's tree, where it can only find what will be shipped with it."""
+    deliver(folder, {built.library.name: built.library})
+    for name, path in built.companions.items():
+        (folder / name).symlink_to(path)
+    return replace(built, library=folder / built.library.name)
+
+
+def within_budget(result: Rebuilt, options: Options) -> Rebuilt:
+    """The report comes first, since it is most wanted when the library is too large."""
+    if options.report:
+        measured = report.measure(result)
+        report.write_page(measured, options.report)
+        result = replace(result, largest=tuple(report.summary(measured)))
+    size, budget = result.library.stat().st_size, options.max_size
+    if budget is not None and size > budget:
+        raise FindingError(
+            f"{result.library.name} has {size:,} bytes, which is over the budget of {budget:,}",
+            f"{options.report or '--report FILE'} shows what takes the room.",
+        )
+    return result

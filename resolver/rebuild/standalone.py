@@ -1,0 +1,110 @@
+"""Building libtensorflow itself: models go in, and a folder to ship comes out."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from resolver.bazel.invocation import Progress
+from resolver.buildfile import Patch
+from resolver.errors import InputError
+from resolver.plan import Plan
+from resolver.rebuild import core_plan
+from resolver.rebuild.delivery import Link, deliver, require_writable, withdraw
+from resolver.rebuild.options import Listener, Options
+from resolver.rebuild.products.c_api import declarations, manifest
+from resolver.rebuild.products.c_api.library import FRAMEWORK, LIBRARY, CLibrary
+from resolver.rebuild.proving import Proof, within_budget
+from resolver.rebuild.results import Rebuilt
+from resolver.rebuild.runtimes.builder import Built, Job
+from resolver.rebuild.runtimes.generated import GeneratedWorkspace, invoker_for
+from resolver.rebuild.runtimes.static import core, static_runtime
+from resolver.rebuild.tools import Tools, ToolSearch, own_python, target_platform
+from resolver.tensorflow_tree.sources import Sources
+from resolver.text.rendering import render
+
+_SILENT = Listener()
+_NOT_READ = {
+    "graphdef_text": "Save it as a binary GraphDef",
+    "saved_model_text": "Save it as saved_model.pb",
+    "memmapped": "Use the .pb that it was made from",
+    "metagraph": "Freeze it, or export a SavedModel",
+    "metagraph_text": "Freeze it, or export a SavedModel",
+}
+
+
+def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILENT) -> Rebuilt:
+    """Put a libtensorflow that runs the plan's models, with its headers, in `options.out`.
+
+    If anything fails, that folder is left as it was.
+    """
+    if options.out is None:
+        raise InputError("the library has nowhere to go", "Name a folder with --out.")
+    if plan.needs.device != "CPU":
+        raise InputError("this library has no GPU kernels", "Make the plan for the CPU.")
+    listener, folder = Listener.of(on_progress), Path(os.path.abspath(options.out))
+    for path in filter(None, [folder / manifest.NAME, folder / "lib" / LIBRARY, options.report]):
+        require_writable(Path(path))
+    advice = _command(options)
+    options = replace(options, platform=target_platform(options).name)
+    tree = _own_tree(plan, options)
+    plan = core_plan.for_core(plan, tree, listener)
+    core_plan.require_no_gaps(plan.gaps)
+    for model in plan.needs.models:
+        if step := _NOT_READ.get(model.format):
+            listener.on_note(f"{model.path}: the C API cannot read this format. {step} to load it.")
+
+    search = ToolSearch("static", tree, own_python(options, listener), options)
+    tools = search.tools(listener.supplier(options))
+    runtime = static_runtime(tools.tree, plan, tools.linked.include, tools.compiler, tools.supplier)
+    product = CLibrary(tools.tree, tools.compiler, options.eager, advice)
+    job = Job(plan, tools.tree, tools.bazel, options, listener.on_progress)
+    invoker = invoker_for(job, runtime.name, tools.compiler.platform, Path.cwd())
+    compilers = (tools.compiler, tools.host_compiler)
+    builder = GeneratedWorkspace(job, runtime, product, compilers, invoker)
+
+    proof = Proof(runtime.name, plan, builder, tools.python, tools, options, listener)
+    references = proof.references(as_graphdef=True) if options.verify else []
+    earlier = folder / "lib" / LIBRARY
+    with invoker.session(), tempfile.TemporaryDirectory(dir=invoker.logs) as scratch:
+        size_before = earlier.stat().st_size if earlier.is_file() else None
+        # No rank is left out: a tensor of that rank would end the process, not fail one call.
+        built = replace(proof.build(rank=None), is_c_api=True)
+        result = proof.result(built, references, Path(scratch), Patch((), ""))
+        result = within_budget(replace(result, size_before=size_before), options)
+        files = dict(_files(built, tools, result.core))
+        files[manifest.NAME] = manifest.manifest(
+            result, builder.provisions, tools.compiler, options, files
+        )
+        stale = set(manifest.listed_files(folder)) - set(files)
+        deliver(folder, files)
+        withdraw(folder, stale)
+    return replace(result, library=earlier)
+
+
+def _own_tree(plan: Plan, options: Options) -> Path | None:
+    found = options.source or plan.index.tree
+    if found:
+        core.require_layout(Path(found))
+    return Path(os.path.abspath(found)) if found else None
+
+
+def _command(options: Options) -> str:
+    """The command for a library like this one, with the user's models yet to be named."""
+    flags = ["--platform", options.platform] if options.platform else []
+    flags += ["--march", options.march] if options.march else []
+    flags += ["--eager"] * options.eager + ["--shared-libstdc++"] * options.shared_libstdcxx
+    return " ".join(["resolver build MODEL...", *map(shlex.quote, flags), "--out DIR"])
+
+
+def _files(built: Built, tools: Tools, version: str) -> Iterator[tuple[str, Path | Link | str]]:
+    for name, path in ((LIBRARY, built.library), (FRAMEWORK, built.others[0])):
+        yield f"lib/{name}", path
+        yield f"lib/{name.removesuffix('.2')}", Link(name)
+    yield "lib/pkgconfig/tensorflow.pc", render("c_api/tensorflow.pc.j2", version=version)
+    for name in declarations.public_headers(Sources(tools.tree)):
+        yield f"include/{name}", tools.tree / name
+    for name, path in {**built.licences, **tools.compiler.licences}.items():
+        yield f"licenses/{name}", path

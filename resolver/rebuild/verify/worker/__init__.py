@@ -1,1 +1,0 @@
-"""Code that loads a new library, and so runs in a child process."""

@@ -1,0 +1,209 @@
+"""`resolver build`, with real compilers. The tests share one cache, and one library."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from resolver.toolchain import elf
+from resolver.toolchain.portability import glibc_needed
+from tests.support import EXAMPLES, ROOT, run
+
+pytestmark = pytest.mark.slow
+
+MODEL = EXAMPLES / "word_scores"
+WORDS, SCORES = ("great", "unheard", "bad"), "great 2\nunheard 0\nbad -1\n"
+
+
+def build(bench, out, *more, model=MODEL):
+    result = run(
+        "build", model, "--signature", "serving_default", "--out", out, *more, env=bench.environment
+    )
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+@pytest.fixture(scope="module")
+def dist(static_bench, tmp_path_factory):
+    built = tmp_path_factory.mktemp("c_api") / "first place"
+    assert "word_scores: runs; 1 output is equal to" in build(static_bench, built).stdout
+    return built.rename(built.with_name("dist"))
+
+
+def compiled(source, dist, program):
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(dist / "lib/pkgconfig")}
+    query = ["pkg-config", "--cflags", "--libs", "tensorflow"]
+    flags = subprocess.check_output(query, env=environment, text=True).split()
+    subprocess.run(["cc", source, "-Wl,--no-as-needed", *flags, "-o", program], check=True)
+    return program
+
+
+def start(program, folder, *arguments):
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(folder)}
+    return subprocess.run([program, *arguments], env=environment, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def score_words(dist):
+    program = compiled(EXAMPLES / "score_words.c", dist, dist.with_name("score_words"))
+    return lambda *arguments: start(program, dist / "lib", *arguments)
+
+
+def test_the_c_example_gets_its_variables_and_its_table(score_words):
+    result = score_words(MODEL, *WORDS)
+    assert (result.returncode, result.stdout) == (0, SCORES), result.stderr
+
+
+def test_the_example_gives_the_same_in_tensorflows_own_library(tf, tmp_path):
+    wheel = os.path.dirname(tf.__file__)
+    command = ["cc", "-fuse-ld=lld", EXAMPLES / "score_words.c", f"-I{wheel}/include", f"-L{wheel}"]
+    libraries = ("-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2")
+    subprocess.run([*command, *libraries, "-o", tmp_path / "a"], check=True)
+    assert start(tmp_path / "a", wheel, MODEL, *WORDS).stdout == SCORES
+
+
+def test_it_exports_the_whole_api_and_nothing_else_and_needs_only_an_old_glibc(dist):
+    library = dist / "lib/libtensorflow.so.2"
+    exported = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True).split()[
+        2::3
+    ]
+    assert [
+        name for name in exported if not re.fullmatch(r"TFE?_\w+@@VERS_1\.0|VERS_1\.0", name)
+    ] == []
+    header = subprocess.check_output(
+        ["cc", "-E", "-P", "-Iinclude", "include/tensorflow/c/c_api.h"], cwd=dist, text=True
+    )
+    declared = set(re.findall(r'visibility\("default"\)\)\)[^;(]*?(TF_\w+)\s*\(', header))
+    assert len(declared) > 170
+    assert declared <= {name.partition("@")[0] for name in exported}
+    dynamic = subprocess.check_output(
+        ["readelf", "--dynamic", "--version-info", library], text=True
+    )
+    assert "soname: [libtensorflow.so.2]" in dynamic
+    assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", dynamic)) <= 17
+    assert glibc_needed(library) <= (2, 17)
+    assert "stdc++" not in dynamic
+    with elf.opened(dist / "lib/libtensorflow_framework.so") as framework:
+        assert not framework.exported
+
+
+def test_a_function_that_is_left_out_names_the_flag_that_brings_it_in(dist, tmp_path):
+    (tmp_path / "a.c").write_text("""
+        #include <stdio.h>
+        #include "tensorflow/c/eager/c_api.h"
+        int main(void) {
+          TF_Status* status = TF_NewStatus();
+          TFE_NewContext(NULL, status);
+          printf("%d %s\\n", TF_GetCode(status) == TF_UNIMPLEMENTED, TF_Message(status));
+          TF_NewServer("", 0, status);
+          printf("%d %s\\n", TF_GetCode(status) == TF_UNIMPLEMENTED, TF_Message(status));
+        }""")
+    eager, server = start(
+        compiled(tmp_path / "a.c", dist, tmp_path / "a"), dist / "lib"
+    ).stdout.splitlines()
+    assert re.match("1 TFE_NewContext is left out.*`resolver build --eager`", eager)
+    assert re.match("1 TF_NewServer is left out.*No flag", server)
+
+
+def test_another_model_is_refused_with_the_op_and_the_cure(dist, score_words, tf, tmp_path):
+    module = tf.Module()
+    module.offset = tf.Variable(1.0)
+    module.run = tf.function(lambda: tf.math.erfc(module.offset), input_signature=[])
+    tf.saved_model.save(module, str(tmp_path), signatures=module.run)
+    refusal = score_words(tmp_path, "word")
+    assert refusal.returncode == 1
+    assert re.search(
+        r"(?s)'Erfc'.*a reduced build.*resolver build MODEL\.\.\. --out DIR", refusal.stderr
+    )
+    asked = ("--signature", "serving_default", "--library", dist / "lib/libtensorflow.so")
+    checked = run("check", tmp_path, *asked)
+    assert (checked.returncode, "Erfc" in checked.stdout, "resolver build" in checked.stdout) == (
+        1,
+        True,
+        True,
+    )
+    assert run("check", MODEL, *asked).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "said"),
+    [
+        ("saved_model.pb", None, "Could not find SavedModel"),
+        ("saved_model.pb", (MODEL / "saved_model.pb").read_bytes()[:9000], "no whole MetaGraph"),
+        (
+            "saved_model.pb",
+            (MODEL / "saved_model.pb").read_bytes().replace(b"\x05serve", b"\x05train"),
+            "has { train }",
+        ),
+        ("assets/words.txt", None, "words.txt"),
+        ("variables/variables.data-00000-of-00001", None, "variables.data"),
+    ],
+    ids=["no file", "cut short", "other tags", "no asset", "no weights"],
+)
+def test_a_damaged_model_is_an_error_that_names_the_damage(
+    file, content, said, score_words, tmp_path
+):
+    model = shutil.copytree(MODEL, tmp_path / "model")
+    (model / file).write_bytes(content) if content else (model / file).unlink()
+    result = score_words(model, "good")
+    assert (result.returncode, said in result.stderr) == (1, True), result.stderr
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_the_manifest_tells_all_and_another_folder_gets_the_same_bytes(
+    dist, static_bench, tmp_path
+):
+    files = contents(dist)
+    manifest = json.loads(files["manifest.json"])
+    assert sorted([*manifest["files"], "manifest.json"]) == sorted(files)
+    assert (
+        manifest["library"]["sha256"] == hashlib.sha256(files["lib/libtensorflow.so"]).hexdigest()
+    )
+    (model,) = manifest["models"]
+    assert model["sha256"] == {
+        name: hashlib.sha256(data).hexdigest() for name, data in contents(MODEL).items()
+    }
+    assert manifest["ops"]["LookupTableFindV2"] == ["Tin=DT_STRING, Tout=DT_INT64"]
+    assert manifest["verification"]["models"][0]["outputs"] == 1
+    licensed = {name.split("/")[1] for name in files if name.startswith("licenses/")}
+    assert {"tensorflow", "abseil", "protobuf", "libcxx"} <= licensed
+    assert "libjpeg-turbo" not in licensed
+
+    (stale := tmp_path / "out/licenses/gone/LICENSE").parent.mkdir(parents=True)
+    stale.touch()
+    (tmp_path / "out/manifest.json").write_text('{"files": ["licenses/gone/LICENSE", "../theirs"]}')
+    (tmp_path / "theirs").touch()
+    build(
+        static_bench,
+        tmp_path / "out",
+        "--offline",
+        model=shutil.copytree(MODEL, tmp_path / MODEL.name),
+    )
+    assert contents(tmp_path / "out") == files
+    assert (tmp_path / "theirs").exists()
+
+
+def test_a_runner_of_the_users_own_runs_the_check(dist, static_bench, tmp_path):
+    (board := tmp_path / "a board.sh").write_text(
+        f'#!/bin/sh\nto="{tmp_path}/copy"\nrm -rf "$to" && cp -rL . "$to" && cd "$to" && "$1"\n'
+    )
+    board.chmod(0o755)
+    assert ": runs; " in build(static_bench, tmp_path / "out", "--runner", f"'{board}'").stdout
+    assert (tmp_path / "copy/model/assets/words.txt").is_file()
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("together", [[], ["--together"]], ids=["alone", "together"])
+def test_the_zoo_gives_its_stored_outputs(together, static_bench, shared):
+    command = [sys.executable, "-m", "benchmarks.zoo", "--data", shared / "zoo", *together]
+    environment = {**os.environ, **static_bench.environment}
+    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert result.stdout.count("| pass |") == 30, result.stdout + result.stderr
