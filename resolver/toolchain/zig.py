@@ -86,6 +86,8 @@ def pinned_compiler(platform: Platform, march: str, supplier: Supplier) -> Compi
             f"--ld-path={PACKAGE}/ld.lld",
             f"-L{place}",
             "-Wl,--as-needed",
+            # Exported, this `operator new` would replace that of the program that loads us.
+            "-Wl,--exclude-libs=libc++.a:libc++abi.a:libunwind.a",
         ),
         libraries=(*_CXX_LIBRARIES, "-Wl,--as-needed", *_C_LIBRARIES, "-lcompiler_rt"),
         program_flags=("-pie", f"{place}/Scrt1.o", f"-Wl,--dynamic-linker={platform.loader}"),
