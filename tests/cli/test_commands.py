@@ -100,7 +100,7 @@ def test_an_ascii_terminal_is_no_obstacle(tmp_path):
 def test_help_has_examples_and_the_exit_codes(command):
     text = run(*filter(None, [command]), "--help").stdout
     assert f"resolver {command}" in text.partition("Example")[2]
-    assert "3  Bazel or the compiler failed" in text
+    assert "3  Bazel, the compiler or a download failed" in text
 
 
 def test_version_and_bad_usage():
