@@ -14,6 +14,8 @@ from resolver.tensorflow_tree.sources import Sources
 _DEFINED = re.compile(
     r"^(?:(?:class|struct) (\w+)[^;]*?\{|(?![\s#/])[^(=\n]*?\b(\w+)(?:::~?\w+)*\()", re.MULTILINE
 )
+# These start nearly every name, so they tell no file from another.
+_NAMESPACES = frozenset({"tensorflow", "tsl", "absl", "std", "Eigen", "google"})
 _LENGTH = re.compile(r"\d{1,3}")
 
 
@@ -22,7 +24,8 @@ class Members:
         owners = defaultdict(list)
         for file in files:
             for groups in _DEFINED.findall(sources.text(file)):
-                owners["".join(groups)].append(file)
+                if (name := "".join(groups)) not in _NAMESPACES:
+                    owners[name].append(file)
         # A class's members may be spread over files, and then the one with most of them counts.
         self._owner = {name: max(found, key=found.count) for name, found in owners.items()}
 
