@@ -49,6 +49,8 @@ def test_the_rules_follow_the_model(bazel_release, tmp_path):
     flags = [
         *stub_modules(tmp_path / "modules", base),
         "--symlink_prefix=../links/",
+        # The sandbox has a /tmp of its own, which would hide a checkout or a cache kept there.
+        "--sandbox_add_mount_pair=/tmp",
         *("--repository_disable_download", f"--registry={(tmp_path / 'none').as_uri()}"),
         *(
             "--action_env=RESOLVER_PYTHON",

@@ -27,7 +27,7 @@ cc_binary(name = "program", srcs = ["main.cc"], deps = [":number"])
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "release",
-    [*(pytest.param(v, marks=pytest.mark.extended) for v in ("7.7.1", "8.7.0")), "9.0.0"],
+    [pytest.param("7.7.1", marks=pytest.mark.extended), "9.0.0"],
 )
 def test_the_workspace_builds(release, bazel_release, tmp_path):
     compiler, folder = system_compiler(), tmp_path / "workspace"

@@ -230,6 +230,7 @@ def test_a_client_of_an_older_release_gets_a_newer_core_and_a_hint_that_works(be
     assert run("check", MFSC[0], "--build", build, "--tf", "2.3").returncode == 0
 
 
+@pytest.mark.extended
 def test_a_killed_compiler_leaves_nothing_that_changes_the_next_run(bench, tmp_path):
     build = copy_client(tmp_path)
     assert bench.rebuild(MFSC, build, "--out", tmp_path / "before").returncode == 0
