@@ -114,7 +114,7 @@ def test_a_build_file_builds_as_it_stands_whatever_it_loads(bench, tmp_path):
     (tmp_path / "common/BUILD").write_text(
         'load("@rules_cc//cc:defs.bzl", "cc_library")\n'
         'cc_library(name = "common", srcs = ["a.cc"], visibility = ["//visibility:public"],\n'
-        '    deps = ["@com_google_absl//absl/strings"])'
+        '    local_defines = ["ANSWER=42"], deps = ["@com_google_absl//absl/strings"])'
     )
     (tmp_path / "common/a.cc").write_text(
         '#include "absl/strings/ascii.h"\nextern "C" int Answer() { return ANSWER; }'
@@ -150,7 +150,7 @@ cc_binary(
         build.read_text().replace("\nconfig_setting(", head + "config_setting(") + tail
     )
     more = ("--target", "other.so", "--rule", "deepspeech_bundle", "--out", tmp_path)
-    result = bench.rebuild(MFSC, build, *more, flags=["--per_file_copt=common/a@-DANSWER=42"])
+    result = bench.rebuild(MFSC, build, *more)
     assert result.returncode == 0, result.stderr
     assert re.search(r"ios_static_framework cannot be evaluated.*client/BUILD:\d+", result.stderr)
     script = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).Answer())"
