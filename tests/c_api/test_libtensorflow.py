@@ -110,6 +110,25 @@ def test_a_function_that_is_left_out_names_the_flag_that_brings_it_in(dist, tmp_
     assert re.match("1 TF_NewServer is left out.*No flag", server)
 
 
+@pytest.mark.extended
+def test_an_eager_library_runs_an_op_of_the_model(static_bench, tmp_path):
+    build(static_bench, dist := tmp_path / "dist", "--eager")
+    (tmp_path / "a.c").write_text("""
+        #include "tensorflow/c/eager/c_api.h"
+        int main(void) {
+          TF_Status* status = TF_NewStatus();
+          TFE_Context* context = TFE_NewContext(TFE_NewContextOptions(), status);
+          TF_Tensor* input = TF_AllocateTensor(TF_FLOAT, NULL, 0, sizeof(float));
+          *(float*)TF_TensorData(input) = 42;
+          TFE_Op* op = TFE_NewOp(context, "Identity", status);
+          TFE_OpAddInput(op, TFE_NewTensorHandle(input, status), status);
+          TFE_TensorHandle* output;
+          TFE_Execute(op, &output, &(int){1}, status);
+          return *(float*)TF_TensorData(TFE_TensorHandleResolve(output, status));
+        }""")
+    assert start(compiled(tmp_path / "a.c", dist, tmp_path / "a"), dist / "lib").returncode == 42
+
+
 def test_another_model_is_refused_with_the_op_and_the_cure(dist, score_words, tf, tmp_path):
     module = tf.Module()
     module.offset = tf.Variable(1.0)

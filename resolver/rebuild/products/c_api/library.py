@@ -77,9 +77,10 @@ class CLibrary:
 
     def files(self, deps_of: Callable[[str], Iterable[str]]) -> Mapping[str, str | Path]:
         headers = declarations.public_headers(self._sources)
+        own = (*_OWN_SOURCES, "eager.cc") if self._eager else _OWN_SOURCES
         files: dict[str, str | Path] = {
             **{f"include/{name}": self._sources.tree / name for name in headers},
-            **{name: render(f"c_api/{name}.j2", command=self._command) for name in _OWN_SOURCES},
+            **{name: render(f"c_api/{name}.j2", command=self._command) for name in own},
             "left_out.cc": render(
                 "c_api/left_out.cc.j2",
                 headers=declarations.ENTRY_HEADERS,
@@ -91,7 +92,7 @@ class CLibrary:
                 "c_api/BUILD.j2",
                 library=LIBRARY,
                 framework=FRAMEWORK,
-                sources=(*_OWN_SOURCES, "left_out.cc"),
+                sources=(*own, "left_out.cc"),
                 copts=(*tuning.copts(self._compiler), *tuning.small(self._compiler)),
                 everything=kernels_package.EVERYTHING,
             ),
