@@ -1,6 +1,7 @@
 """Real builds share one cache, so that each kernel is compiled once for all the tests."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -40,6 +41,11 @@ class HttpCache:
 
     def requests(self):
         return [line.split() for line in self.log.read_text().splitlines()]
+
+    def output(self, uri):
+        """The file that an action made, as its stored result names it."""
+        result = (self.log.parent / f"files{uri}").read_bytes()
+        return re.search(rb"bazel-out/[ -~]+", result)[0].decode()
 
 
 @pytest.fixture(scope="session")

@@ -283,8 +283,9 @@ def test_a_second_workspace_compiles_nothing_that_the_http_cache_has(bench, http
     requests = http_cache.requests()[earlier:]
     hits = [uri for method, status, uri in requests if status == "200" and "/ac/" in uri]
     assert len(hits) > 50
-    # Bazel uploads whatever it had to make itself. That may be a link, but no more.
-    assert sum(method == "PUT" and "/ac/" in uri for method, _, uri in requests) <= 1
+    # Bazel uploads whatever it had to make itself. That may be links, but no compilation.
+    uploads = [uri for method, _, uri in requests if method == "PUT" and "/ac/" in uri]
+    assert [name for name in map(http_cache.output, uploads) if not name.endswith(".so")] == []
 
 
 def test_a_library_over_budget_is_reported_on_and_not_delivered(bench, tmp_path):
