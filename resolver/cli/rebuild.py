@@ -14,8 +14,8 @@ from resolver.cli.patch import plan_for_build
 from resolver.plan import Origin, make_plan
 from resolver.rebuild import Options, Rehearsal, Select, rebuild, rehearse
 from resolver.rebuild.preparation import judged_rule
-from resolver.rebuild.report import parse_size
 from resolver.text.quoting import one_line
+from resolver.text.sizes import parse_size
 
 
 class Runtime(str, Enum):
