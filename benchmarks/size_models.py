@@ -18,6 +18,8 @@ from resolver.compatibility.driver import _Tensor
 
 WINDOWS = 16
 """DeepSpeech's acoustic model takes this many windows in a step, each 20 ms after the last."""
+HIDDEN = 2048
+"""The units of the models that Mozilla released."""
 _SAMPLES_PER_STEP = WINDOWS * 320
 _STEPS = 10
 
@@ -69,8 +71,8 @@ def _runner(library: Any, model: Any, feeds: dict[str, Any], fetches: list[str])
     return run
 
 
-def _example_step(library: Any, model: Any, hidden: int) -> Callable[[], None]:
-    """The session runs that DeepSpeech's client makes for one step."""
+def step_feeds(hidden: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The inputs of a window's features, and those of the acoustic model."""
     random = np.random.RandomState(0)
     samples = {"input_samples": random.uniform(-1, 1, 512).astype(np.float32)}
     feeds = {
@@ -79,6 +81,12 @@ def _example_step(library: Any, model: Any, hidden: int) -> Callable[[], None]:
         "previous_state_c": np.zeros((1, hidden), np.float32),
         "previous_state_h": np.zeros((1, hidden), np.float32),
     }
+    return samples, feeds
+
+
+def _example_step(library: Any, model: Any, hidden: int) -> Callable[[], None]:
+    """The session runs that DeepSpeech's client makes for one step."""
+    samples, feeds = step_feeds(hidden)
     features = _runner(library, model, samples, ["mfccs"])
     acoustics = _runner(library, model, feeds, ["logits", "new_state_c", "new_state_h"])
 
@@ -90,7 +98,7 @@ def _example_step(library: Any, model: Any, hidden: int) -> Callable[[], None]:
     return step
 
 
-def _released_step(library: Any, model: Any) -> Callable[[], None]:
+def released_step(library: Any, model: Any) -> Callable[[], None]:
     """A step of a stream. It includes the decoder, at its narrowest beam."""
     audio = np.random.RandomState(0).randint(-9999, 9999, _SAMPLES_PER_STEP, np.int16).tobytes()
     stream = ctypes.c_void_p()
@@ -105,7 +113,7 @@ def step_times(path: str, graph: str, hidden: int) -> list[float]:
     if library.DS_CreateModel(graph.encode(), ctypes.byref(model)):
         sys.exit(f"{path} refuses {graph}")
     ours = hasattr(library, "DS_RunModel")
-    step = _example_step(library, model, hidden) if ours else _released_step(library, model)
+    step = _example_step(library, model, hidden) if ours else released_step(library, model)
     times = []
     for _ in range(3 + _STEPS):
         start = time.perf_counter()

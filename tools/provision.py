@@ -62,16 +62,23 @@ def buildifier() -> Path:
 
 
 def deepspeech_library(version: str) -> Path:
-    """The libdeepspeech.so in one of Mozilla's wheels, which is unpacked and not installed."""
+    """The libdeepspeech.so in one of Mozilla's wheels."""
+    old = ("--python-version=3.7", "--only-binary=:all:", "--platform=manylinux1_x86_64")
+    return _unpacked_wheel("deepspeech", version, *old) / "deepspeech" / "lib" / "libdeepspeech.so"
 
+
+def tflite_runtime() -> Path:
+    """The library in TFLite's package for this Python."""
+    return next(_unpacked_wheel("tflite-runtime", "2.14.0").glob("tflite_runtime/*.so"))
+
+
+def _unpacked_wheel(name: str, version: str, *options: str) -> Path:
     def fill(folder: Path) -> None:
-        wheel = ("--python-version=3.7", "--only-binary=:all:", "--platform=manylinux1_x86_64")
-        pip = (sys.executable, "-m", "pip", "download", "--no-deps", *wheel)
-        _run(*pip, "--dest", folder, f"deepspeech=={version}")
+        pip = (sys.executable, "-m", "pip", "download", "--no-deps", *options)
+        _run(*pip, "--dest", folder, f"{name}=={version}")
         shutil.unpack_archive(next(folder.glob("*.whl")), folder, "zip")
 
-    folder = created(cache_dir() / "provisioned" / f"deepspeech-{version}", fill)
-    return folder / "deepspeech" / "lib" / "libdeepspeech.so"
+    return created(cache_dir() / "provisioned" / f"{name}-{version}", fill)
 
 
 def _from_conda_forge(name: str, version: str = "") -> Path:

@@ -10,6 +10,14 @@ OLDEST_GLIBC = (2, 17)
 
 
 @dataclass(frozen=True)
+class InstructionSet:
+    name: str
+    flags: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    """What a processor must have to run it, by the names of TensorFlow's `cpu_info.h`."""
+
+
+@dataclass(frozen=True)
 class Platform:
     name: str
     machines: tuple[str, ...]
@@ -30,6 +38,8 @@ class Platform:
     """Names the C library with which the emulator runs its programs."""
     native_flags: tuple[str, ...] = ()
     """What TensorFlow's own builds assume of it, as does one with the machine's own compiler."""
+    wider_sets: tuple[InstructionSet, ...] = ()
+    """Those that only some of its machines have, the widest first. A library picks one as it runs."""
 
 
 PLATFORMS = (
@@ -47,6 +57,10 @@ PLATFORMS = (
         emulator="qemu-x86_64",
         debian_architecture="amd64",
         native_flags=("-msse3",),
+        wider_sets=(
+            InstructionSet("avx512", ("-mavx512f", "-mfma"), ("AVX512F", "FMA")),
+            InstructionSet("avx2", ("-mavx2", "-mfma"), ("AVX2", "FMA")),
+        ),
     ),
     Platform(
         name="linux-aarch64",

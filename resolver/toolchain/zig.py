@@ -34,7 +34,7 @@ _LICENCES = {
         for name in ("libcxx", "libcxxabi", "libunwind")
     },
 }
-_ZIGS_PROCESSORS = {"armv7-a": "generic+v7a+neon+thumb_mode"}
+_ZIGS_PROCESSORS = {"armv7-a": "generic+v7a+neon"}
 
 
 def has_own_lld() -> bool:

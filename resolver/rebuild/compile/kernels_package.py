@@ -52,8 +52,9 @@ def kernels_package(
         sources.require(unit.source)
         linked = {path: path for path in own} | sources.lacking(own)
         files |= {f"tree/{sought}": sources.tree / place for sought, place in linked.items()}
-        files[f"selections/{unit.name}.h"] = selection_header(unit, sources, rank)
         needed = {extra.label: extra for extra in runtime.extras(own)}
+        forced = [header for extra in needed.values() for header in extra.forced_headers]
+        files[f"selections/{unit.name}.h"] = selection_header(unit, sources, rank, forced)
         extras |= needed
         copts = runtime.copts + runtime.source_copts(unit.source)
         hdrs = [*_SHARED, *(f"tree/{sought}" for sought in sorted(linked))]

@@ -1,6 +1,7 @@
 """The header that is forced into a unit, and that leaves out what the unit need not hold."""
 
 import re
+from collections.abc import Iterable
 
 from resolver import dtypes
 from resolver.rebuild.compile.batches import batch_text
@@ -36,7 +37,9 @@ def cast_header(sources: Sources, source: str) -> str:
     return ""
 
 
-def selection_header(unit: Unit, sources: Sources, rank: int | None) -> str:
+def selection_header(
+    unit: Unit, sources: Sources, rank: int | None, forced: Iterable[str] = ()
+) -> str:
     """`rank` is the highest that any tensor of the models has, if that is known."""
     dropped = []
     if unit.types is not None and dispatches_on_types(sources, unit.source):
@@ -53,6 +56,7 @@ def selection_header(unit: Unit, sources: Sources, rank: int | None) -> str:
         unit=unit,
         ops=listed(unit.ops or ()),
         kernels=listed(unit.kernels),
+        forced=forced,
         dropped_types=dropped,
         dropped_ranks=range(_COMMON_RANK + spare + 1, _HIGHEST_RANK + 1) if trims_ranks else (),
         merged=batch_text(unit.merged, sources.text) if unit.merged else "",

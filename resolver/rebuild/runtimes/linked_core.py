@@ -16,6 +16,8 @@ class Extra:
     files: Callable[[], Mapping[str, str | Path]] = dict
     """What it adds to the runtime's package."""
     licences: Mapping[str, Path] = field(default_factory=dict)
+    forced_headers: tuple[str, ...] = ()
+    """They are included ahead of the file."""
 
 
 @dataclass(frozen=True)

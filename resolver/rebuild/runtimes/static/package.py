@@ -13,7 +13,7 @@ from resolver.rebuild.compile.batches import Batch, batch_text, batches
 from resolver.rebuild.compile.kernels_package import PACKAGE as KERNELS_PACKAGE
 from resolver.rebuild.runtimes.linked_core import PACKAGE, Extra, Runtime
 from resolver.rebuild.runtimes.static import core as layout
-from resolver.rebuild.runtimes.static import third_party, tuning
+from resolver.rebuild.runtimes.static import third_party, tuning, vector_kernels
 from resolver.rebuild.runtimes.static.core import Core
 from resolver.rebuild.runtimes.static.third_party import Package
 from resolver.system.folders import synchronize
@@ -188,6 +188,7 @@ def _extras(
             for p in packages
         ),
         *(Extra(f"//{PACKAGE}:messages/{path}") for path in sorted(protos - set(core.own_protos))),
+        *vector_kernels.extras(included, compiler),
     ]
 
 

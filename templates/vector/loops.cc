@@ -1,0 +1,189 @@
+// No header of the C++ library may be used here. The linker keeps one copy of each inline function
+// for the whole library, and this file's may have instructions that the processor lacks.
+#include "loops.h"
+
+#if defined(__arm__) && defined(__ARM_NEON)
+#include <arm_neon.h>
+#endif
+
+#define INLINE inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+namespace resolver_vector {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 16, kPanelVectors = 4;
+#elif defined(__AVX__)
+constexpr int kLanes = 8, kPanelVectors = 2;
+#elif defined(__aarch64__)
+constexpr int kLanes = 4, kPanelVectors = 4;
+#else
+constexpr int kLanes = 4, kPanelVectors = 2;
+#endif
+constexpr int kPanel = kLanes * kPanelVectors;
+
+typedef float Vector __attribute__((vector_size(kLanes * sizeof(float))));
+typedef float Unaligned __attribute__((vector_size(sizeof(Vector)), aligned(4), may_alias));
+
+INLINE Vector Load(const float* place) { return *reinterpret_cast<const Unaligned*>(place); }
+INLINE void Store(float* place, Vector value) { *reinterpret_cast<Unaligned*>(place) = value; }
+INLINE Index Least(Index one, Index other) { return one < other ? one : other; }
+
+// On 32-bit ARM, GCC turns operators into NEON only where it may reorder all arithmetic.
+#if defined(__arm__) && defined(__ARM_NEON)
+INLINE Vector Repeated(float value) { return vdupq_n_f32(value); }
+INLINE Vector MultiplyAdd(Vector a, Vector b, Vector sum) { return vmlaq_f32(sum, a, b); }
+INLINE Vector Clamped(Vector value, Vector lowest, Vector highest) {
+  return vminq_f32(vmaxq_f32(value, lowest), highest);
+}
+#else
+INLINE Vector Repeated(float value) { return value - Vector{}; }
+INLINE Vector MultiplyAdd(Vector a, Vector b, Vector sum) { return a * b + sum; }
+// A NaN stays one.
+INLINE Vector Clamped(Vector value, Vector lowest, Vector highest) {
+  value = lowest > value ? lowest : value;
+  return highest < value ? highest : value;
+}
+#endif
+
+template <int Rows, int Vectors>
+INLINE void MultiplyInRegisters(const Tile& tile, Index row, Index column, const float* b) {
+  Vector sums[Rows][Vectors];
+  const float* a[Rows];
+  UNROLLED for (int i = 0; i < Rows; ++i) {
+    a[i] = tile.a[row + i];
+    const float* start = tile.start + (row + i) * tile.start_row_step + column;
+    UNROLLED for (int j = 0; j < Vectors; ++j) sums[i][j] = Load(start + j * kLanes);
+  }
+  const Index depth = tile.depth, b_row_step = tile.b_row_step;
+  for (Index k = 0; k < depth; ++k, b += b_row_step) {
+    Vector weights[Vectors];
+    UNROLLED for (int j = 0; j < Vectors; ++j) weights[j] = Load(b + j * kLanes);
+    UNROLLED for (int i = 0; i < Rows; ++i) {
+      const Vector factor = Repeated(a[i][k]);
+      UNROLLED for (int j = 0; j < Vectors; ++j) {
+        sums[i][j] = MultiplyAdd(factor, weights[j], sums[i][j]);
+      }
+    }
+  }
+  if (tile.range) {
+    const Vector lowest = Repeated(tile.range->lowest), highest = Repeated(tile.range->highest);
+    UNROLLED for (int i = 0; i < Rows; ++i) {
+      UNROLLED for (int j = 0; j < Vectors; ++j) sums[i][j] = Clamped(sums[i][j], lowest, highest);
+    }
+  }
+  const Index c_row_step = tile.c_row_step;
+  float* c = tile.c + row * c_row_step + column;
+  UNROLLED for (int i = 0; i < Rows; ++i, c += c_row_step) {
+    UNROLLED for (int j = 0; j < Vectors; ++j) Store(c + j * kLanes, sums[i][j]);
+  }
+}
+
+template <int Rows>
+__attribute__((noinline)) void MultiplyRows(const Tile& tile, Index row) {
+  const float* b = tile.b;
+  Index column = 0;
+  for (; column + kPanel <= tile.columns; column += kPanel, b += tile.b_panel_step) {
+    MultiplyInRegisters<Rows, kPanelVectors>(tile, row, column, b);
+  }
+  if (kPanelVectors > 2 && column + 2 * kLanes <= tile.columns) {
+    MultiplyInRegisters<Rows, 2>(tile, row, column, b);
+    column += 2 * kLanes, b += 2 * kLanes;
+  }
+  if (column < tile.columns) MultiplyInRegisters<Rows, 1>(tile, row, column, b);
+}
+
+void Multiply(const Tile& tile) {
+  if (tile.rows == kTileRows) return MultiplyRows<kTileRows>(tile, 0);
+  Index row = 0;
+  for (; row + 2 <= tile.rows; row += 2) MultiplyRows<2>(tile, row);
+  if (row < tile.rows) MultiplyRows<1>(tile, row);
+}
+
+void Pack(const float* block, Index row_step, Index column_step, Index rows, Index columns,
+          float* panels) {
+  const auto place = [=](Index row, Index column) {
+    return panels + column / kPanel * rows * kPanel + row * kPanel + column % kPanel;
+  };
+  const Index whole = column_step == 1 ? columns / kLanes * kLanes : 0;
+  // The rows lie too far apart for the processor to foresee.
+  constexpr Index kRowsAhead = 8;
+  for (Index row = 0; whole && row < rows; ++row) {
+    const float* from = block + row * row_step;
+    const float* later = from + Least(kRowsAhead, rows - 1 - row) * row_step;
+    for (size_t column = 0; column < size_t(whole); column += kLanes) {
+      __builtin_prefetch(later + column, 0, 2);
+      Store(place(row, column), Load(from + column));
+    }
+  }
+  for (Index column = whole; column < columns; column += kLanes) {
+    const Index lanes = Least(kLanes, columns - column);
+    const float* from = block + column * column_step;
+    float* to = place(0, column);
+    for (Index row = 0; row < rows; ++row, from += row_step, to += kPanel) {
+      Store(to, Vector{});
+      for (Index lane = 0; lane < lanes; ++lane) to[lane] = from[lane * column_step];
+    }
+  }
+}
+
+// `image` and `filter` are at the first of the `width` taps of each row that meet the image.
+template <int Vectors>
+INLINE void SumTaps(const DepthwiseRow& row, const float* image, const float* filter, Index width,
+                    float* results) {
+  const Index channels = row.channels;
+  Vector sums[Vectors] = {};
+  for (Index y = 0; y < row.filter_rows; ++y) {
+    for (Index tap = 0; tap < width * channels; tap += channels) {
+      UNROLLED for (int j = 0; j < Vectors; ++j) {
+        const Index place = tap + j * kLanes;
+        sums[j] = MultiplyAdd(Load(image + place), Load(filter + place), sums[j]);
+      }
+    }
+    image += row.image_columns * channels, filter += row.filter_columns * channels;
+  }
+  UNROLLED for (int j = 0; j < Vectors; ++j) Store(results + j * kLanes, sums[j]);
+}
+
+void Depthwise(const DepthwiseRow& given) {
+  // The compiler knows that no store changes a copy.
+  const DepthwiseRow row = given;
+  const Index channels = row.channels;
+  for (Index x = 0; x < row.columns; ++x) {
+    const Index left = x * row.stride - row.left_padding, skipped = -Least(left, 0);
+    const Index width = Least(row.filter_columns, row.image_columns - left) - skipped;
+    const float* image = row.image + (left + skipped) * channels;
+    const float* filter = row.filter + skipped * channels;
+    float* results = row.results + x * channels;
+    Index c = 0;
+    for (; c + 4 * kLanes <= channels; c += 4 * kLanes) {
+      SumTaps<4>(row, image + c, filter + c, width, results + c);
+    }
+    for (; c + 2 * kLanes <= channels; c += 2 * kLanes) {
+      SumTaps<2>(row, image + c, filter + c, width, results + c);
+    }
+    for (; c < channels && channels >= kLanes; c += kLanes) {
+      // The last vector may overlap the one before it.
+      const Index first = Least(c, channels - kLanes);
+      SumTaps<1>(row, image + first, filter + first, width, results + first);
+    }
+    for (; c < channels; ++c) {
+      float sum = 0;
+      for (Index y = 0; y < row.filter_rows; ++y) {
+        for (Index tap = 0; tap < width; ++tap) {
+          sum += image[(y * row.image_columns + tap) * channels + c] *
+                 filter[(y * row.filter_columns + tap) * channels + c];
+        }
+      }
+      results[c] = sum;
+    }
+  }
+}
+
+}  // namespace
+
+extern const Loops RESOLVER_LOOPS;
+const Loops RESOLVER_LOOPS = {kLanes, kPanel, Multiply, Pack, Depthwise};
+
+}  // namespace resolver_vector

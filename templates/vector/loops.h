@@ -1,0 +1,58 @@
+// The innermost loops of products and convolutions of floats. loops.cc is compiled once for each
+// instruction set, and each compilation gives one `Loops`.
+#ifndef RESOLVER_VECTOR_LOOPS_H_
+#define RESOLVER_VECTOR_LOOPS_H_
+
+#include <stddef.h>
+
+namespace resolver_vector {
+
+using Index = ptrdiff_t;
+
+// With four vectors to a row, or two, the sums of this many rows fill most of the registers.
+constexpr int kTileRows = 6;
+
+struct Range {
+  float lowest = -__builtin_inff();
+  float highest = __builtin_inff();
+};
+
+// c = start + a * b, for a few rows of c. `columns` is a whole number of vectors.
+struct Tile {
+  Index rows, columns, depth;
+  const float* a[kTileRows];
+  // b lies in panels of `Loops::panel` columns.
+  const float* b;
+  Index b_row_step, b_panel_step;
+  const float* start;
+  Index start_row_step;
+  float* c;
+  Index c_row_step;
+  // If it is not null, the results are clamped to it.
+  const Range* range;
+};
+
+// One row of a depthwise convolution's results, given the rows of the filter that meet the image.
+struct DepthwiseRow {
+  Index channels, image_columns, filter_rows, filter_columns, stride, left_padding, columns;
+  const float* image;
+  const float* filter;
+  float* results;
+};
+
+struct Loops {
+  Index lanes;
+  Index panel;
+  void (*multiply)(const Tile& tile);
+  // Copies a block of a matrix into panels, and fills the last vector of each row up with zeros.
+  void (*pack)(const float* block, Index row_step, Index column_step, Index rows, Index columns,
+               float* panels);
+  void (*depthwise)(const DepthwiseRow& row);
+};
+
+// Those for the widest instruction set that this processor has.
+const Loops& BestLoops();
+
+}  // namespace resolver_vector
+
+#endif  // RESOLVER_VECTOR_LOOPS_H_

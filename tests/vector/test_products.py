@@ -1,0 +1,110 @@
+"""templates/vector alone, with each instruction set that this processor has, against TensorFlow."""
+
+import ctypes
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import assume, example, given
+from hypothesis import strategies as st
+
+from resolver.toolchain.platforms import InstructionSet, host_platform
+from tests.support import ROOT
+
+SOURCE = ROOT / "templates" / "vector"
+FEATURES = set(Path("/proc/cpuinfo").read_text().upper().split())
+SETS = [
+    each
+    for each in (*host_platform().wider_sets, InstructionSet("baseline"))
+    if FEATURES.issuperset(each.features)
+]
+MARGIN = 64
+
+# Around the sizes of vectors, tiles, panels and blocks.
+sizes = st.one_of(st.integers(1, 20), st.sampled_from([31, 48, 64, 65, 100, 256, 257, 530]))
+threads = st.sampled_from([1, 2, 3, 8])
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vector")
+    compiler = ["g++", "-std=c++17", "-O1", "-fPIC", f"-I{SOURCE}", "-DRESOLVER_LOOPS=tested"]
+    shared = [SOURCE / "machine.cc", SOURCE / "products.cc", Path(__file__).with_name("entries.cc")]
+    subprocess.run([*compiler, "-c", *shared], cwd=folder, check=True)
+    for each in SETS:
+        files = [SOURCE / "loops.cc", *folder.glob("*.o"), "-o", f"{each.name}.so"]
+        subprocess.run([*compiler, *each.flags, "-shared", *files], cwd=folder, check=True)
+    return [ctypes.CDLL(folder / f"{each.name}.so") for each in SETS]
+
+
+def seeded(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def check(libraries, function, count, numbers, a, b, expected, biased=False):
+    expected = np.asarray(expected)
+    bias = seeded(expected.shape[-1]) if biased else None
+    scale = max(np.abs(expected).max(), 1)
+    expected = np.clip(expected + bias, 0, 6) if biased else expected
+    for library in libraries:
+        room = np.full(expected.size + 2 * MARGIN, np.nan, np.float32)
+        arrays = (np.array(numbers, np.intp), a, b, room[MARGIN:], bias)
+        getattr(library, function)(count, *(x if x is None else x.ctypes for x in arrays))
+        np.testing.assert_allclose(room[MARGIN:-MARGIN], expected.ravel(), atol=1e-5 * scale)
+        assert np.isnan(room[:MARGIN]).all() and np.isnan(room[-MARGIN:]).all()
+
+
+@given(threads, st.integers(1, 3), sizes, sizes, sizes, st.booleans(), st.booleans(), st.booleans())
+@example(2, 1, 1, 9001, 300, False, False, True)
+@example(3, 1, 1700, 24, 300, False, False, True)
+def test_products(libraries, tf, count, batch, rows, columns, depth, flip_a, flip_b, biased):
+    a = seeded(batch, *((depth, rows) if flip_a else (rows, depth)))
+    b = seeded(batch, *((columns, depth) if flip_b else (depth, columns)))
+    numbers = [batch, rows, columns, depth, flip_a, flip_b]
+    expected = tf.matmul(a, b, flip_a, flip_b)
+    check(libraries, "multiply", count, numbers, a, b, expected, biased and batch == 1)
+
+
+def test_a_nan_survives_an_activation(libraries):
+    a, b = np.full((7, 3), np.nan, np.float32), seeded(3, 20)
+    check(libraries, "multiply", 1, [1, 7, 20, 3, 0, 0], a, b, a @ b, biased=True)
+
+
+@st.composite
+def axes(draw, dilations=(1, 2)):
+    """The fields of an `Axis`, and the padding after it."""
+    image, taps, stride = (draw(st.integers(1, most)) for most in (17, 4, 3))
+    before, after = (draw(st.integers(0, 4)) for _ in range(2))
+    dilation = draw(st.sampled_from(dilations))
+    results = (image + before + after - (taps - 1) * dilation - 1) // stride + 1
+    assume(results > 0)
+    return [image, taps, results, stride, dilation, before], after
+
+
+def padded(images, y, x):
+    return np.pad(images, [(0, 0), (y[0][5], y[1]), (x[0][5], x[1]), (0, 0)])
+
+
+POINTWISE = ([9, 1, 9, 1, 1, 0], 0)
+channels = st.sampled_from([1, 3, 8, 17, 40, 96])
+
+
+@given(threads, axes(), axes(), channels, channels, st.integers(1, 3), st.booleans())
+@example(2, POINTWISE, POINTWISE, 96, 40, 2, True)
+def test_convolutions(libraries, tf, count, y, x, inputs, outputs, groups, biased):
+    images = seeded(2, y[0][0], x[0][0], groups * inputs)
+    weights = seeded(y[0][1], x[0][1], inputs, groups * outputs)
+    strides, dilations = ([1, y[0][field], x[0][field], 1] for field in (3, 4))
+    expected = tf.nn.conv2d(padded(images, y, x), weights, strides, "VALID", dilations=dilations)
+    numbers = [2, *y[0], *x[0], groups * inputs, groups * outputs, groups]
+    check(libraries, "convolve", count, numbers, images, weights, expected, biased)
+
+
+@given(threads, axes([1]), axes([1]), channels, st.integers(1, 3))
+def test_depthwise_convolutions(libraries, tf, count, y, x, inputs, multiplier):
+    images, weights = seeded(2, y[0][0], x[0][0], inputs), seeded(y[0][1], x[0][1], inputs, multiplier)
+    everywhere = tf.nn.depthwise_conv2d(padded(images, y, x), weights, [1] * 4, "VALID")
+    numbers = [2, *y[0], *x[0], inputs, inputs * multiplier, inputs]
+    expected = everywhere[:, :: y[0][3], :: x[0][3]]
+    check(libraries, "depthwise", count, numbers, images, weights, expected)
