@@ -63,7 +63,8 @@ def _contenders(name: str, folder: Path, options: argparse.Namespace) -> dict[st
         command = ["resolver", "build", model, *workload, "--inputs", folder / "inputs.npz"]
         _python(*command, "--out", out, *["--optimize"] * (not options.as_written))
     ours = model if options.as_written else out / "models" / model.name
-    stock = find_wheel(None).include.parent
+    wheel = find_wheel(None) or sys.exit("This Python has no TensorFlow: run tools/setup.")
+    stock = wheel.include.parent
     found = {
         _OURS: Contender("c-api", [out / "lib" / "libtensorflow.so.2"], ours),
         _STOCK: Contender(

@@ -39,7 +39,7 @@ class Platform:
     native_flags: tuple[str, ...] = ()
     """What TensorFlow's own builds assume of it, as does one with the machine's own compiler."""
     wider_sets: tuple[InstructionSet, ...] = ()
-    """Those that only some of its machines have, the widest first. A library picks one as it runs."""
+    """Those that only some of its machines have, widest first. A library picks one as it runs."""
 
 
 PLATFORMS = (

@@ -103,7 +103,8 @@ def test_convolutions(libraries, tf, count, y, x, inputs, outputs, groups, biase
 
 @given(threads, axes([1]), axes([1]), channels, st.integers(1, 3))
 def test_depthwise_convolutions(libraries, tf, count, y, x, inputs, multiplier):
-    images, weights = seeded(2, y[0][0], x[0][0], inputs), seeded(y[0][1], x[0][1], inputs, multiplier)
+    images = seeded(2, y[0][0], x[0][0], inputs)
+    weights = seeded(y[0][1], x[0][1], inputs, multiplier)
     everywhere = tf.nn.depthwise_conv2d(padded(images, y, x), weights, [1] * 4, "VALID")
     numbers = [2, *y[0], *x[0], inputs, inputs * multiplier, inputs]
     expected = everywhere[:, :: y[0][3], :: x[0][3]]
