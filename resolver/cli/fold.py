@@ -8,7 +8,6 @@ import typer
 from resolver.cli import options
 from resolver.cli.output import note, show
 from resolver.fold import Folded, fold
-from resolver.model import Workload, read_needs
 from resolver.text.quoting import one_line
 from resolver.text.sizes import format_size, parse_size
 
@@ -20,11 +19,21 @@ def _nodes(text: str) -> object:
 
 
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A GraphDef or a .pbmm file.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A GraphDef, a .pbmm file or a SavedModel.")
+    ],
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="FILE", help="A .pb, .pbtxt or .pbmm to write."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A .pb, .pbtxt or .pbmm to write, or a SavedModel's folder.",
+        ),
     ],
+    optimize: Annotated[
+        bool, typer.Option("--optimize", help="Also freeze, inline and fuse, for the CPU.")
+    ] = False,
     fetch: Annotated[
         list[str] | None, _nodes("An output; other outputs go. Default: all that nothing reads.")
     ] = None,
@@ -35,6 +44,12 @@ def command(
     max_growth: Annotated[
         str, typer.Option(metavar="SIZE", help="How much larger the graph may become.")
     ] = "1MiB",
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            min=0, help="How far outputs may be off. Default: 1e-5, or 1e-4 with --optimize."
+        ),
+    ] = None,
     inputs: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="An .npz of placeholder values to check with."),
@@ -49,10 +64,8 @@ def command(
     Examples:
       resolver fold output_graph.pb -o folded.pb
       resolver fold training_graph.pb -o folded.pb --fetch logits --feed keep_prob
+      resolver fold saved_model/ -o optimized/ --signature serving_default --optimize
     """
-    if signature or tags:
-        # No graph that can be folded has either. This says so in the words of the other commands.
-        read_needs(model, workload=Workload(tuple(signature or ()), options.split([tags or ""])))
     _show(
         fold(
             model,
@@ -60,6 +73,10 @@ def command(
             fetch=options.split(fetch),
             keep=options.split(keep),
             feed=options.split(feed),
+            signatures=signature or (),
+            tags=options.split([tags or ""]),
+            optimize=optimize,
+            tolerance=tolerance,
             max_growth=parse_size(max_growth),
             inputs=inputs,
             python=python,

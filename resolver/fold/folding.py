@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import tempfile
 import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,22 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from resolver.errors import FindingError, InputError
-from resolver.model import read_needs
-from resolver.model.location import local_path
+from resolver.fold.destination import drafting, output_format, size_of
+from resolver.model import Workload, read_needs
+from resolver.model.graph import Graph
+from resolver.model.location import SAVED_MODEL_NAMES, local_path
 from resolver.model.reader import read_model
+from resolver.model.workload import choose_graphs, runs_of
 from resolver.reference.comparison import Mismatch, difference
 from resolver.system.children import WorkerError, call_worker
-from resolver.system.files import StrPath, require_not_input, write_atomically
+from resolver.system.files import StrPath, require_not_input
 
 MAX_GROWTH = 1 << 20
 TOLERANCE = 1e-5
+OPTIMIZED_TOLERANCE = 1e-4
+"""Scaled weights and fused kernels round differently."""
 
-_FOLDABLE = ("graphdef", "graphdef_text", "memmapped")
+FOLDABLE = ("graphdef", "graphdef_text", "memmapped", "saved_model", "saved_model_text")
 
 
 @dataclass(frozen=True)
 class Folded:
-    """A graph that was folded, checked and written."""
+    """A model that was folded, checked and written."""
 
     path: Path
     computed: int
@@ -53,80 +57,112 @@ def fold(
     fetch: Iterable[str] = (),
     keep: Iterable[str] = (),
     feed: Iterable[str] = (),
+    signatures: Iterable[str] = (),
+    tags: Iterable[str] = (),
+    optimize: bool = False,
     max_growth: int = MAX_GROWTH,
+    tolerance: float | None = None,
     inputs: StrPath | None = None,
     python: StrPath | None = None,
 ) -> Folded:
     """Write `model`, folded, to `output`. The arguments mean what `resolver fold`'s flags mean."""
     model, output = Path(model), Path(output)
-    form, nodes = _inspect(model)
+    workload = Workload(tuple(signatures), tuple(tags), tuple(feed), tuple(fetch), tuple(keep))
+    form, graph = _inspect(model, workload)
     source = local_path(model)
+    if form.startswith("saved_model"):
+        source = _folder_of(source)
     require_not_input(output, filter(None, [inputs]))
     if inputs is not None and not zipfile.is_zipfile(inputs):
         raise InputError(f"{inputs}: not an .npz file", "Give --inputs what numpy.savez wrote.")
+    if tolerance is None:
+        tolerance = OPTIMIZED_TOLERANCE if optimize else TOLERANCE
+    new_form = output_format(model, source, form, output)
     request = {
+        **_what_runs(model, graph, workload, new_form == "saved_model"),
         "model": os.path.abspath(source),
         "format": form,
-        "output_format": _output_format(model, form, output),
-        "fetch": _node_names(fetch, nodes, model),
-        "keep": _node_names(keep, nodes, model),
-        "feed": _node_names(feed, nodes, model),
+        "output_format": new_form,
+        "optimize": optimize,
         "max_growth": max_growth,
         "inputs": inputs and os.path.abspath(inputs),
     }
-    with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
-        draft = Path(scratch, "folded")
+    size_before = size_of(source)
+    with drafting(output, new_form) as draft:
         answer = _call({**request, "output": str(draft)}, model, python)
-        differences = _compare(answer["original"], answer["result"], model)
-        removed = set(read_needs([model]).op_names) - set(read_needs([draft]).op_names)
-        data = draft.read_bytes()
-    write_atomically(output, data)
-    skipped, reason = answer["original"]["skipped"], answer["original"]["error"]
-    gaps = [", ".join(skipped), reason] if skipped or not differences else []
+        original = answer["original"]
+        differences = _compare(original, answer["result"], model, tolerance, optimize)
+        before = read_needs([model], workload=Workload(tags=workload.tags))
+        removed = set(before.op_names) - set(read_needs([draft]).op_names)
+        size_after = size_of(draft)
     return Folded(
         path=output,
         computed=answer["folded"],
         nodes_before=answer["nodes"][0],
         nodes_after=answer["nodes"][1],
-        size_before=source.stat().st_size,
-        size_after=len(data),
+        size_before=size_before,
+        size_after=size_after,
         removed_ops=tuple(sorted(removed)),
         left=answer["left"],
         compared=tuple(differences),
         difference=max(differences.values(), default=0.0),
-        not_compared=": ".join(filter(None, gaps)) or ("" if differences else "it has no output"),
+        not_compared=_not_compared(original, differences),
     )
 
 
-def _inspect(model: Path) -> tuple[str, list[str]]:
-    """A model's format, and the names of its nodes."""
+def _inspect(model: Path, workload: Workload) -> tuple[str, Graph]:
+    """A model's format, and the graph in it that is meant."""
     if str(model) == "-" or (model.exists() and not (model.is_file() or model.is_dir())):
         raise InputError(f"{model}: cannot fold a stream", "Save the graph to a file first.")
     form, graphs = read_model(str(model))
-    if form not in _FOLDABLE:
+    if form not in FOLDABLE:
         raise InputError(
-            f"{model}: only a GraphDef or a .pbmm can be folded, and this is a "
-            + form.removesuffix("_text").replace("_", " "),
+            f"{model}: only a GraphDef, a .pbmm or a SavedModel can be folded, and this is a "
+            + form.removesuffix("_text"),
             "TFLite's converter has folded it already."
             if form == "tflite"
-            else "Freeze it first, with TensorFlow's convert_variables_to_constants.",
+            else "Export a SavedModel, or freeze it with convert_variables_to_constants.",
         )
-    return form, [node.name for node in graphs[0].nodes]
-
-
-def _output_format(model: Path, form: str, output: Path) -> str:
-    if output.is_dir():
-        raise InputError(f"{output}: this is a folder", "Give -o the name of a file.")
-    if output.exists() and output.samefile(model):
-        raise InputError(f"{output}: this is the model itself", "Give -o another file.")
-    if output.suffix.lower() != ".pbmm":
-        return "graphdef_text" if output.suffix.lower() == ".pbtxt" else "graphdef"
-    if form != "memmapped":
+    if workload.signatures or workload.tags:
+        # A name that the model lacks is refused in the words of the other commands.
+        read_needs(model, workload=Workload(workload.signatures, workload.tags))
+    chosen = choose_graphs(graphs, workload.tags)
+    if chosen[1:]:
         raise InputError(
-            f"{output}: only a .pbmm can be folded into a .pbmm",
-            "Write a .pb, and convert it with convert_graphdef_memmapped_format.",
+            f"{model}: it has several MetaGraphs, and none for serving",
+            f"Give --tags one of: {'; '.join(','.join(graph.tags) for graph in chosen)}.",
         )
-    return form
+    return form, chosen[0]
+
+
+def _folder_of(source: Path) -> Path:
+    if source.is_dir():
+        return source
+    if source.name not in SAVED_MODEL_NAMES:
+        raise InputError(
+            f"{source}: this is a SavedModel's graph, which TensorFlow loads only from its folder",
+            "Name it saved_model.pb, beside its variables, and give that folder.",
+        )
+    return source.parent
+
+
+def _what_runs(
+    model: Path, graph: Graph, workload: Workload, is_saved_model: bool
+) -> dict[str, object]:
+    """The part of a request that says what must keep working."""
+    nodes = [node.name for node in graph.nodes]
+    is_partial = bool(workload.signatures or workload.fetches)
+    if not is_partial:
+        workload = workload._replace(signatures=tuple(sorted(graph.signatures)))
+    return {
+        "fetch": _node_names(workload.fetches, nodes, model),
+        "keep": _node_names(workload.keep, nodes, model),
+        "feed": _node_names(workload.feeds, nodes, model),
+        "tags": graph.tags,
+        "signatures": workload.signatures,
+        "is_partial": is_partial,
+        "runs": [run._asdict() for run in runs_of(graph, workload)] if is_saved_model else [],
+    }
 
 
 def _node_names(given: Iterable[str], nodes: list[str], model: Path) -> list[str]:
@@ -149,27 +185,53 @@ def _call(request: Mapping[str, object], model: Path, python: StrPath | None) ->
                 f"folding needs TensorFlow, and {python or 'this Python'} says: {error}",
                 "Run `pip install tensorflow-cpu`, or give --python an interpreter that has it.",
             ) from error
+        if error.kind == "Unsupported":
+            raise InputError(
+                f"{model}: cannot optimize it: {error}", "Leave out --optimize."
+            ) from error
         raise InputError(
             f"{model}: TensorFlow could not fold it: {error}",
             "Give --python an interpreter whose TensorFlow loads this graph.",
         ) from error
 
 
-def _compare(original: Any, result: Any, model: Path) -> dict[str, float]:
-    """The difference in each output that the original graph gives."""
-    expected, actual = (
-        {tensor["name"]: tensor for step in record["steps"] for tensor in step["fetches"]}
-        for record in (original, result)
-    )
-    differences = {}
-    for name, tensor in expected.items():
-        try:
-            if name not in actual:
-                raise Mismatch(f"it cannot be computed: {result['error']}")
-            differences[name] = difference(tensor, actual[name], TOLERANCE)
-        except Mismatch as mismatch:
-            raise FindingError(
-                f"{model}: folding would change the output {name}: {mismatch}",
-                "Nothing was written. To leave a subgraph alone, name its constants with --feed.",
-            ) from mismatch
+def _compare(
+    original: Any, result: Any, model: Path, tolerance: float, optimize: bool
+) -> dict[str, float]:
+    """The difference in each output that the original gives alike in every run."""
+    change = "optimizing" if optimize else "folding"
+    advice = "Nothing was written. To leave a subgraph alone, name its constants with --feed."
+    if optimize:
+        advice = (
+            f"Nothing was written. If that is only rounding, raise --tolerance from {tolerance:g}, "
+            "or give real inputs with --inputs. Otherwise leave out --optimize."
+        )
+    if len(result["steps"]) < len(original["steps"]):
+        raise FindingError(
+            f"{model}: after {change}, it would not run: {result['error']}",
+            "Nothing was written. Leave out --optimize." if optimize else advice,
+        )
+    differences: dict[str, float] = {}
+    for before, after in zip(original["steps"], result["steps"], strict=False):
+        for expected, actual in zip(before["fetches"], after["fetches"], strict=True):
+            name = expected["name"]
+            try:
+                found = difference(expected, actual, tolerance)
+            except Mismatch as mismatch:
+                raise FindingError(
+                    f"{model}: {change} would change the output {name}: {mismatch}", advice
+                ) from mismatch
+            if not expected.get("random"):
+                differences[name] = max(found, differences.get(name, 0.0))
     return differences
+
+
+def _not_compared(original: Any, differences: Mapping[str, float]) -> str:
+    outputs = {tensor["name"] for step in original["steps"] for tensor in step["fetches"]}
+    gaps = []
+    if original["skipped"] or not outputs:
+        parts = [", ".join(original["skipped"]), original["error"]]
+        gaps.append(": ".join(filter(None, parts)) or "it has no output")
+    if varying := sorted(outputs - set(differences)):
+        gaps.append(f"{', '.join(varying)}: the values change from run to run")
+    return "; ".join(gaps)

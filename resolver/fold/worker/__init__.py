@@ -1,5 +1,6 @@
 """The part of folding that runs in TensorFlow's interpreter, which may be Python 3.7.
 
-`values` computes the nodes that `purity` allows, `rewrite` puts the results in, and `main` does so
-for a graph and each of its functions, then has both graphs run.
+`main` reads a `graph_file` or a `saved_model`, changes it, writes it, and leaves `checking` to run
+both. To fold, `values` computes the nodes that `purity` allows, and `rewrite` puts the results in.
+`optimizer` does that and more.
 """

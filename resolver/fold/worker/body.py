@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
+import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
+
+from resolver.fold.worker.arrays import Value
+
+_READABLE = [
+    each.as_datatype_enum for each in (tf.float32, tf.float64, tf.int32, tf.int64, tf.bool)
+]
 
 
 class Tensor(NamedTuple):
@@ -20,18 +28,19 @@ def op_def(op: str) -> Any:
     return (registry if hasattr(registry, "get") else registry.get_registered_ops()).get(op)
 
 
+def functions_in(attrs: Any) -> Iterator[str]:
+    """The functions that some attributes name."""
+    for value in attrs.values():
+        for function in [value.func] if value.HasField("func") else value.list.func:
+            yield function.name
+            yield from functions_in(function.attr)
+
+
 def functions_named(nodes: Iterable[Any]) -> Iterator[str]:
     """Every name by which the nodes could call a function."""
-
-    def inside(attrs: Any) -> Iterator[str]:
-        for value in attrs.values():
-            for function in [value.func] if value.HasField("func") else value.list.func:
-                yield function.name
-                yield from inside(function.attr)
-
     for node in nodes:
         yield node.op
-        yield from inside(node.attr)
+        yield from functions_in(node.attr)
 
 
 def called(nodes: Iterable[Any], library: Any) -> list[Any]:
@@ -49,6 +58,31 @@ def called(nodes: Iterable[Any], library: Any) -> list[Any]:
             found.append(function)
             names += functions_named(function.node_def)
     return found
+
+
+def drop_uncalled(graph: Any) -> None:
+    """The runtime itself calls gradients, and functions that implement an interface."""
+    library = graph.library
+    kept = {name for pair in library.gradient for name in (pair.function_name, pair.gradient_func)}
+    kept.update(each.signature.name for each in library.function if "api_implements" in each.attr)
+    callers = list(graph.node)
+    callers += [
+        n for each in library.function if each.signature.name in kept for n in each.node_def
+    ]
+    kept.update(function.signature.name for function in called(callers, library))
+    for position in reversed(range(len(library.function))):
+        if library.function[position].signature.name not in kept:
+            del library.function[position]
+
+
+def every_node(graph: Any) -> list[Any]:
+    """Those of the top level, and those of all functions."""
+    return [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+
+
+def fresh(name: str, taken: Container[str]) -> str:
+    candidates = (f"{name}_{number}" if number else name for number in count())
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def controls(node: Any) -> list[str]:
@@ -81,11 +115,33 @@ class Body:
         for argument in definition.output_arg if definition else ():
             if argument.name == rest[0]:
                 break
-            position += _length(argument, node, definition)
+            position += length(argument, node, definition)
         return Tensor(name, position)
 
     def constant_reference(self, name: str) -> str:
         return name if self.function is None else f"{name}:output:0"
+
+    def value(self, name: str) -> Value | None:
+        """That of a constant, if it can be read without a session."""
+        node = self.nodes[name]
+        if node.op != "Const" or "value" not in node.attr:
+            return None
+        tensor = node.attr["value"].tensor
+        if tensor.dtype not in _READABLE:
+            return None
+        try:
+            return Value.of(tf.make_ndarray(tensor), tensor.dtype)
+        except ValueError:
+            return None
+
+    def size(self, name: str) -> int:
+        """The bytes that a constant takes in the file."""
+        return int(self.nodes[name].attr["value"].ByteSize())
+
+    def store(self, node: Any, value: Value) -> None:
+        """Give a `Const` node its value."""
+        node.attr["dtype"].type = value.dtype.as_datatype_enum
+        node.attr["value"].tensor.CopyFrom(value.proto())
 
     def reads(self, node: Any) -> list[Tensor]:
         return [self.tensor(reference) for reference in node.input if reference[:1] != "^"]
@@ -124,7 +180,8 @@ class Body:
                     del node.attr["_class"]
 
 
-def _length(argument: Any, node: Any, definition: Any) -> int:
+def length(argument: Any, node: Any, definition: Any) -> int:
+    """How many tensors an argument of an op stands for, in one node."""
     name = argument.number_attr or argument.type_list_attr
     if not name:
         return 1

@@ -1,35 +1,72 @@
-"""Which nodes give the same answer whenever and wherever they run."""
+"""Which nodes give the same answer whenever and wherever they run, and which have effects."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import tensorflow as tf
 from tensorflow.python.ops import gen_control_flow_ops, gen_io_ops, gen_script_ops
 
-from resolver.fold.worker.body import called, op_def
+from resolver.fold.worker.body import called, functions_in, op_def
+
+_CHECKS = ("CheckNumerics", "CheckNumericsV2", "EnsureShape")
 
 
 def is_foldable(node: Any, library: Any) -> bool:
     """Whether a constant may stand for this node, if all its inputs are constants."""
     if all(reference.startswith("^") for reference in node.input):
         return False
+    return all(map(_is_pure, _executed(node, library)))
+
+
+def has_effect(node: Any, library: Any) -> bool:
+    """Whether it matters that this node runs, or when, apart from its outputs."""
+    return any(
+        each.op in _CHECKS or not (_is_stateless(each) or makes_handle(each))
+        for each in _executed(node, library)
+    )
+
+
+def makes_handle(node: Any) -> bool:
+    """Whether a node only names a resource, such as a variable or a table."""
+    definition = op_def(node.op)
+    if definition is None or definition.input_arg:
+        return False
+    return [each.type for each in definition.output_arg] == [tf.resource.as_datatype_enum]
+
+
+def steers(node: Any) -> bool:
+    """Whether it is one of TensorFlow 1's control flow ops, which make frames and dead tensors."""
+    return node.op == "_SwitchN" or (hasattr(gen_control_flow_ops, node.op) and node.op != "NoOp")
+
+
+def _executed(node: Any, library: Any) -> list[Any]:
+    """The node and those of the functions that it calls, without the calls by name."""
+    if op_def(node.op) and not any(functions_in(node.attr)):
+        return [node]
     functions = called([node], library)
     names = {function.signature.name for function in functions}
     inner = [inside for function in functions for inside in function.node_def]
-    return all(each.op in names or _is_pure(each) for each in [node, *inner])
+    return [each for each in [node, *inner] if each.op not in names]
 
 
-def _is_pure(node: Any) -> bool:
+def _is_stateless(node: Any) -> bool:
     definition = op_def(node.op)
-    if definition is None or definition.is_stateful:
+    if definition is None or definition.is_stateful or steers(node):
         return False
     # Some ops that use files or Python are not marked as stateful: `ReadFile` is one.
     outside = hasattr(gen_io_ops, node.op) or hasattr(gen_script_ops, node.op)
-    steers = hasattr(gen_control_flow_ops, node.op) and node.op != "NoOp"
+    # Nor is `Assign`, which writes through a reference.
+    return not outside and not any(argument.is_ref for argument in definition.input_arg)
+
+
+def _is_pure(node: Any) -> bool:
+    if not _is_stateless(node):
+        return False
     # A stateless generator's numbers may change with the device and the release.
     random = "Random" in node.op or any(
-        argument.name in ("seed", "counter") for argument in definition.input_arg
+        argument.name in ("seed", "counter") for argument in op_def(node.op).input_arg
     )
     fed = node.op.startswith("Placeholder") or node.op == "ImmutableConst"
     generic = any(value.placeholder for value in node.attr.values())
-    return not (outside or steers or random or fed or generic)
+    return not (random or fed or generic)

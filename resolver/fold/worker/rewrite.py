@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 from tensorflow.core.framework import node_def_pb2
 
-from resolver.fold.worker.body import Body, Tensor, controls, producer
+from resolver.fold.worker.body import Body, Tensor, called, controls, drop_uncalled, fresh, producer
 from resolver.fold.worker.values import Constants
 
 
@@ -22,6 +21,25 @@ class Outcome:
     """Bytes of constants added, less those of the constants that they replace."""
     left: dict[str, str] = field(default_factory=dict)
     """The nodes that depend on constants alone and yet stay, with the reason."""
+
+    def add(self, other: Outcome, prefix: str = "") -> None:
+        self.folded += other.folded
+        self.growth += other.growth
+        self.left.update({prefix + name: reason for name, reason in other.left.items()})
+
+
+def fold_graph(graph: Any, roots: set[str], fed: set[str], max_growth: int) -> Outcome:
+    """Fold the top level, and then each function that it still calls."""
+    total = fold_body(Body(graph), roots, fed, max_growth)
+    for function in called(graph.node, graph.library):
+        body = Body(graph, function)
+        # What a function neither returns nor reads may still be there for its effect.
+        effects = set(body.sinks()) - {tensor.node for tensor in body.returned()}
+        effects.update(function.control_ret.values())
+        outcome = fold_body(body, effects, set(), max_growth - total.growth)
+        total.add(outcome, f"{function.signature.name}/")
+    drop_uncalled(graph)
+    return total
 
 
 def fold_body(body: Body, roots: set[str], fed: set[str], max_growth: int) -> Outcome:
@@ -64,9 +82,9 @@ def _frontier(body: Body, foldable: set[str], named: set[str]) -> set[Tensor]:
 
 
 def _size(constants: Constants, name: str, position: int) -> int:
-    node = constants.body.nodes[name]
-    tensor = node.attr["value"] if node.op == "Const" else constants.outputs(name)[position].proto()
-    return int(tensor.ByteSize())
+    if constants.body.nodes[name].op == "Const":
+        return constants.body.size(name)
+    return int(constants.outputs(name)[position].proto().ByteSize())
 
 
 def _growths(
@@ -120,13 +138,13 @@ def _replace(constants: Constants, foldable: set[str], wanted: set[Tensor]) -> N
         if body.nodes[name].op != "Const":
             value = constants.outputs(name)[position]
             node = new[Tensor(name, position)] = node_def_pb2.NodeDef(
-                name=_fresh(f"{name}/output_{position}", taken) if position else name,
+                name=fresh(f"{name}/output_{position}", taken) if position else name,
                 op="Const",
                 input=sorted(waits[name]),
                 device=body.nodes[name].device,
             )
-            node.attr["dtype"].type = value.dtype.as_datatype_enum
-            node.attr["value"].tensor.CopyFrom(value.proto())
+            taken.add(node.name)
+            body.store(node, value)
 
     def renamed(reference: str) -> str:
         node = None if reference.startswith("^") else new.get(body.tensor(reference))
@@ -141,10 +159,3 @@ def _replace(constants: Constants, foldable: set[str], wanted: set[Tensor]) -> N
         if node.name not in body.nodes:
             body.nodes[node.name] = body.messages.add()
         body.nodes[node.name].CopyFrom(node)
-
-
-def _fresh(name: str, taken: set[str]) -> str:
-    candidates = (f"{name}_{number}" if number else name for number in count())
-    chosen = next(candidate for candidate in candidates if candidate not in taken)
-    taken.add(chosen)
-    return chosen

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.core.framework import graph_pb2, tensor_pb2
+from tensorflow.core.framework import graph_pb2
 
+from resolver.fold.worker.arrays import Value
 from resolver.fold.worker.body import Body, called
 from resolver.fold.worker.purity import is_foldable
 
@@ -17,37 +17,9 @@ _MAX_TENSOR_BYTES = 1 << 28
 """No tensor is computed that is larger than this and than its inputs together."""
 _MAX_SHAPE_ELEMENTS = 1024
 """Inputs up to this size are shown to shape inference, which then predicts the output's size."""
-_ABBREVIATED = (tf.float32, tf.float64, tf.int32, tf.int64, tf.bool)
 
 
-@dataclass(frozen=True)
-class Value:
-    """A computed tensor."""
-
-    dtype: Any
-    array: Any
-
-    def proto(self) -> Any:
-        """The value, in a form that every release of TensorFlow reads."""
-        flat = self.array.reshape(-1)
-        tensor = tensor_pb2.TensorProto(
-            dtype=self.dtype.as_datatype_enum,
-            tensor_shape=tf.TensorShape(self.array.shape).as_proto(),
-        )
-        if self.dtype == tf.string:
-            tensor.string_val.extend(flat)
-            return tensor
-        content = flat.tobytes()
-        if self.dtype in _ABBREVIATED and flat.size and content == flat[:1].tobytes() * flat.size:
-            # A single value fills the whole shape.
-            single = tf.make_tensor_proto(flat[0], self.dtype)
-            single.tensor_shape.CopyFrom(tensor.tensor_shape)
-            return single
-        tensor.tensor_content = content
-        return tensor
-
-
-def _session_config() -> Any:
+def session_config() -> Any:
     """Settings under which a session runs exactly the nodes that it is given, on the CPU."""
     config = tf.compat.v1.ConfigProto(
         device_count={"GPU": 0}, allow_soft_placement=True, operation_timeout_in_ms=60_000
@@ -98,7 +70,8 @@ class Constants:
 
     def outputs(self, name: str) -> list[Value]:
         if name not in self._values:
-            self._values[name] = self._run(self.body.nodes[name])
+            known = self.body.value(name)
+            self._values[name] = [known] if known else self._run(self.body.nodes[name])
         return self._values[name]
 
     def _run(self, node: Any) -> list[Value]:
@@ -128,7 +101,7 @@ class Constants:
             tf.import_graph_def(alone, name="")
         outputs = graph.get_operation_by_name("node").outputs
         _check_outputs(outputs, max(_MAX_TENSOR_BYTES, sum(each.array.nbytes for each in inputs)))
-        with tf.compat.v1.Session(graph=graph, config=_session_config()) as session:
+        with tf.compat.v1.Session(graph=graph, config=session_config()) as session:
             arrays = session.run(outputs, feeds)
         return [
             Value(output.dtype, np.asarray(arrays[i], output.dtype.as_numpy_dtype))

@@ -12,7 +12,7 @@ from google.protobuf import text_format  # type: ignore[import-untyped,unused-ig
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 from tensorflow.core.util import memmapped_file_system_pb2
 
-_INITIALIZERS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
+INITIALIZERS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 
 
 class Model(NamedTuple):
@@ -24,6 +24,8 @@ class Model(NamedTuple):
     """The outputs of each signature. Empty if the file names none."""
     inputs: Sequence[tuple[str, str]] = ()
     """The inputs of all signatures, as pairs of a key and a tensor."""
+    meta: Any = None
+    """The MetaGraphDef that holds `graph`, if one does."""
 
 
 def load(path: Path, form: str, tags: Sequence[str] = ()) -> Model:
@@ -54,12 +56,17 @@ def load(path: Path, form: str, tags: Sequence[str] = ()) -> Model:
     return _restored(meta, path.parent / "variables" / "variables", path.parent / "assets")
 
 
-def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
+def asset_files(meta: Any) -> list[Any]:
+    """The AssetFileDefs of a MetaGraph: the files whose paths a loader feeds."""
     files = list(meta.asset_file_def)
     if not files and "saved_model_assets" in meta.collection_def:
         packed = meta.collection_def["saved_model_assets"].any_list.value
         files = [meta_graph_pb2.AssetFileDef.FromString(item.value) for item in packed]
-    feeds = {file.tensor_info.name: bytes(assets / file.filename) for file in files}
+    return files
+
+
+def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
+    feeds = {file.tensor_info.name: bytes(assets / file.filename) for file in asset_files(meta)}
     setup = []
     if meta.saver_def.restore_op_name and Path(f"{checkpoint}.index").exists():
         named = {meta.saver_def.filename_tensor_name: bytes(checkpoint)}
@@ -70,7 +77,7 @@ def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
     }
     signatures.pop("__saved_model_train_op", None)
     initializers = signatures.pop("__saved_model_init_op", [])
-    for key in _INITIALIZERS:
+    for key in INITIALIZERS:
         if not initializers and key in meta.collection_def:
             initializers = list(meta.collection_def[key].node_list.value)
     if initializers:
@@ -81,7 +88,7 @@ def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
         for key, info in sorted(meta.signature_def[name].inputs.items())
         if info.name
     ]
-    return Model(meta.graph_def, setup, list(signatures.values()), inputs)
+    return Model(meta.graph_def, setup, list(signatures.values()), inputs, meta)
 
 
 def regions_of(package: bytes) -> dict[str, bytes]:

@@ -24,7 +24,10 @@ _CHANGES_STATE = re.compile(
 
 
 def main(request: dict[str, Any]) -> dict[str, Any]:
-    recorder, skipped = run_model(request)
+    return report(*run_model(request))
+
+
+def report(recorder: Recorder, skipped: list[str]) -> dict[str, Any]:
     return {
         "steps": recorder.steps(),
         "skipped": skipped,
@@ -39,6 +42,10 @@ def run_model(request: dict[str, Any]) -> tuple[Recorder, list[str]]:
     model = load(Path(request["model"]), request["format"], request.get("tags", ()))
     if request.get("graph"):
         Path(request["graph"]).write_bytes(model.graph.SerializeToString())
+    return run_loaded(model, request)
+
+
+def run_loaded(model: Model, request: dict[str, Any]) -> tuple[Recorder, list[str]]:
     recorder = Recorder(model, request["inputs"])
     for fixed, targets in model.setup:
         recorder.record([], targets, fixed=fixed, setup=True)

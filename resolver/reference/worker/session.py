@@ -27,7 +27,8 @@ class _Run(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, model: Model, inputs: str | None) -> None:
+    def __init__(self, model: Model, inputs: str | None, grappler: bool = True) -> None:
+        self._grappler, self._setup = grappler, model.setup
         self.graph = tensorflow.Graph()
         with self.graph.as_default():
             tensorflow.import_graph_def(model.graph, name="")
@@ -47,6 +48,7 @@ class Recorder:
         config = tensorflow.compat.v1.ConfigProto(
             allow_soft_placement=True, operation_timeout_in_ms=_TIMEOUT_MS
         )
+        config.graph_options.rewrite_options.disable_meta_optimizer = not self._grappler
         return tensorflow.compat.v1.Session(graph=self.graph, config=config)
 
     @property
@@ -167,6 +169,24 @@ class Recorder:
             inputs = [self._encoded(name, value) for name, value in feeds.items()]
             steps.append({"feeds": inputs, "fetches": outputs, "targets": targets, "setup": setup})
         return steps
+
+    def repeat(self, other: Recorder) -> tuple[list[dict[str, Any]], str]:
+        """Do the runs of another model in this one. Give their steps, and what ended them early.
+
+        Each model is loaded in its own way. The steps that load the other one are left empty.
+        """
+        steps: list[dict[str, Any]] = []
+        try:
+            for feeds, targets in self._setup:
+                self._session.run(targets, feeds)
+            for feeds, fetches, targets, setup in other._runs:
+                values = []
+                if not (setup and other._setup):
+                    values = self._session.run((fetches, targets), feeds)[0]
+                steps.append({"fetches": [*map(self._encoded, fetches, values)]})
+        except (tensorflow.errors.OpError, ValueError, TypeError) as error:
+            return steps, _gist(error)
+        return steps, ""
 
     def _encoded(self, name: str, value: Any) -> dict[str, Any]:
         """A tensor, with its content as a TensorProto's `tensor_content` has it."""

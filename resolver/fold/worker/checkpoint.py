@@ -1,0 +1,224 @@
+"""The state that a SavedModel restores, and a new checkpoint for what is left of it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.core.framework import graph_pb2
+from tensorflow.core.protobuf import saver_pb2
+
+from resolver.fold.worker.arrays import Value
+from resolver.fold.worker.body import Body, called, controls, every_node, op_def, producer
+from resolver.fold.worker.optimizer.draft import Draft, attr, become, wait_for
+from resolver.fold.worker.values import session_config
+from resolver.reference.worker.loading import Model
+
+_VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
+_TABLES = ("MutableHashTableV2", "MutableHashTableOfTensorsV2", "MutableDenseHashTableV2")
+_LEAST_STORED_BYTES = 1 << 20
+"""Fewer weights than this stay in the graph, which then needs no kernels to restore them."""
+_STRING = tf.string.as_datatype_enum
+
+
+class Unsupported(Exception):
+    """The model has state that cannot be carried over."""
+
+
+class State:
+    """What the resources that a draft uses hold, once the original model is restored."""
+
+    def __init__(self, model: Model, draft: Draft) -> None:
+        restore = producer(model.meta.saver_def.restore_op_name)
+        feeds = next((feeds for feeds, targets in model.setup if targets == [restore]), None)
+        loading = draft.ancestry([restore] if feeds else [])
+        used = _resources(draft, draft.ancestry(draft.roots))
+        restored = [draft.nodes[name] for name in sorted(loading)]
+        # Copies, since the nodes themselves may be pruned or frozen.
+        self._nodes = graph_pb2.GraphDef(
+            node=[node for node in restored if _is_resource(node) and _identity(node) in used]
+        ).node
+        for node in self._nodes:
+            if node.op not in (*_VARIABLES, *_TABLES):
+                raise Unsupported(f"its checkpoint holds the state of {node.name}, a {node.op}")
+        self._values = _read(model, loading, self._nodes, feeds) if self._nodes else {}
+
+    def variables(self, draft: Draft) -> dict[str, Value]:
+        """The values of the variables that nothing can reach but through their own nodes."""
+        used = _resources(draft, draft.ancestry(draft.roots))
+        return {
+            node.name: self._values[node.name][0]
+            for node in self._nodes
+            if node.op in _VARIABLES and used[_identity(node)] == 1
+        }
+
+    def write(self, draft: Draft, prefix: Path) -> Any:
+        """Save the state that is still used, and the large constants. Give the SaverDef, if any."""
+        used = _resources(draft, set(draft.nodes))
+        targets = []
+        for node in self._nodes:
+            if _identity(node) in used:
+                own = draft.nodes.get(node.name)
+                if own is None or own.op != node.op:
+                    own = _copy_of(node, draft)
+                targets.append((own, self._values[node.name]))
+        targets += _store_large_constants(draft)
+        if not targets:
+            return None
+        values = [value for _, values in targets for value in values]
+        # A checkpoint is read fastest in the order of its keys.
+        keys = [f"{position:06}" for position in range(len(values))]
+        _save(prefix, keys, values)
+        return _add_restore(draft, keys, targets)
+
+
+def _is_resource(node: Any) -> bool:
+    definition = op_def(node.op)
+    return definition is not None and any(each.name == "shared_name" for each in definition.attr)
+
+
+def _identity(node: Any) -> tuple[bytes, bytes]:
+    """Nodes that agree in this stand for one resource."""
+    return attr(node, "container").s, attr(node, "shared_name").s or node.name.encode()
+
+
+def _resources(draft: Draft, names: set[str]) -> Counter[tuple[bytes, bytes]]:
+    """How many nodes stand for each resource, among the named ones and in their functions."""
+    nodes = [draft.nodes[name] for name in names]
+    nodes += [node for each in called(nodes, draft.graph.library) for node in each.node_def]
+    return Counter(_identity(node) for node in nodes if _is_resource(node))
+
+
+def _copy_of(node: Any, draft: Draft) -> Any:
+    copy = draft.add(node.name, node.op)
+    for key in node.attr:
+        if not key.startswith("_"):
+            copy.attr[key].CopyFrom(node.attr[key])
+    copy.attr["shared_name"].s = _identity(node)[1]
+    return copy
+
+
+def _read(model: Model, loading: set[str], nodes: Any, feeds: Any) -> dict[str, list[Value]]:
+    """Have the model restore itself, and then ask each resource what it holds."""
+    source = model.graph
+    part = graph_pb2.GraphDef(versions=source.versions)
+    part.node.extend(node for node in source.node if node.name in loading)
+    part.library.function.extend(called(part.node, source.library))
+    for node in every_node(part):
+        node.device = ""
+        node.attr.pop("_class", None)
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(part, name="")
+        tensors = {node.name: _contents(node, graph) for node in nodes}
+    present = Body(part).nodes
+    with tf.compat.v1.Session(graph=graph, config=_patient_config()) as session:
+        given = {name: value for name, value in feeds.items() if producer(name) in present}
+        session.run(model.meta.saver_def.restore_op_name, given)
+        arrays = session.run(tensors)
+    return {
+        name: [Value.of(arrays[name][i], each.dtype.base_dtype) for i, each in enumerate(outputs)]
+        for name, outputs in tensors.items()
+    }
+
+
+def _contents(node: Any, graph: Any) -> list[Any]:
+    handle = graph.get_tensor_by_name(f"{node.name}:0")
+    if node.op in _TABLES:
+        keys, values = node.attr["key_dtype"].type, node.attr["value_dtype"].type
+        return list(tf.raw_ops.LookupTableExportV2(table_handle=handle, Tkeys=keys, Tvalues=values))
+    dtype = tf.as_dtype(node.attr["dtype"].type)
+    if dtype == tf.variant:
+        raise Unsupported(f"its variable {node.name} holds a variant")
+    if node.op == "VarHandleOp":
+        return [tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype)]
+    return [handle]
+
+
+def _patient_config() -> Any:
+    config = session_config()
+    config.operation_timeout_in_ms = 0
+    return config
+
+
+def _store_large_constants(draft: Draft) -> list[tuple[Any, list[Value]]]:
+    """Make variables of them: a session copies a constant several times, and a variable never."""
+    constants = [
+        (node, draft.value(node.name))
+        for node in draft.messages
+        if node.op == "Const" and node.name not in draft.fed
+    ]
+    large = [
+        (node, value)
+        for node, value in constants
+        if value and value.is_large and draft.size(node.name) >= value.array.nbytes
+    ]
+    if sum(value.array.nbytes for _, value in large) < _LEAST_STORED_BYTES:
+        return []
+    taken = {name for _, name in _resources(draft, set(draft.nodes))}
+    targets = []
+    for node, value in large:
+        dtype = value.dtype.as_datatype_enum
+        handle = draft.add(f"{node.name}/stored", "VarHandleOp", dtype=dtype)
+        handle.attr["shape"].shape.CopyFrom(tf.TensorShape(value.array.shape).as_proto())
+        shared_name = handle.name.encode()
+        while shared_name in taken:
+            shared_name += b"_"
+        taken.add(shared_name)
+        handle.attr["shared_name"].s = shared_name
+        source = handle
+        if controls(node):
+            # The constant may be in a loop, which the handle that restores it is not.
+            source = _copy_of(handle, draft)
+            wait_for(source, controls(node))
+        become(node, "ReadVariableOp", [source.name], dtype=dtype)
+        targets.append((handle, [value]))
+    return targets
+
+
+def _save(prefix: Path, keys: list[str], values: list[Value]) -> None:
+    prefix.parent.mkdir(parents=True)
+    with tf.Graph().as_default() as graph:
+        inputs = [tf.compat.v1.placeholder(value.dtype) for value in values]
+        save = tf.raw_ops.SaveV2(
+            prefix=bytes(prefix),
+            tensor_names=keys,
+            shape_and_slices=[""] * len(keys),
+            tensors=inputs,
+        )
+    with tf.compat.v1.Session(graph=graph, config=_patient_config()) as session:
+        session.run(save, {inputs[i].name: value.array for i, value in enumerate(values)})
+
+
+def _add_restore(draft: Draft, keys: list[str], targets: list[tuple[Any, list[Value]]]) -> Any:
+    def texts(name: str, content: Any) -> str:
+        node = draft.add(f"restore/{name}", "Const")
+        draft.store(node, Value.of(content, tf.string))
+        return str(node.name)
+
+    names = texts("keys", [key.encode() for key in keys])
+    path, slices = texts("path", b"model"), texts("slices", [b""] * len(keys))
+    read = draft.add("restore/RestoreV2", "RestoreV2", [path, names, slices])
+    done = draft.add("restore/restore_all", "NoOp")
+    types = read.attr["dtypes"].list.type
+    for target, values in targets:
+        inputs = [target.name, *(f"{read.name}:{len(types) + i}" for i in range(len(values)))]
+        types.extend(value.dtype.as_datatype_enum for value in values)
+        name = f"restore/{target.name}"
+        if target.op in _TABLES:
+            step = draft.add(name, "LookupTableImportV2", inputs, Tin=types[-2], Tout=types[-1])
+        elif target.op == "VarHandleOp":
+            step = draft.add(name, "AssignVariableOp", inputs, dtype=types[-1])
+        else:
+            step = draft.add(name, "Assign", inputs, T=types[-1])
+            step.attr["validate_shape"].b = False
+        done.input.append("^" + step.name)
+    # Python's loader wants the name of a tensor that saves. Running this one is an error.
+    no_save = draft.add("restore/an_optimized_model_cannot_be_saved", "Placeholder", dtype=_STRING)
+    return saver_pb2.SaverDef(
+        filename_tensor_name=f"{path}:0",
+        save_tensor_name=f"{no_save.name}:0",
+        restore_op_name=done.name,
+        version=saver_pb2.SaverDef.V2,
+    )

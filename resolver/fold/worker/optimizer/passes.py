@@ -1,0 +1,87 @@
+"""The order of the passes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from resolver.fold.worker.arrays import Value
+from resolver.fold.worker.body import called, drop_uncalled, every_node
+from resolver.fold.worker.optimizer.arithmetic import simplify
+from resolver.fold.worker.optimizer.draft import Draft
+from resolver.fold.worker.optimizer.freezing import freeze
+from resolver.fold.worker.optimizer.functions import can_open, close_function, open_function
+from resolver.fold.worker.optimizer.fusing import fuse
+from resolver.fold.worker.optimizer.inlining import inline_calls
+from resolver.fold.worker.optimizer.layers import fold_into_weights
+from resolver.fold.worker.optimizer.shapes import Shapes, fold_shapes
+from resolver.fold.worker.optimizer.tidying import merge_repeats, tidy
+from resolver.fold.worker.rewrite import Outcome, fold_body
+
+_MOST_ROUNDS = 8
+
+
+def optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> Outcome:
+    """Optimize a graph's top level, and the functions that it still calls after that."""
+    graph, library = draft.graph, draft.graph.library
+    _forget_placement(graph)
+    # Tools that edit a graph's inputs leave these as they were. A function's come from its tracing.
+    _forget_shapes(graph.node)
+    total = _optimize(draft, variables, max_growth)
+    # Gradients are made from a function's body when it runs, and fused ops have none.
+    needed = [node for function in called(graph.node, library) for node in function.node_def]
+    if all(node.op != "SymbolicGradient" for node in [*graph.node, *needed]):
+        del library.gradient[:]
+        drop_uncalled(graph)
+        for function in library.function:
+            if can_open(function, library):
+                opened = open_function(graph, function)
+                outcome = _optimize(opened.draft, {}, max_growth - total.growth)
+                total.add(outcome, f"{function.signature.name}/")
+                close_function(opened, function)
+    drop_uncalled(graph)
+    _forget_shapes(every_node(graph))
+    return total
+
+
+def _optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> Outcome:
+    total = Outcome()
+    draft.prune()
+    inline_calls(draft)
+    # A known shape can settle a branch, whose body can read variables and ask for more shapes.
+    for _ in range(_MOST_ROUNDS):
+        tidy(draft)
+        freeze(draft, variables)
+        tidy(draft)
+        total.left.clear()
+        total.add(fold_body(draft, draft.roots, draft.fed, max_growth - total.growth))
+        shapes = Shapes(draft)
+        if not (fold_shapes(draft, shapes) | inline_calls(draft)):
+            break
+    simplify(draft, shapes)
+    tidy(draft)
+    with np.errstate(all="ignore"):
+        fold_into_weights(draft)
+    tidy(draft)
+    fuse(draft, Shapes(draft))
+    merge_repeats(draft)
+    total.left = {name: why for name, why in total.left.items() if name in draft.nodes}
+    return total
+
+
+def _forget_placement(graph: Any) -> None:
+    """Everything will run on one CPU, so no function needs its twin for another device."""
+    for node in every_node(graph):
+        node.device = ""
+        node.attr.pop("_class", None)
+        node.ClearField("experimental_debug_info")
+    for function in graph.library.function:
+        function.attr.pop("api_implements", None)
+        function.attr.pop("api_preferred_device", None)
+
+
+def _forget_shapes(nodes: Any) -> None:
+    for node in nodes:
+        node.attr.pop("_output_shapes", None)

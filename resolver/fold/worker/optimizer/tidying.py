@@ -1,0 +1,121 @@
+"""Removing the nodes and edges that change nothing: identities, idle waits and repeats."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from resolver.fold.worker.body import Tensor, controls, op_def, producer
+from resolver.fold.worker.optimizer.draft import Draft, data_inputs, reference_to, wait_for
+from resolver.fold.worker.purity import has_effect, is_foldable, steers
+
+_IDENTITIES = ("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot")
+_MOST_INHERITED_EDGES = 8
+
+
+def tidy(draft: Draft) -> None:
+    draft.prune()
+    _drop_idle_waits(draft)
+    _bypass(draft)
+    draft.prune()
+
+
+def _drop_idle_waits(draft: Draft) -> None:
+    """It is idle to wait for a node if neither it nor any node before it has an effect."""
+    idle: set[str] = set()
+    for node in draft.ordered():
+        node.input[:] = [x for x in node.input if not (x.startswith("^") and x[1:] in idle)]
+        if all(producer(x) in idle for x in node.input) and not has_effect(
+            node, draft.graph.library
+        ):
+            idle.add(node.name)
+
+
+def _bypass(draft: Draft) -> None:
+    """Let each node read and wait for what is behind its identities. It inherits their waits."""
+    for node in draft.ordered():
+        inputs, waits = [], []
+        for reference in node.input:
+            source = draft.nodes[producer(reference)]
+            if not _is_transparent(draft, source):
+                (waits if reference.startswith("^") else inputs).append(reference)
+                continue
+            waits += controls(source)
+            behind = data_inputs(source)
+            if reference.startswith("^"):
+                if draft.has_frames and behind:
+                    waits.append(reference)
+                else:
+                    waits += ["^" + producer(each) for each in behind]
+            elif source.op == "Const":
+                inputs.append(reference)
+            else:
+                inputs.append(behind[draft.tensor(reference).position])
+        read = set() if draft.has_frames else set(map(producer, inputs)) - draft.fed
+        node.input[:] = inputs
+        wait_for(node, (edge for edge in waits if edge[1:] not in read))
+    for node in draft.messages:
+        if node.op == "Const" and node.name not in draft.roots and _is_transparent(draft, node):
+            del node.input[:]
+
+
+def _is_transparent(draft: Draft, node: Any) -> bool:
+    if node.op not in (*_IDENTITIES, "NoOp", "Const") or node.name in draft.fed:
+        return False
+    if len(controls(node)) > (0 if draft.has_frames else _MOST_INHERITED_EDGES):
+        return False
+    # With frames, all the outputs of an `IdentityN` are dead if one of its inputs is.
+    if draft.has_frames and node.op == "IdentityN":
+        return False
+    return all(_is_settled(draft, producer(reference)) for reference in data_inputs(node))
+
+
+def _is_settled(draft: Draft, name: str) -> bool:
+    """Whether a node's outputs are values. An identity of a reference reads it at a set time."""
+    node = draft.nodes[name]
+    if name in draft.fed and not node.op.startswith("Placeholder"):
+        return False  # A control edge to it would make it run.
+    definition = op_def(node.op)
+    return definition is not None and not any(each.is_ref for each in definition.output_arg)
+
+
+def merge_repeats(draft: Draft) -> None:
+    """Compute once what several nodes compute alike. Signatures then share their weights."""
+    first: dict[tuple[object, ...], str] = {}
+    merged: dict[str, str] = {}
+
+    def kept(reference: str) -> str:
+        if reference.startswith("^"):
+            return "^" + merged.get(reference[1:], reference[1:])
+        name, position = draft.tensor(reference)
+        return reference_to(Tensor(merged.get(name, name), position))
+
+    for node in draft.ordered():
+        node.input[:] = [kept(reference) for reference in node.input]
+        if _can_merge(draft, node):
+            key = (node.op, *node.input, _settings(draft, node))
+            merged[node.name] = first.setdefault(key, node.name)
+    draft.prune()
+
+
+def _can_merge(draft: Draft, node: Any) -> bool:
+    # A list that two nodes share is copied when one of them adds to it.
+    if node.name in draft.roots or "TensorList" in node.op or steers(node):
+        return False
+    return node.op == "Const" or (
+        is_foldable(node, draft.graph.library)
+        and all(_is_settled(draft, name) for name, _ in draft.reads(node))
+    )
+
+
+def _settings(draft: Draft, node: Any) -> bytes:
+    digest = hashlib.sha256()
+    for key in sorted(node.attr):
+        if not key.startswith("_") or key == "_kernel":
+            content = node.attr[key].SerializeToString(deterministic=True)
+            digest.update(f"{key} {len(content)} ".encode() + content)
+    if draft.is_held(node):
+        digest.update(np.ascontiguousarray(draft.constant(node.name)).view(np.uint8).data)
+    return digest.digest()
