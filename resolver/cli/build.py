@@ -18,6 +18,12 @@ def command(
     arguments: building.Arguments,
     out: Annotated[Path, building.option("--out", "DIR", "Put the library and its headers here.")],
     eager: Annotated[bool, typer.Option("--eager", help="Add the TFE_* functions.")] = False,
+    optimize: Annotated[
+        bool,
+        typer.Option(
+            "--optimize", help="Build for faster copies of the models, put in DIR/models."
+        ),
+    ] = False,
     platform: building.PlatformOption = None,
     march: building.March = "",
     cc: building.Cc = None,
@@ -66,9 +72,12 @@ def command(
         runner=runner,
         shared_libstdcxx=shared_libstdcxx,
         eager=eager,
+        optimize=optimize,
     )
     plan = loading.load_plan(models, str(source or TENSORFLOW_VERSION), usage=usage)
     with building.interruptible(), building.listening() as listener:
         result = build(plan, chosen, listener)
     building.show_result(result)
     show(one_line(f"Its headers, pkg-config file, manifest and licences are in {out}."))
+    for path in result.optimized:
+        show(one_line(f"Ship {path} with it: the original model needs other kernels."))

@@ -1,7 +1,8 @@
 """Build a library with Bazel, and prove that the models run in it.
 
 `pipeline` tells the story for the user's own client, and `standalone` for libtensorflow. Both
-settle their `tools` and the `core_plan`, and leave the rest to `proving`. Below them:
+settle their `tools` and the `core_plan`, and leave the rest to `proving`. The latter may first swap
+the models for those of `optimizing`. Below them:
 
 products/   what is linked: a client, or the C API
 runtimes/   where the core comes from, and the two builders: `workspace` and `generated`

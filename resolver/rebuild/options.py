@@ -41,6 +41,7 @@ class Options:
     runner: str | None = None
     shared_libstdcxx: bool = False
     eager: bool = False
+    optimize: bool = False
 
     @property
     def names_a_platform(self) -> bool:

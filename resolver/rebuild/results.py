@@ -70,3 +70,5 @@ class Rebuilt:
     """The source that it was compiled from."""
     batches: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The objects in which several files of that tree were compiled together, by name."""
+    optimized: tuple[Path, ...] = ()
+    """With `Options.optimize`, the models that the library is for, in place of the given ones."""

@@ -3,16 +3,19 @@
 import os
 import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from resolver.bazel.invocation import Progress
 from resolver.buildfile import Patch
 from resolver.errors import InputError
+from resolver.model import ModelInfo
+from resolver.model.location import SAVED_MODEL_NAMES, files_of
 from resolver.plan import Plan
 from resolver.rebuild import core_plan
 from resolver.rebuild.delivery import Link, deliver, require_writable, withdraw
+from resolver.rebuild.optimizing import optimize
 from resolver.rebuild.options import Listener, Options
 from resolver.rebuild.products.c_api import declarations, manifest
 from resolver.rebuild.products.c_api.library import FRAMEWORK, LIBRARY, CLibrary
@@ -22,6 +25,7 @@ from resolver.rebuild.runtimes.builder import Built, Job
 from resolver.rebuild.runtimes.generated import GeneratedWorkspace, invoker_for
 from resolver.rebuild.runtimes.static import core, static_runtime
 from resolver.rebuild.tools import Tools, ToolSearch, own_python, target_platform
+from resolver.system.files import require_not_input
 from resolver.tensorflow_tree.sources import Sources
 from resolver.text.rendering import render
 
@@ -52,12 +56,20 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
     tree = _own_tree(plan, options)
     plan = core_plan.for_core(plan, tree, listener)
     core_plan.require_no_gaps(plan.gaps)
-    for model in plan.needs.models:
+    originals = plan.needs.models
+    for model in () if options.optimize else originals:
         if step := _NOT_READ.get(model.format):
             listener.on_note(f"{model.path}: the C API cannot read this format. {step} to load it.")
 
     search = ToolSearch("static", tree, own_python(options, listener), options)
     tools = search.tools(listener.supplier(options))
+    plan, optimized = (
+        optimize(plan, tools.python, options, listener) if options.optimize else (plan, [])
+    )
+    core_plan.require_no_gaps(plan.gaps)
+    models = dict(file for each in optimized for file in each.files())
+    for path in filter(None, [options.report, *(folder / name for name in models)]):
+        require_not_input(path, files_of(model.path for model in originals))
     runtime = static_runtime(tools.tree, plan, tools.linked.include, tools.compiler, tools.supplier)
     product = CLibrary(tools.tree, tools.compiler, options.eager, advice)
     job = Job(plan, tools.tree, tools.bazel, options, listener.on_progress)
@@ -74,14 +86,25 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
         built = replace(proof.build(rank=None), is_c_api=True)
         result = proof.result(built, references, Path(scratch), Patch((), ""))
         result = within_budget(replace(result, size_before=size_before), options)
-        files = dict(_files(built, tools, result.core))
+        files = {**dict(_files(built, tools, result.core)), **models}
         files[manifest.NAME] = manifest.manifest(
-            result, builder.provisions, tools.compiler, options, files
+            result, builder.provisions, tools.compiler, options, files, optimized
         )
         stale = set(manifest.listed_files(folder)) - set(files)
         deliver(folder, files)
-        withdraw(folder, stale)
-    return replace(result, library=earlier)
+        withdraw(folder, _without_inputs(stale, folder, originals))
+    shipped = {str(each.path): folder / each.place for each in optimized}
+    verified = (replace(v, model=str(shipped.get(v.model, v.model))) for v in result.verified)
+    return replace(
+        result, library=earlier, verified=tuple(verified), optimized=tuple(shipped.values())
+    )
+
+
+def _without_inputs(names: Iterable[str], folder: Path, models: Iterable[ModelInfo]) -> list[str]:
+    """A model that an earlier build delivered may be this one's input, and must then stay."""
+    paths = [Path(model.path).resolve() for model in models]
+    homes = [path.parent if path.name in SAVED_MODEL_NAMES else path for path in paths]
+    return [name for name in names if not any(map((folder / name).resolve().is_relative_to, homes))]
 
 
 def _own_tree(plan: Plan, options: Options) -> Path | None:
@@ -96,6 +119,7 @@ def _command(options: Options) -> str:
     flags = ["--platform", options.platform] if options.platform else []
     flags += ["--march", options.march] if options.march else []
     flags += ["--eager"] * options.eager + ["--shared-libstdc++"] * options.shared_libstdcxx
+    flags += ["--optimize"] * options.optimize
     return " ".join(["resolver build MODEL...", *map(shlex.quote, flags), "--out DIR"])
 
 

@@ -116,8 +116,7 @@ def test_a_result_that_differs_is_not_written(tmp_path, monkeypatch):
     assert (tmp_path / "out.pb").read_text() == "earlier"
 
 
-@pytest.mark.parametrize("name", ["tf214/SimpleWhileLoop", "tf214/softplus_flex.tflite"])
-def test_other_formats_are_refused(shared, tmp_path, name):
-    result = run("fold", shared / "models" / name, "-o", tmp_path / "out.pb")
+def test_other_formats_are_refused(shared, tmp_path):
+    result = run("fold", shared / "models/tf214/softplus_flex.tflite", "-o", tmp_path / "out.pb")
     assert result.returncode == 2
     assert "only a GraphDef" in result.stderr

@@ -36,7 +36,8 @@ def _drop_idle_waits(draft: Draft) -> None:
 def _bypass(draft: Draft) -> None:
     """Let each node read and wait for what is behind its identities. It inherits their waits."""
     for node in draft.ordered():
-        inputs, waits = [], []
+        inputs: list[str] = []
+        waits: list[str] = []
         for reference in node.input:
             source = draft.nodes[producer(reference)]
             if not _is_transparent(draft, source):

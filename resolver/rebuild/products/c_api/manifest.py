@@ -3,13 +3,14 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from resolver import dtypes
 from resolver.model import ModelInfo
 from resolver.model.location import files_of
 from resolver.plan import Provision
+from resolver.rebuild.optimizing import Optimized
 from resolver.rebuild.options import Options
 from resolver.rebuild.results import Rebuilt
 from resolver.toolchain import elf, portability
@@ -26,6 +27,7 @@ def manifest(
     compiler: Compiler,
     options: Options,
     files: Iterable[str],
+    optimized: Sequence[Optimized] = (),
 ) -> str:
     with elf.opened(result.library) as library:
         needed = library.needed
@@ -46,6 +48,7 @@ def manifest(
         },
         "flags": {
             "eager": options.eager,
+            "optimize": options.optimize,
             "select": options.select.value,
             "shared_libstdc++": options.shared_libstdcxx,
             "bazel": [
@@ -53,6 +56,14 @@ def manifest(
             ],
         },
         "models": [_model(model) for model in result.plan.needs.models],
+        "optimized": [
+            {
+                "path": each.place,
+                "from": _model(each.original),
+                "difference": float(f"{each.difference:.1e}"),
+            }
+            for each in optimized
+        ],
         "ops": _ops(provisions),
         "verification": {
             "verified": options.verify,
