@@ -4,9 +4,13 @@
 
 #include <functional>
 
-#include "machine.h"
+#include "workers.h"
 
 namespace resolver_vector {
+
+struct Machine : Workers {
+  const Loops& loops;
+};
 
 // What is done to each result, while it is in a register.
 struct Ending {

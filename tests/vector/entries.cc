@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "products.h"
+#include "transposing.h"
 
 using namespace resolver_vector;
 
@@ -10,7 +11,7 @@ extern const Loops RESOLVER_LOOPS;
 }
 
 static Machine With(int threads) {
-  return {RESOLVER_LOOPS, threads, [](std::function<void()> work) { std::thread(work).detach(); }};
+  return {{threads, [](std::function<void()> work) { std::thread(work).detach(); }}, RESOLVER_LOOPS};
 }
 
 static const Range kRelu6 = {0, 6};
@@ -32,4 +33,13 @@ extern "C" void convolve(int threads, const Convolution* shape, const float* a, 
 extern "C" void depthwise(int threads, const Convolution* shape, const float* a, const float* b,
                           float* c, const float*) {
   ConvolveDepthwise(With(threads), *shape, {a, b, c});
+}
+
+// `n` is the rank, the sizes and the order.
+extern "C" void transpose(int threads, const Index* n, const float* a, const float*, float* c,
+                          const float*) {
+  const Index *sizes = n + 1, *order = sizes + n[0];
+  const std::vector<int> narrow(order, order + n[0]);
+  Transpose(With(threads), TransposedDimensions({sizes, order}, narrow.data()), a, c,
+            [](float element) { return element; });
 }

@@ -30,7 +30,8 @@ threads = st.sampled_from([1, 2, 3, 8])
 def libraries(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vector")
     compiler = ["g++", "-std=c++17", "-O1", "-fPIC", f"-I{SOURCE}", "-DRESOLVER_LOOPS=tested"]
-    shared = [SOURCE / "machine.cc", SOURCE / "products.cc", Path(__file__).with_name("entries.cc")]
+    shared = [SOURCE / f"{name}.cc" for name in ("products", "walk", "workers")]
+    shared.append(Path(__file__).with_name("entries.cc"))
     subprocess.run([*compiler, "-c", *shared], cwd=folder, check=True)
     for each in SETS:
         files = [SOURCE / "loops.cc", *folder.glob("*.o"), "-o", f"{each.name}.so"]
@@ -109,3 +110,12 @@ def test_depthwise_convolutions(libraries, tf, count, y, x, inputs, multiplier):
     numbers = [2, *y[0], *x[0], inputs, inputs * multiplier, inputs]
     expected = everywhere[:, :: y[0][3], :: x[0][3]]
     check(libraries, "depthwise", count, numbers, images, weights, expected)
+
+
+@given(threads, st.lists(st.sampled_from([1, 1, 2, 3, 7, 17, 70]), max_size=6), st.randoms())
+def test_transposes(libraries, count, shape, random):
+    assume(np.prod(shape) < 3e6)
+    order = random.sample(range(len(shape)), len(shape))
+    a = seeded(*shape) if shape else np.ones((), np.float32)
+    numbers = [len(shape), *shape, *order]
+    check(libraries[:1], "transpose", count, numbers, a, None, a.transpose(order))

@@ -69,7 +69,8 @@ def kernels_package(
         units=rules,
         extras=sorted(extras),
         linkopts=linkopts,
-        precompiled={copts: f"precompiled-{digest(copts)[:6]}" for copts in every_copts},
+        precompiled={copts: f"precompiled-{digest(copts)[:6]}" for copts in every_copts}
+        | dict(runtime.precompiled),
         probe_copts=probe_copts,
         wrapped=_NEW_SESSION if prunes else (),
         base=sorted(map(label_of, basic)),

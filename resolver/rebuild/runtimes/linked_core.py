@@ -39,6 +39,8 @@ class Runtime:
     """Compiler options for kernels, op definitions and their helpers."""
     source_copts: Callable[[str], tuple[str, ...]] = lambda source: ()
     """More options for one file of the tree. Each distinct answer costs a precompiled header."""
+    precompiled: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+    """The labels of the precompiled headers that it has itself, by all their options."""
     sources: tuple[str, ...] = ()
     """Files of the tree that every library holds, though nothing refers to them."""
     provided: frozenset[str] = frozenset()

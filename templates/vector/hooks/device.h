@@ -1,6 +1,6 @@
 // Each header of this folder is forced into some of TensorFlow's kernels, ahead of their own code.
-// It specializes, for floats, the template by which they call Eigen. Their checks of arguments and
-// their other dtypes stay as they are.
+// It specializes the template by which they call Eigen, for floats unless it says otherwise. Their
+// checks of arguments stay as they are.
 #ifndef RESOLVER_VECTOR_HOOKS_DEVICE_H_
 #define RESOLVER_VECTOR_HOOKS_DEVICE_H_
 
@@ -9,9 +9,13 @@
 
 namespace resolver_vector {
 
-inline Machine MachineOf(const Eigen::ThreadPoolDevice& device) {
-  return {BestLoops(), device.numThreads(),
+inline Workers WorkersOf(const Eigen::ThreadPoolDevice& device) {
+  return {device.numThreads(),
           [&device](std::function<void()> work) { device.getPool()->Schedule(std::move(work)); }};
+}
+
+inline Machine MachineOf(const Eigen::ThreadPoolDevice& device) {
+  return {WorkersOf(device), BestLoops()};
 }
 
 inline Operands OperandsOf(const tensorflow::Tensor& a, const tensorflow::Tensor& b,

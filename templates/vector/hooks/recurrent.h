@@ -27,4 +27,22 @@ struct TensorBlasGemm<Eigen::ThreadPoolDevice, float, false> {
   }
 };
 
+// These kernels are compiled for halves whatever the models use, so those go by way of floats.
+template <>
+struct TensorBlasGemm<Eigen::ThreadPoolDevice, Eigen::half, false> {
+  using Halves = TTypes<Eigen::half>;
+
+  static void compute(OpKernelContext* context, const Eigen::ThreadPoolDevice& device,
+                      bool transpose_a, bool transpose_b, float alpha, Halves::ConstMatrix a,
+                      Halves::ConstMatrix b, float beta, Halves::Matrix c) {
+    const std::vector<float> wide_a(a.data(), a.data() + a.size());
+    const std::vector<float> wide_b(b.data(), b.data() + b.size());
+    std::vector<float> wide_c(c.data(), c.data() + c.size());
+    TensorBlasGemm<Eigen::ThreadPoolDevice, float, false>::compute(
+        context, device, transpose_a, transpose_b, alpha, {wide_a.data(), a.dimensions()},
+        {wide_b.data(), b.dimensions()}, beta, {wide_c.data(), c.dimensions()});
+    for (size_t i = 0; i < wide_c.size(); ++i) c.data()[i] = Eigen::half(wide_c[i]);
+  }
+};
+
 }  // namespace tensorflow::functor

@@ -23,7 +23,6 @@ from resolver.text.rendering import render
 from resolver.toolchain.compilers import Compiler, system_compiler
 
 _TEMPLATES = (
-    "core.h",
     "exports.lds",
     "fft.cc",
     "generator.cc",
@@ -65,6 +64,7 @@ def static_runtime(
     generator = batches("generator", third_party.generator_sources(protobuf), _LIBRARY_BATCH)
     files: dict[str, str | Path] = {
         "tree": mirror,
+        "precompiled.h": render("rebuild/precompiled.h.j2"),
         **{name: render(f"static/{name}.j2", proto_text=layout.PROTO_TEXT) for name in _TEMPLATES},
         **{f"wheel/{name}": wheel_include / name for name in layout.FROM_THE_WHEEL},
         **{unit.batch.file: batch_text(unit.batch.sources, sources.text) for unit in units},
@@ -94,6 +94,7 @@ def static_runtime(
         include_dirs=(mirror,),
         copts=tuning.copts(compiler),
         source_copts=tuning.source_copts(plan, compiler),
+        precompiled={tuning.copts(compiler) + tuning.small(compiler): f"//{PACKAGE}:precompiled"},
         sources=_optional_sources(core, plan),
         provided=frozenset(compiled),
         grappler=False,

@@ -1,7 +1,7 @@
-"""resolver's own products and convolutions of floats, which take the place of Eigen's.
+"""resolver's own products, convolutions, broadcasts and transposes, in place of Eigen's.
 
-Eigen's are compiled for one instruction set, and are large and slow to compile. These choose their
-instruction set when they run. Their source is in `templates/vector`.
+Eigen's are compiled for one instruction set, and are large and slow to compile. Our products choose
+their instruction set when they run. The source is in `templates/vector`.
 """
 
 from collections.abc import Collection
@@ -25,6 +25,8 @@ _HOOKS = {
     "conv_ops_fused_impl.h": "fused_convolution.h",
     "depthwise_conv_op.cc": "depthwise.h",
     "rnn/blas_gemm.h": "recurrent.h",
+    "cwise_ops_common.h": "binary.h",
+    "transpose_functor_cpu.cc": "transpose.h",
 }
 
 

@@ -1,6 +1,6 @@
-// What a computation runs on, and how its tasks are shared between threads.
-#ifndef RESOLVER_VECTOR_MACHINE_H_
-#define RESOLVER_VECTOR_MACHINE_H_
+// How the tasks of a computation are shared between threads.
+#ifndef RESOLVER_VECTOR_WORKERS_H_
+#define RESOLVER_VECTOR_WORKERS_H_
 
 #include <functional>
 
@@ -8,8 +8,10 @@
 
 namespace resolver_vector {
 
-struct Machine {
-  const Loops& loops;
+// Reading and writing an element of a tensor takes as long as so many multiplications in a product.
+constexpr double kElementCost = 4;
+
+struct Workers {
   int threads;
   // Has another thread call a function, some time.
   std::function<void(std::function<void()>)> start;
@@ -23,4 +25,4 @@ struct Machine {
 
 }  // namespace resolver_vector
 
-#endif  // RESOLVER_VECTOR_MACHINE_H_
+#endif  // RESOLVER_VECTOR_WORKERS_H_

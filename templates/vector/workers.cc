@@ -1,4 +1,4 @@
-#include "machine.h"
+#include "workers.h"
 
 #include <algorithm>
 #include <atomic>
@@ -42,11 +42,11 @@ struct Tasks {
 
 }  // namespace
 
-int Machine::ThreadsFor(double multiplications) const {
+int Workers::ThreadsFor(double multiplications) const {
   return std::max<double>(1, std::min<double>(threads, multiplications / kMultiplicationsPerThread));
 }
 
-void Machine::Share(int threads, Index count, const std::function<void(Index)>& task) const {
+void Workers::Share(int threads, Index count, const std::function<void(Index)>& task) const {
   const Index others = std::min<Index>(threads, count) - 1;
   if (others < 1) {
     for (Index number = 0; number < count; ++number) task(number);

@@ -1,0 +1,53 @@
+// Changing the order of a tensor's dimensions.
+#ifndef RESOLVER_VECTOR_TRANSPOSING_H_
+#define RESOLVER_VECTOR_TRANSPOSING_H_
+
+#include <algorithm>
+#include <vector>
+
+#include "walk.h"
+
+namespace resolver_vector {
+
+// Dimension `i` of the result is dimension `order[i]` of the input, which has these `sizes`.
+inline std::vector<Dimension> TransposedDimensions(const std::vector<Index>& sizes,
+                                                   const int* order) {
+  const int rank = sizes.size();
+  std::vector<Index> steps(rank, 1);
+  for (int i = rank - 1; i > 0; --i) steps[i - 1] = steps[i] * sizes[i];
+  std::vector<Dimension> dimensions;
+  for (Index i = rank, step = 1; i--; step *= sizes[order[i]]) {
+    if (sizes[order[i]] != 1) {
+      dimensions.insert(dimensions.begin(), {sizes[order[i]], {step, steps[order[i]], 0}});
+    }
+  }
+  // A block's columns are neighbours in the result. Its rows had best be so in the input.
+  for (size_t i = 0; i + 2 < dimensions.size(); ++i) {
+    if (dimensions[i].step.a == 1) std::swap(dimensions[i], dimensions[i + 1]);
+  }
+  return dimensions;
+}
+
+// `change` is applied to each element.
+template <typename T, typename Change>
+void Transpose(const Workers& workers, std::vector<Dimension> dimensions, const T* input, T* result,
+               Change change) {
+  Walk(workers, dimensions.data(), dimensions.size(), 2 * kElementCost, [=](const Block& given) {
+    const Block block = given;
+    // Few enough columns are read side by side for the cache to hold them all.
+    const Index step = block.columns.step.a, width = step == 1 ? block.columns.size : 16;
+    for (Index first = 0; first < block.columns.size; first += width) {
+      const Index count = std::min(width, block.columns.size - first);
+      const T* from = input + block.start.a + first * step;
+      T* to = result + block.start.result + first;
+      for (Index row = 0; row < block.rows.size; ++row) {
+        for (Index i = 0; i < count; ++i) to[i] = change(from[i * step]);
+        from += block.rows.step.a, to += block.rows.step.result;
+      }
+    }
+  });
+}
+
+}  // namespace resolver_vector
+
+#endif  // RESOLVER_VECTOR_TRANSPOSING_H_

@@ -1,0 +1,83 @@
+"""The kernels whose loops resolver replaces, in a real library and with `build --optimize`.
+
+`build` compares every output with that of Python TensorFlow, which runs Eigen's loops.
+"""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from tests.support import run
+
+pytestmark = pytest.mark.slow
+
+# Pairs of shapes: equal, with a scalar, and broadcast in up to five groups of dimensions.
+PAIRS = [
+    ((300, 701), (300, 701)),
+    ((), (37,)),
+    ((37,), ()),
+    ((1, 1), (5,)),
+    ((400, 603), (603,)),
+    ((9, 1), (1, 13)),
+    ((5, 1, 11), (7, 1)),
+    ((2, 1, 3, 1, 9), (4, 1, 5, 1)),
+    ((0, 3), (3,)),
+]
+
+
+def outputs_of(tf, given):
+    for one, other in PAIRS:
+        yield given(one) - given(other)
+        yield given(one) < given(other)
+        yield given(one, np.int32) // (given(other, np.int32) * 2 + 1)
+    for dtype in (np.float32, np.uint8, np.complex64):
+        yield tf.transpose(given((3, 40, 1, 21), dtype), [3, 2, 0, 1], conjugate=True)
+    yield tf.matmul(given((2, 1, 9, 7)), given((3, 20, 9)), transpose_a=True, transpose_b=True)
+
+    def weights(*shape):
+        return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+    images = given((2, 11, 12, 4))
+    for activation in (tf.identity, tf.nn.relu6, tf.nn.elu, tf.nn.leaky_relu):
+        count = len(activation.__name__)
+        yield activation(tf.nn.bias_add(given((7, 30)) @ weights(30, count), weights(count)))
+        convolved = tf.nn.conv2d(images, weights(3, 2, 4, count), [2, 1], "SAME")
+        yield activation(tf.nn.bias_add(convolved, weights(count)))
+    yield tf.nn.conv2d(images, weights(2, 3, 4, 5), 1, "VALID", dilations=2)
+    yield tf.nn.conv2d(images, weights(3, 3, 2, 6), 1, [[0, 0], [2, 0], [1, 3], [0, 0]])
+    yield tf.nn.depthwise_conv2d(images, weights(3, 3, 4, 2), [1, 2, 2, 1], "SAME")
+
+
+def test_they_agree_with_eigens_and_the_optimized_model_is_delivered(static_bench, tf, tmp_path):
+    random, inputs = np.random.default_rng(0), {}
+
+    def given(shape, dtype=np.float32):
+        numbers = random.uniform(-9, 9, shape) + random.uniform(-9, 9, shape) * 1j
+        name = f"input_{len(inputs)}"
+        inputs[name] = np.asarray(numbers if dtype is np.complex64 else numbers.real).astype(dtype)
+        return tf.compat.v1.placeholder(dtype, shape, name)
+
+    with tf.Graph().as_default() as graph:
+        count = len([tf.identity(output) for output in outputs_of(tf, given)])
+    (model := tmp_path / "layers.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    np.savez(tmp_path / "inputs.npz", **inputs)
+
+    def build(model, *more):
+        options = ("--inputs", tmp_path / "inputs.npz", "--out", tmp_path / "dist")
+        return run("build", model, *options, *more, env=static_bench.environment)
+
+    result = build(model, "--optimize")
+    assert result.returncode == 0, result.stderr
+    assert re.search(f"dist/models/layers.pb: runs; {count} outputs", result.stdout)
+    assert "untrimmed" not in result.stderr
+    manifest = json.loads((tmp_path / "dist/manifest.json").read_text())
+    assert {"_FusedConv2D", "_FusedMatMul", "Conv2D", "Transpose"} <= set(manifest["ops"])
+    assert [each["path"] for each in manifest["optimized"]] == ["models/layers.pb"]
+
+    # A delivered model that is given as the input is neither replaced nor cleared away.
+    content = (delivered := tmp_path / "dist/models/layers.pb").read_bytes()
+    assert "would replace the input" in build(delivered, "--optimize").stderr
+    assert build(delivered).returncode == 0
+    assert delivered.read_bytes() == content
