@@ -1,9 +1,11 @@
 """Which function bodies run, and with which values for their placeholders."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from resolver.model.graph import Attr, BrokenReference, Call, Function, Graph, Node
+from resolver.model.queries import ask
 from resolver.model.wire import OverLimit
 
 # Why nodes never run.
@@ -18,12 +20,14 @@ UNREACHED_CALL = "unreached-call"
 MAX_INSTANCES = 200_000
 """The most function instantiations in one graph."""
 
+_functions_of = attrgetter("functions")
+
 
 class Body(NamedTuple):
     """The nodes of the graph or of one instantiated function."""
 
     function: str
-    nodes: list[Node]
+    nodes: Sequence[Node]
     dormant: str
 
 
@@ -35,9 +39,10 @@ def bodies(graph: Graph, device: str, idle: Collection[str] | None = None) -> It
     """
     walk = _Walk(graph, device)
     yield Body("", graph.nodes, "")
-    running = [node for node in graph.nodes if node.name not in idle] if idle else graph.nodes
     # A file that is only a library has no caller, so all of it counts.
-    roots = walk.calls_in(running) if graph.nodes else list(map(Call, graph.functions))
+    roots = (
+        walk.calls_in(graph.nodes, idle or ()) if graph.nodes else list(map(Call, graph.functions))
+    )
     yield from walk.run(roots, "")
     yield from walk.run(walk.passed_over, OTHER_DEVICE)
     if idle is not None:
@@ -68,7 +73,7 @@ def reachable_ops(graph: Graph, start: Node) -> set[str]:
         node = pending.pop()
         for name in {node.op, *(call.name for call in _calls(node.attrs))} - names:
             names.add(name)
-            pending += graph.functions[name].nodes if name in graph.functions else ()
+            pending += ask(graph.functions[name].nodes).kinds() if name in graph.functions else ()
     return names.difference(graph.functions)
 
 
@@ -83,14 +88,17 @@ class _Walk:
         for function in graph.functions.values():
             if interface := function.attrs.get("api_implements"):
                 self._interfaces.setdefault(interface, []).append(function)
-        self._placeholders = {
-            name: {key for node in function.nodes for key in _placeholders(node.attrs)}
-            for name, function in graph.functions.items()
-        }
+        self._placeholders: dict[str, set[str]] = {}
 
-    def calls_in(self, nodes: list[Node]) -> list[Call]:
-        functions, calls = self._graph.functions, []
-        for node in nodes if functions else ():
+    def calls_in(self, nodes: Sequence[Node], idle: Collection[str] = ()) -> list[Call]:
+        functions, calls, asked = self._graph.functions, [], ask(nodes)
+
+        def may_call(kind: Node) -> bool:
+            return kind.op in functions or any(map(_functions_of, kind.attrs))
+
+        for node in asked.at(asked.where(may_call)) if functions else ():
+            if node.name in idle:
+                continue
             if node.op in functions:
                 calls.append(Call(node.op, node.attrs))
             for call in _calls(node.attrs):
@@ -104,8 +112,9 @@ class _Walk:
         while pending:
             call = pending.pop()
             for function in [self._graph.functions[call.name]] if dormant else self._choose(call):
+                placeholders = self._placeholders_of(function)
                 values = {attr.name: attr for attr in (*function.defaults, *call.attrs)}
-                used = {k: values[k] for k in sorted(self._placeholders[function.name] & {*values})}
+                used = {k: values[k] for k in sorted(placeholders & {*values})}
                 instance = Call(function.name, tuple(used.values()))
                 if instance in self._seen:
                     continue
@@ -114,10 +123,18 @@ class _Walk:
                 if len(self._seen) > MAX_INSTANCES:
                     raise OverLimit(f"functions are instantiated over {MAX_INSTANCES:,} times")
                 nodes = function.nodes
-                if self._placeholders[function.name]:
+                if placeholders:
                     nodes = [node._replace(attrs=_bind(node.attrs, used)) for node in nodes]
                 yield Body(function.name, nodes, dormant)
                 pending += self.calls_in(nodes)[::-1]
+
+    def _placeholders_of(self, function: Function) -> set[str]:
+        if function.name not in self._placeholders:
+            # The reader gives like nodes one tuple of attributes.
+            distinct = {id(kind.attrs): kind.attrs for kind in ask(function.nodes).kinds()}
+            keys = {key for attrs in distinct.values() for key in _placeholders(attrs)}
+            self._placeholders[function.name] = keys
+        return self._placeholders[function.name]
 
     def _choose(self, call: Call) -> list[Function]:
         """What may run for a call. Grappler swaps in the implementation that suits the device."""

@@ -7,6 +7,7 @@ from resolver.model import calls
 from resolver.model.graph import BrokenReference, Graph, node_name
 from resolver.model.naming import NameCheck
 from resolver.model.needs import ModelInfo, Needs
+from resolver.model.queries import ask
 from resolver.model.reader import read_model
 from resolver.model.tally import Tally
 from resolver.model.wire import OverLimit
@@ -68,7 +69,7 @@ class _Collector:
         self._served_ops: set[str] = set()
 
     def add_model(self, path: str) -> None:
-        form, graphs = read_model(path)
+        form, graphs = read_model(path, bulk=True)
         self._notes += [f"{path}: {note}" for graph in graphs for note in graph.notes]
         chosen = choose_graphs(graphs, self._workload.tags)
         parts = [(graph, part_for(graph, self._workload)) for graph in chosen]
@@ -100,11 +101,10 @@ class _Collector:
         names = [DEFAULT_SIGNATURE] if DEFAULT_SIGNATURE in graph.signatures else graph.signatures
         idle = idle_nodes(graph, runs_of(graph, Workload(signatures=tuple(names))))
         return {
-            node.op
+            op
             for body in calls.bodies(graph, self._device, idle)
             if not body.dormant
-            for node in body.nodes
-            if body.function or node.name not in idle
+            for op in ask(body.nodes).ops_outside(() if body.function else idle)
         }
 
     def needs(self) -> Needs:
@@ -125,8 +125,9 @@ def _left_out(graphs: Sequence[Graph], chosen: Graph) -> str:
 
 def _check_outputs(path: str, graph: Graph, runs: Sequence[Run]) -> None:
     """A signature or a loader that names no node would make everything look unneeded."""
-    nodes = {node.name for node in graph.nodes} if runs else set()
-    for name in (name for run in runs for name in run.fetches if node_name(name) not in nodes):
+    fetches = [name for run in runs for name in run.fetches]
+    nodes = ask(graph.nodes).positions(map(node_name, fetches))
+    for name in (name for name in fetches if node_name(name) not in nodes):
         raise InputError(
             f"{path}: damaged: it asks for {name!r} to be run, which names no node",
             "Export the model again.",

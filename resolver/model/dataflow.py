@@ -9,6 +9,7 @@ from resolver.model.flow import CONSTANTS as CONSTANTS
 from resolver.model.flow import EITHER, IDENTITIES, UNKNOWN, Flow, Operation
 from resolver.model.graph import Graph, Node
 from resolver.model.linking import Junctions, link
+from resolver.model.solver import solve
 from resolver.model.tensors import zero_or_one
 
 Ops = frozenset[str]
@@ -40,9 +41,7 @@ def summarize(flow: Flow) -> dict[Operation, Inputs]:
             summaries[operation].fills.update(() if fill is None else (fill,))
         return _source(operation, operands)
 
-    for operation, source in set(
-        zip(flow.operations, flow.solve(transfer, _Source()), strict=True)
-    ):
+    for operation, source in solve(flow, transfer, _Source()).outcomes():
         summary = summaries[operation]
         summary.constant_through = merged(summary.constant_through, source.constant_through)
     return summaries
@@ -58,7 +57,7 @@ def trace(nodes: list[Node]) -> Iterator[tuple[Node, list[Node], Ops | None]]:
     flow = Flow()
     operations = [Operation(node.op, {}, {}) for node in nodes]
     link(Body("", nodes, UNCALLED), operations, Junctions(flow, Graph()))
-    sources = flow.solve(_source, _Source())
+    sources = solve(flow, _source, _Source())
     for step, node in enumerate(nodes, 1):
         origins = (origin for operand in flow.operands[step] for origin in flow.origins(operand))
         producers = [nodes[origin - 1] for origin in origins if origin <= len(nodes)]

@@ -1,9 +1,18 @@
 """Which nodes read one tensor twice, once Grappler has merged duplicates and regrouped terms."""
 
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, count
 
-from resolver.model.flow import CONSTANTS, EITHER, IDENTITIES, UNKNOWN_STEP, Flow, Operation
+from resolver.model.flow import (
+    CONSTANTS,
+    EITHER,
+    IDENTITIES,
+    LISTED,
+    NO_STEP,
+    UNKNOWN_STEP,
+    Flow,
+    Operation,
+)
 
 _SUMS = frozenset(("Add", "AddV2", "AddN"))
 _PRODUCTS = frozenset(("Mul", "MulNoNan"))
@@ -22,12 +31,17 @@ def mark_repeated_inputs(flow: Flow) -> set[Operation]:
     """Give such steps a copy of their operation that says so, and return the originals."""
     operations = flow.operations
     repeating: dict[int, Operation] = {}
-    for step, operands in enumerate(flow.operands):
-        if len(operands) > 1 and (hiding := _HIDES_OPERANDS.get(operations[step].op)):
-            left, right = operations[operands[0]], operations[operands[1]]
-            is_candidate = left is right or left.op in hiding or right.op in hiding
-            if (is_candidate or operands[2:]) and _repeats(flow, step):
-                repeating[step] = operations[step]
+    hidden_by = _HIDES_OPERANDS.get
+    for step, operation, first, second in zip(
+        count(), operations, flow.operands.firsts, flow.operands.seconds
+    ):
+        if second != NO_STEP and (hiding := hidden_by(operation.op)):
+            if second != LISTED:
+                left, right = operations[first], operations[second]
+                if left is not right and left.op not in hiding and right.op not in hiding:
+                    continue
+            if _repeats(flow, step):
+                repeating[step] = operation
     found = set(repeating.values())
     marked = {operation: replace(operation, repeats_input=True) for operation in found}
     for step, operation in repeating.items():

@@ -1,19 +1,20 @@
-"""How tensors flow through some models, across function calls, and a solver over that flow."""
+"""How tensors flow through some models, across function calls."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from resolver.dtypes import Types, Value
 from resolver.model.graph import Literal, NodeRef
-
-State = TypeVar("State", bound=Hashable)
 
 IDENTITIES = frozenset(("Identity", "StopGradient", "PreventGradient", "Snapshot"))
 """Ops that hand their input on unchanged."""
 CONSTANTS = frozenset(("Const", "HostConst"))
 _MOST_ORIGINS = 32
-_UNSEEN = -1
+NO_STEP = -1
+"""Stands for the first or the second operand of a step that has fewer."""
+LISTED = -2
+"""Stands for both, where the operands are kept as a list."""
 
 
 @dataclass(eq=False, repr=False)
@@ -43,17 +44,59 @@ EITHER = Operation("", {}, {})
 """Gives any one of its operands, as a function's argument is that of any one of its callers."""
 
 
+class Operands:
+    """The steps that each step reads. Most read two at most, and then take no object each."""
+
+    def __init__(self) -> None:
+        self.firsts, self.seconds = array("i"), array("i")
+        self.listed: dict[int, Sequence[int]] = {}
+
+    def __getitem__(self, step: int) -> Sequence[int]:
+        first, second = self.firsts[step], self.seconds[step]
+        if second >= 0:
+            return first, second
+        if second == LISTED:
+            return self.listed[step]
+        return () if first == NO_STEP else (first,)
+
+    def __setitem__(self, step: int, operands: Sequence[int]) -> None:
+        """Give its operands to a step that has none."""
+        if len(operands) > 2:
+            self.firsts[step] = self.seconds[step] = LISTED
+            self.listed[step] = operands
+        elif operands:
+            self.firsts[step] = operands[0]
+            self.seconds[step] = operands[1] if len(operands) == 2 else NO_STEP
+
+    def add_empty(self, count: int) -> None:
+        empty = array("i", [NO_STEP]) * count
+        self.firsts += empty
+        self.seconds += empty
+
+    def extend(self, step: int, more: Sequence[int]) -> None:
+        if isinstance(listed := self.listed.get(step), list):
+            listed += more
+        else:
+            self[step] = [*self[step], *more]
+
+
 class Flow:
     """A list of steps. Each is an operation, and the numbers of the steps that it reads."""
 
     def __init__(self) -> None:
         self.operations: list[Operation] = [UNKNOWN]
-        self.operands: list[Sequence[int]] = [()]
+        self.operands = Operands()
+        self.operands.add_empty(1)
+        self.revisits: tuple[list[int], list[int]] | None = None
+        """Kept by `solver`, which needs a whole flow, for its next call."""
 
     def add(self, operation: Operation, operands: Sequence[int]) -> int:
+        step = len(self.operations)
         self.operations.append(operation)
-        self.operands.append(operands)
-        return len(self.operations) - 1
+        self.operands.firsts.append(NO_STEP)
+        self.operands.seconds.append(NO_STEP)
+        self.operands[step] = operands
+        return step
 
     def origins(self, start: int) -> Iterator[int]:
         """A step, or the nearby ones whose tensor it may hand on."""
@@ -66,64 +109,3 @@ class Flow:
                     pending += self.operands[step]
                 if operation.op not in IDENTITIES:
                     yield step
-
-    def solve(
-        self, transfer: Callable[[Operation, Sequence[State]], State], nothing: State
-    ) -> list[State]:
-        """The state of each step, at the fixed point of `transfer`.
-
-        `transfer` gives a step's state from those of its operands, of which one that is not yet
-        known is `nothing`. It must never take back what it said, and it is called only once for
-        equal arguments: a graph of many nodes has few such cases.
-        """
-        states = [nothing]
-        state_numbers = {nothing: 0}
-        results: dict[tuple[object, ...], int] = {}
-        current = [_UNSEEN] * len(self.operations)
-        number_of = current.__getitem__
-
-        def evaluate(step: int) -> int:
-            numbers = [max(current[operand], 0) for operand in self.operands[step]]
-            key = (self.operations[step], *numbers)
-            if key not in results:
-                state = transfer(self.operations[step], [states[number] for number in numbers])
-                results[key] = state_numbers.setdefault(state, len(states))
-                if results[key] == len(states):
-                    states.append(state)
-            return results[key]
-
-        # Files mostly list a node after its inputs, so one sweep settles every step.
-        is_settled = True
-        for step, (operation, operands) in enumerate(
-            zip(self.operations, self.operands, strict=True)
-        ):
-            key = (operation, *map(number_of, operands))
-            if (number := results.get(key)) is None:
-                number = evaluate(step)
-                is_settled = is_settled and _UNSEEN not in key
-            current[step] = number
-        # Otherwise one more does, in a better order, and a few more for what goes round a loop.
-        order = [] if is_settled else self._inputs_first()
-        while not is_settled:
-            before = current.copy()
-            for step in order:
-                current[step] = evaluate(step)
-            is_settled = current == before
-        return list(map(states.__getitem__, current))
-
-    def _inputs_first(self) -> list[int]:
-        """The steps, each after its operands, as far as cycles allow."""
-        order: list[int] = []
-        seen: set[int] = set()
-        pending = [(step, False) for step in reversed(range(len(self.operands)))]
-        while pending:
-            step, is_ready = pending.pop()
-            if is_ready:
-                order.append(step)
-            elif step not in seen:
-                seen.add(step)
-                pending.append((step, True))
-                pending += [
-                    (operand, False) for operand in self.operands[step] if operand not in seen
-                ]
-        return order

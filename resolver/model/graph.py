@@ -1,5 +1,6 @@
 """A graph without its weights: the form that every reader gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ class Node(NamedTuple):
 @dataclass
 class Function:
     name: str = ""
-    nodes: list[Node] = field(default_factory=list)
+    nodes: Sequence[Node] = field(default_factory=list)
     attrs: dict[str, Value] = field(default_factory=dict)
     defaults: list[Attr] = field(default_factory=list)
     """The default values of the signature's own attributes."""
@@ -72,7 +73,7 @@ class Signature(NamedTuple):
 
 @dataclass
 class Graph:
-    nodes: list[Node] = field(default_factory=list)
+    nodes: Sequence[Node] = field(default_factory=list)
     functions: dict[str, Function] = field(default_factory=dict)
     gradients: dict[str, str] = field(default_factory=dict)
     producer: int = 0
@@ -108,3 +109,9 @@ class BrokenReference(Exception):
 def node_name(reference: str) -> str:
     """The node that an input such as `^a`, `a:1` or `a:output:0` names."""
     return reference.removeprefix("^").partition(":")[0]
+
+
+def tensor_name(reference: str) -> str:
+    """The same as `a:0` or `a:1`, with its port."""
+    node, _, port = reference.removeprefix("^").partition(":")
+    return f"{node}:{port or 0}"

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Hashable, Sequence
 from functools import cache
-from itertools import count
-from operator import attrgetter
 
 from resolver.model.calls import Body
-from resolver.model.flow import EITHER, UNKNOWN_STEP, Flow, Operation
+from resolver.model.flow import EITHER, NO_STEP, UNKNOWN_STEP, Flow, Operation
 from resolver.model.graph import BrokenReference, Graph, Node, node_name
+from resolver.model.queries import ask
 
 # The ops whose functions Grappler inlines, and how many inputs precede the functions' arguments.
 _INLINED = {
@@ -22,15 +21,14 @@ class Junctions:
     def __init__(self, flow: Flow, graph: Graph) -> None:
         self.flow = flow
         self.graph = graph
-        self._steps: dict[Hashable, tuple[int, list[int]]] = {}
+        self._steps: dict[Hashable, int] = {}
 
     def step(self, key: Hashable, *sources: int) -> int:
         """The step for a key, which may give any of these sources as well as the earlier ones."""
-        if key not in self._steps:
-            operands: list[int] = []
-            self._steps[key] = self.flow.add(EITHER, operands), operands
-        step, operands = self._steps[key]
-        operands += sources
+        if (step := self._steps.get(key)) is None:
+            step = self._steps[key] = self.flow.add(EITHER, sources)
+        elif sources:
+            self.flow.operands.extend(step, sources)
         return step
 
     def argument(self, function: str, position: int, *sources: int) -> int:
@@ -56,61 +54,54 @@ class _Linker:
         self._body, self._junctions, self._fed = body, junctions, fed
         self._flow, self._functions = junctions.flow, junctions.graph.functions
         self._start = len(self._flow.operations)
-        self._plain = dict(zip(map(attrgetter("name"), body.nodes), count(self._start)))
-        """The step of each node whose bare name, as most references are, needs no closer look."""
-        forwarding_ops = {"IdentityN", *_INLINED, *self._functions}
-        self._forwarders = [node for node in body.nodes if node.op in forwarding_ops]
-        special = {*fed, *(node.name for node in self._forwarders)}
-        self._special = {name: self._plain.pop(name) for name in special if name in self._plain}
+        self._nodes = ask(body.nodes)
         self._resolved: dict[str, int] = {}
 
     def link(self, operations: Sequence[Operation]) -> None:
+        nodes, function = self._nodes, self._functions.get(self._body.function)
         self._flow.operations += operations
-        self._flow.operands += [()] * len(operations)
-        function = self._functions.get(self._body.function)
+        self._flow.operands.add_empty(len(operations))
         for position, name in enumerate(function.arguments if function else ()):
             # A function is not always inlined, and then nothing is known of its arguments.
             step = self._junctions.argument(self._body.function, position, UNKNOWN_STEP)
             self._resolved[name] = step
-        operands, plain = self._flow.operands, self._plain.__getitem__
-        for step, node in enumerate(self._body.nodes, self._start):
-            try:
-                operands[step] = tuple(map(plain, node.inputs))
-            except KeyError:
-                operands[step] = self._operands(node)
-        for node in self._forwarders:
-            self._forward(node, self._special[node.name])
-        for position, reference in enumerate(function.results.values() if function else ()):
-            self._junctions.result(self._body.function, position, self._source(reference))
+        forwarders = nodes.at(nodes.where(self._forwards))
+        results = function.results.values() if function else ()
+        special = {*self._fed, *self._resolved, *(node.name for node in forwarders)}
+        nodes.link(self._flow.operands, self._start, special, self._operand)
+        positions = nodes.positions([*(node.name for node in forwarders), *map(node_name, results)])
+        for node in forwarders:
+            self._forward(node, self._start + positions[node.name])
+        for position, reference in enumerate(results):
+            step = self._source(reference, positions.get(node_name(reference)))
+            self._junctions.result(self._body.function, position, step)
 
-    def _step_of(self, name: str) -> int | None:
-        return self._plain.get(name) or self._special.get(name)
+    def _forwards(self, kind: Node) -> bool:
+        return kind.op == "IdentityN" or kind.op in _INLINED or kind.op in self._functions
 
-    def _operands(self, node: Node) -> tuple[int, ...]:
-        for reference in node.inputs:
-            if not self._step_of(node_name(reference)) and self._must_name_a_node(reference):
-                cause = f"reads {reference!r}, which names no node"
-                raise BrokenReference(node, self._body.function, cause)
-        return tuple(self._source(each) for each in node.inputs if not each.startswith("^"))
+    def _operand(self, reader: int, reference: str, source: int | None) -> int:
+        if source is None and self._must_name_a_node(reference):
+            cause = f"reads {reference!r}, which names no node"
+            raise BrokenReference(self._body.nodes[reader], self._body.function, cause)
+        return NO_STEP if reference.startswith("^") else self._source(reference, source)
 
     def _must_name_a_node(self, reference: str) -> bool:
         # TensorFlow looks into a function only when it is called. There, only `node:output:0`
         # cannot be an argument.
         return not self._body.dormant and (not self._body.function or reference.count(":") == 2)
 
-    def _source(self, reference: str) -> int:
+    def _source(self, reference: str, position: int | None) -> int:
         """The step that gives `node`, `node:1` or, in a function, `node:output:1`."""
         if reference not in self._resolved:
             name, *suffix = reference.split(":")
-            node_step = self._step_of(name)
-            step = self._output(node_step, suffix) if node_step else UNKNOWN_STEP
+            step = UNKNOWN_STEP if position is None else self._output(position, suffix)
             if name in self._fed:
                 step = self._flow.add(EITHER, (UNKNOWN_STEP, step))
             self._resolved[reference] = step
         return self._resolved[reference]
 
-    def _output(self, step: int, suffix: Sequence[str]) -> int:
-        node = self._body.nodes[step - self._start]
+    def _output(self, position: int, suffix: Sequence[str]) -> int:
+        node, step = self._nodes.kind_at(position), self._start + position
         port = int(suffix[-1][:9]) if suffix and suffix[-1].isdecimal() else 0
         if node.op in self._functions and suffix[1:]:
             outputs = list(self._functions[node.op].results)
@@ -133,9 +124,10 @@ class _Linker:
 
     def _callees(self, node: Node) -> list[str]:
         """The functions whose bodies may take the place of a node."""
-        called = [call.name for attr in node.attrs for call in attr.functions]
-        names = called if node.op in _INLINED else [node.op]
-        return [name for name in names if name in self._functions]
+        if node.op not in _INLINED:
+            return [node.op] if node.op in self._functions else []
+        called = (call.name for attr in node.attrs for call in attr.functions)
+        return [name for name in called if name in self._functions]
 
 
 @cache

@@ -22,8 +22,11 @@ _KEY, _VALUE = 1, 2
 def read_node(value: int | bytes | Span) -> Node:
     if isinstance(value, bytes):
         return decode_node(value)
-    span = wire.as_span(value)
-    return decode_node(span.read() if span.size <= _SMALL_NODE else _without_weights(span))
+    return decode_node(node_bytes(wire.as_span(value)))
+
+
+def node_bytes(node: Span) -> bytes:
+    return node.read() if node.size <= _SMALL_NODE else _without_weights(node)
 
 
 def decode_node(data: bytes) -> Node:
@@ -50,7 +53,7 @@ def decode_node(data: bytes) -> Node:
     if position > len(data):
         raise wire.Truncated("a node is cut short")
     tail = data[position:]
-    rest = _cached_rest(tail) if len(tail) <= _SHORT else _rest(tail)
+    rest = _cached_rest(tail) if len(tail) <= _SHORT else decode_rest(tail)
     late_name, late_op, late_inputs, device, attrs = rest
     if not (op or late_op):
         raise Malformed(f"node {name[:80]!r} has no op")
@@ -58,7 +61,8 @@ def decode_node(data: bytes) -> Node:
     return tuple.__new__(Node, fields)  # `Node(*fields)`, less a call in Python for each node.
 
 
-def _rest(data: bytes) -> Node:
+def decode_rest(data: bytes) -> Node:
+    """What follows a node's inputs: mostly its device and attributes."""
     strings = {_NAME: "", _OP: "", _DEVICE: ""}
     inputs, attrs = [], {}
     for number, value in wire.fields(data):
@@ -80,7 +84,7 @@ def decode_entry(data: bytes, depth: int = 0) -> Attr:
     return decode_attr(as_text(parts.get(1, b"")), as_bytes(parts.get(2, b"")), depth)
 
 
-_cached_rest = lru_cache(maxsize=4096)(_rest)
+_cached_rest = lru_cache(maxsize=4096)(decode_rest)
 _cached_entry = lru_cache(maxsize=4096)(decode_entry)
 
 

@@ -20,12 +20,12 @@ _HEAD = 1 << 12
 _COMMENTED_HEAD = 1 << 20
 
 
-def read_model(path: str) -> tuple[str, list[Graph]]:
-    """A model's format and its graphs. `-` is standard input."""
+def read_model(path: str, *, bulk: bool = False) -> tuple[str, list[Graph]]:
+    """A model's format and its graphs. `-` is standard input. See `read_graphs` for `bulk`."""
     try:
         file, notes = location.model_file(path)
         with _seekable(file) as stream:
-            kind, graphs = _read_packed(file, stream, notes)
+            kind, graphs = _read_packed(file, stream, notes, bulk)
         graphs[0].notes += notes
         return kind, graphs
     except FileNotFoundError as error:
@@ -40,15 +40,17 @@ def read_model(path: str) -> tuple[str, list[Graph]]:
         ) from error
 
 
-def _read_packed(path: str, stream: IO[bytes], notes: list[str]) -> tuple[str, list[Graph]]:
+def _read_packed(
+    path: str, stream: IO[bytes], notes: list[str], bulk: bool
+) -> tuple[str, list[Graph]]:
     """Read a file, or the model inside it if it is an archive."""
     if not location.is_archive(stream):
-        return _read(path, stream)
+        return _read(path, stream, bulk)
     from resolver.model.archives import unpacked_graph  # Slow to load, and archives are rare.
 
     with unpacked_graph(path, stream) as (name, member, remarks):
         notes += remarks
-        return _read(f"{path}: {name}", member)
+        return _read(f"{path}: {name}", member, bulk)
 
 
 @contextmanager
@@ -69,22 +71,22 @@ def _seekable(path: str) -> Iterator[IO[bytes]]:
             yield copy
 
 
-def _read(path: str, stream: IO[bytes]) -> tuple[str, list[Graph]]:
+def _read(path: str, stream: IO[bytes], bulk: bool) -> tuple[str, list[Graph]]:
     source = Source(stream)
     head = source.read(0, _HEAD)
     if decode(head).lstrip().startswith("#"):
         head = source.read(0, _COMMENTED_HEAD)
     if package := protos.memmapped_graph(source):
-        kind, graphs = "memmapped", protos.read_graphs(package, "graphdef")
+        kind, graphs = "memmapped", protos.read_graphs(package, "graphdef", bulk=bulk)
     elif head[4:8] == tflite.MAGIC:
         return "tflite", [tflite.read_graph(source)]
     elif kind := text.identify(decode(head)):
         binary = Source(io.BytesIO(_from_text(stream, source.size, head, kind)))
-        kind, graphs = kind + "_text", protos.read_graphs(binary.whole(), kind)
+        kind, graphs = kind + "_text", protos.read_graphs(binary.whole(), kind, bulk=bulk)
     else:
         try:
             kind = protos.identify(source.whole())
-            graphs = _with_nodes(protos.read_graphs(source.whole(), kind))
+            graphs = _with_nodes(protos.read_graphs(source.whole(), kind, bulk=bulk))
         except Malformed:
             strangers.reject_stranger(path, source)
             raise

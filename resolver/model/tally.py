@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from resolver.dtypes import Value
 from resolver.model import dataflow
@@ -13,6 +13,7 @@ from resolver.model.flow import CALL, Flow, Operation
 from resolver.model.graph import Attr, Graph, Node, NodeRef
 from resolver.model.linking import Junctions, link
 from resolver.model.needs import Need
+from resolver.model.queries import ask
 
 _EXAMPLES = 3
 _PIN = r"(?i)(?:^|[/:])(CPU|GPU)(?::|$)"
@@ -29,6 +30,11 @@ class _Group:
         self.count = 0
         self.operations: dict[tuple[Attr, ...], Operation] = {}
         self.in_function = False
+
+
+_Known = dict[tuple[str, str, int, str, bool], tuple[_Group, Operation, tuple[Attr, ...]]]
+"""The kinds of node seen so far. The reader gives like nodes one tuple of attributes, which is slow
+to hash, so the key has its `id`. The value has the tuple, so that no other can get that `id`."""
 
 
 class Tally:
@@ -52,38 +58,39 @@ class Tally:
         that it calls.
         """
         junctions = Junctions(self.flow, graph)
+        known: _Known = {}
         running: set[str] = set()
-        for body in bodies:
-            operations = self._operations(path, graph, body, () if body.function else idle, whole)
-            running.update(each.op for each in set(operations) if not each.dormant)
-            # Grappler also works on the implementation for the other device.
-            if body.dormant in ("", OTHER_DEVICE):
-                link(body, operations, junctions, () if body.function else fed)
-        return running
 
-    def _operations(
-        self, path: str, graph: Graph, body: Body, idle: Collection[str], whole: bool
-    ) -> list[Operation]:
-        operations = []
-        # The reader gives like nodes one tuple of attributes, which is slow to hash.
-        known: dict[tuple[str, str, int, bool], tuple[_Group, Operation]] = {}
-        for node in body.nodes:
+        def count(body: Body, idle: Collection[str], node: Node, weight: int) -> Operation:
             name, op, _, device, attrs = node
-            key = (op, device, id(attrs), name in idle)
+            dormant = UNREACHED if name in idle else body.dormant
+            key = (op, device, id(attrs), dormant, not body.function)
             if (found := known.get(key)) is None:
-                dormant = UNREACHED if name in idle else body.dormant
                 if whole and not dormant:
                     check_calls(graph, node, body.function)
                 example = NodeRef(path, name, body.function)
                 is_call = op in graph.functions
-                found = (_Group(), CALL) if is_call else self._classify(node, example, dormant)
-                known[key] = found
-            group, operation = found
-            group.count += 1
-            if group.count <= _EXAMPLES:
+                group, operation = (
+                    (_Group(), CALL) if is_call else self._classify(node, example, dormant)
+                )
+                found = known[key] = group, operation, attrs
+                if not operation.dormant:
+                    running.add(operation.op)
+            group, operation, _ = found
+            group.count += weight
+            if len(group.examples) < _EXAMPLES:
                 group.examples.append(NodeRef(path, name, body.function))
-            operations.append(operation)
-        return operations
+            return operation
+
+        for body in bodies:
+            classifier = partial(count, body, () if body.function else idle)
+            operations = ask(body.nodes).classify(
+                () if body.function else idle, _EXAMPLES, classifier
+            )
+            # Grappler also works on the implementation for the other device.
+            if body.dormant in ("", OTHER_DEVICE):
+                link(body, operations, junctions, () if body.function else fed)
+        return running
 
     def _classify(self, node: Node, example: NodeRef, dormant: str) -> tuple[_Group, Operation]:
         types, label, literal = [], "", None
@@ -103,10 +110,10 @@ class Tally:
         group.in_function = group.in_function or bool(example.function)
         # Attributes with an underscore, such as inferred shapes, do not keep duplicates apart.
         attrs = tuple(a for a in node.attrs if a.name in settings or not a.name.startswith("_"))
-        if attrs not in group.operations:
+        if (operation := group.operations.get(attrs)) is None:
             operation = Operation(node.op, dict(types), settings, example, pin, dormant, literal)
             group.operations[attrs] = operation
-        return group, group.operations[attrs]
+        return group, operation
 
     def needs(self) -> tuple[Need, ...]:
         """The needs, sorted. Call it once, when every graph has been added."""

@@ -12,6 +12,8 @@ MAX_FIELD_BYTES = 64 << 20
 """The most that is ever read at once: a name, or an attribute that is not a tensor."""
 
 _WINDOW = 1 << 14
+_STRING_TAGS = frozenset(number << 3 | BYTES for number in range(1, 16))
+"""The tags of one byte that a string or a message follows."""
 
 
 class Malformed(Exception):
@@ -54,16 +56,21 @@ def _header(data: bytes, position: int) -> tuple[int, int, int, int]:
 
 def fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
     """The fields of a message in memory. Fixed-width values come as bytes."""
-    position = 0
-    while position < len(data):
-        number, kind, value, position = _header(data, position)
-        if kind == VARINT:
-            yield number, value
+    position, end = 0, len(data)
+    while position < end:
+        tag = data[position]
+        # Most fields are short strings, with one byte for the tag and one for the length.
+        if tag in _STRING_TAGS and position + 1 < end and (value := data[position + 1]) < 0x80:
+            number, position = tag >> 3, position + 2
         else:
-            position += value
-            if position > len(data):
-                raise Truncated("a field is cut short")
-            yield number, data[position - value : position]
+            number, kind, value, position = _header(data, position)
+            if kind == VARINT:
+                yield number, value
+                continue
+        position += value
+        if position > end:
+            raise Truncated("a field is cut short")
+        yield number, data[position - value : position]
 
 
 def packed(value: int | bytes) -> Iterator[int]:
@@ -161,28 +168,36 @@ class Span:
 
     def contents(self, wanted: int) -> Iterator[tuple[int, "int | bytes | Span"]]:
         """Like `fields`, but short values of field `wanted` come as bytes, many to each read."""
-        tag, position, end = wanted << 3 | BYTES, self.start, self.start + self.size
+        source, position, end = self.source, self.start, self.start + self.size
         while position < end:
-            window, offset = self.source.read(position, min(_WINDOW, end - position)), 0
-            last = len(window) - 3
-            while offset < last and window[offset] == tag:
+            window, offset = source.read(position, min(_WINDOW, end - position)), 0
+            length = len(window)
+            while offset + 3 < length and (tag := window[offset]) in _STRING_TAGS:
                 size, start = window[offset + 1], offset + 2
                 if size >= 0x80:
                     # A length of three bytes or more comes out as too long for the window.
                     size, start = size & 0x7F | window[start] << 7, start + 1
-                if start + size > len(window):
+                if start + size > length:
                     break
                 offset = start + size
-                yield wanted, window[start:offset]
+                if tag >> 3 == wanted:
+                    yield wanted, window[start:offset]
+                else:
+                    yield tag >> 3, Span(source, position + start, size)
             position += offset
             if not offset:
-                number, value = next(Span(self.source, position, end - position).fields())
+                number, value, size = Span(source, position, end - position).first_field()
                 yield number, value
-                position = (
-                    value.start + value.size
-                    if isinstance(value, Span)
-                    else position + _header(window, 0)[3]
-                )
+                position += size
+
+    def first_field(self) -> tuple[int, "int | Span", int]:
+        """Its number, its value, and how many bytes it takes."""
+        number, kind, value, used = _header(self.source.read(self.start, min(20, self.size)), 0)
+        if kind == VARINT:
+            return number, value, used
+        if used + value > self.size:
+            raise Truncated("a field is cut short")
+        return number, Span(self.source, self.start + used, value), used + value
 
     def each(self, wanted: int) -> Iterator["Span"]:
         """The messages or strings in one field."""

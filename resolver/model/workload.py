@@ -1,11 +1,12 @@
 """What will be run of some models, and the nodes that this takes."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from resolver.model.calls import reachable_ops
-from resolver.model.graph import Graph, Node, node_name
+from resolver.model.graph import Graph, Node, node_name, tensor_name
+from resolver.model.queries import Walk, ask
 
 SERVE = ("serve",)
 """The tags of the MetaGraph that a server loads."""
@@ -58,7 +59,8 @@ def choose_graphs(graphs: Sequence[Graph], tags: Iterable[str]) -> list[Graph]:
 
 def part_for(graph: Graph, workload: Workload) -> Workload:
     """The names of a workload that a graph has."""
-    nodes = {node.name for node in graph.nodes} if workload.is_partial else set()
+    asked = (*workload.feeds, *workload.fetches, *workload.keep)
+    nodes = ask(graph.nodes).positions(map(node_name, asked))
 
     def present(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(n for n in names if node_name(n) in nodes and _has_port(n)))
@@ -75,14 +77,14 @@ def part_for(graph: Graph, workload: Workload) -> Workload:
 def runs_of(graph: Graph, workload: Workload) -> tuple[Run, ...]:
     """The runs that load a graph and then do its part of a workload."""
     runs = [Run((), (name,), setup=True) for name in graph.setup or _initializers(graph)]
-    feeds = tuple(map(_tensor, workload.feeds))
+    feeds = tuple(map(tensor_name, workload.feeds))
     # Clients fetch these by name, as DeepSpeech does its alphabet. A NoOp only holds attributes.
-    metadata = [n.name for n in graph.nodes if n.name.startswith("metadata") and n.op != "NoOp"]
+    metadata = [n.name for n in ask(graph.nodes).starting_with("metadata") if n.op != "NoOp"]
     if kept := tuple(dict.fromkeys([*workload.keep, *metadata])):
         runs.append(Run(feeds, kept))
     for name in workload.signatures:
         signature = graph.signatures[name]
-        inputs = [_tensor(tensor) for _, tensor in signature.inputs]
+        inputs = [tensor_name(tensor) for _, tensor in signature.inputs]
         if outputs := tuple(dict.fromkeys(tensor for _, tensor in signature.outputs)):
             runs.append(Run(tuple(dict.fromkeys([*inputs, *feeds])), outputs))
     if workload.fetches or not workload.signatures:
@@ -90,52 +92,25 @@ def runs_of(graph: Graph, workload: Workload) -> tuple[Run, ...]:
     return tuple(runs)
 
 
-def idle_nodes(graph: Graph, runs: Iterable[Run]) -> set[str]:
+def idle_nodes(graph: Graph, runs: Iterable[Run]) -> Collection[str]:
     """The names of the top-level nodes that none of the runs executes."""
-    nodes = {node.name: node for node in graph.nodes}
-    idle = set(nodes)
+    nodes = ask(graph.nodes)
+    fetches: dict[frozenset[str], list[str]] = {}
     for run in runs:
-        fed = set(run.feeds)
-        reached: set[str] = set()
-        pending = list(run.fetches or (sink.name for sink in _sinks(graph)))
-        while pending:
-            reference = pending.pop()
-            node = nodes.get(node_name(reference))
-            if node and node.name not in reached and not (fed and _is_fed(reference, node, fed)):
-                reached.add(node.name)
-                pending += node.inputs
-        idle -= reached
-    return idle
-
-
-def _is_fed(reference: str, node: Node, fed: set[str]) -> bool:
-    # A control edge makes a node run even though its output is fed, unless it is a placeholder.
-    if reference.startswith("^") and not node.op.startswith("Placeholder"):
-        return False
-    return _tensor(reference) in fed
+        wanted = run.fetches or (sink.name for sink in nodes.at(nodes.sinks()))
+        fetches.setdefault(frozenset(run.feeds), []).extend(wanted)
+    return nodes.unreached(Walk(*each) for each in fetches.items())
 
 
 def _has_port(name: str) -> bool:
     return name.partition(":")[2].isdecimal() or ":" not in name
 
 
-def _tensor(name: str) -> str:
-    node, _, port = name.removeprefix("^").partition(":")
-    return f"{node}:{port or 0}"
-
-
-def _sinks(graph: Graph) -> list[Node]:
-    read = {node_name(reference) for node in graph.nodes for reference in node.inputs}
-    return [node for node in graph.nodes if node.name not in read]
-
-
 def _initializers(graph: Graph) -> list[str]:
     """What a client runs first, by convention, in a graph that does not say how it is loaded."""
-    sinks = {node.name for node in _sinks(graph)}
+    nodes = ask(graph.nodes)
 
     def initializes(node: Node) -> bool:
-        if node.name not in sinks:
-            return node.op.startswith(_FILLS_TABLE)
         if node.op.startswith("Assign") and node.name.endswith("/Assign"):
             return True
         is_step = node.op == "NoOp" or node.op.startswith("Assign") or node.op.endswith("Call")
@@ -145,4 +120,7 @@ def _initializers(graph: Graph) -> list[str]:
             or any(op.startswith(_FILLS_TABLE) for op in reachable_ops(graph, node))
         )
 
-    return [node.name for node in graph.nodes if initializes(node)]
+    sinks = nodes.sinks()
+    found = {at for at, sink in zip(sinks, nodes.at(sinks), strict=True) if initializes(sink)}
+    found.update(set(nodes.where(lambda kind: kind.op.startswith(_FILLS_TABLE))).difference(sinks))
+    return [node.name for node in nodes.at(sorted(found))]

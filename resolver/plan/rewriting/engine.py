@@ -10,6 +10,7 @@ from resolver.index import Index
 from resolver.model import Need
 from resolver.model.calls import OTHER_DEVICE
 from resolver.model.flow import CALL, CONSTANTS, EITHER, IDENTITIES, Flow, Operation
+from resolver.model.solver import solve
 from resolver.plan.records import Origin
 from resolver.plan.rewriting import arithmetic, constants, remapper, simplifier
 from resolver.plan.rewriting.families import ADD, CONVERT, INDICES, MOVE, UNARY, ops
@@ -46,7 +47,7 @@ def rewritten_ops(flow: Flow, index: Index, device: str) -> list[Insertion]:
     release = tuple(int(part) for part in re.findall(r"\d+", index.release.version)[:2])
     has_references = any(_changes_in_place(op, index) for op in running)
     engine = _Engine(index, Circumstances(release, device, has_references))
-    flow.solve(engine.transfer, NOTHING)
+    solve(flow, engine.transfer, NOTHING)
     return engine.insertions()
 
 
