@@ -1,6 +1,7 @@
-"""What an ELF file says about itself."""
+"""Reading ELF files, and the one edit that is made to them."""
 
-from collections.abc import Iterable, Iterator
+import io
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,6 +29,23 @@ def opened(path: Path) -> Iterator["Elf"]:
             f"{path}: not a Linux library, or a damaged one: {error}",
             "Give a library such as libdeepspeech.so.",
         ) from error
+
+
+def without_definitions(content: bytes, names: Container[str]) -> bytes:
+    """An object file in which these symbols are undefined, so that another file must give them."""
+    file, edited = ELFFile(io.BytesIO(content)), bytearray(content)
+    table = file.get_section_by_name(".symtab")
+    assert isinstance(table, SymbolTableSection)
+    for number, symbol in enumerate(table.iter_symbols()):
+        if symbol.name in names and symbol["st_info"]["bind"] != "STB_LOCAL":
+            symbol.entry.update(st_shndx="SHN_UNDEF", st_value=0, st_size=0)
+            symbol["st_info"]["bind"], symbol["st_other"]["visibility"] = (
+                "STB_GLOBAL",
+                "STV_DEFAULT",
+            )
+            start = table["sh_offset"] + number * table["sh_entsize"]
+            edited[start : start + table["sh_entsize"]] = file.structs.Elf_Sym.build(symbol.entry)
+    return bytes(edited)
 
 
 class Elf:

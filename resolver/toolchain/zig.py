@@ -14,9 +14,12 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import arpy
+
 from resolver.errors import BuildError
 from resolver.provision import Supplier, Supply
 from resolver.provision.supplies import ZIG, ZIG_VERSION, zig_program
+from resolver.toolchain import elf
 from resolver.toolchain.compilers import PACKAGE, Compiler, instruction_flags
 from resolver.toolchain.platforms import OLDEST_GLIBC, Platform
 
@@ -58,7 +61,7 @@ def system_libraries(platform: Platform) -> Supply:
     """libc++, and stubs of the oldest glibc. They are built here, so they need no network."""
     return Supply(
         f"the C and C++ libraries for {platform.name}",
-        f"provisioned/zig-{ZIG_VERSION}-{platform.name}",
+        f"provisioned/zig-{ZIG_VERSION}-libraries-{platform.name}",
         lambda folder, transferred: _build_libraries(platform, folder),
         is_local=True,
     )
@@ -118,7 +121,7 @@ def _build_libraries(platform: Platform, folder: Path) -> None:
         if result.returncode:
             raise BuildError(
                 f"cannot build the C++ library for {platform.name}: {result.stderr[-600:]}",
-                "Check the free space and the memory, and run the command again.",
+                "If it ran out of space or memory, free some. Or give a compiler of your own: --cc.",
             )
         lines = result.stderr.splitlines()
         link = next(line for line in lines if " -o main " in line)
@@ -126,7 +129,25 @@ def _build_libraries(platform: Platform, folder: Path) -> None:
             # `-lc` looks for libc.so, whatever version the name ends in.
             shutil.copy(Path(scratch, name), folder / re.sub(r"\.\d+$", "", Path(name).name))
         flags = _flags_of(next(line for line in lines if " main.cc " in line))
+    _leave_to_glibc(folder)
     (folder / "flags.json").write_text(json.dumps(flags))
+
+
+def _leave_to_glibc(folder: Path) -> None:
+    """Zig's helper library has its own `memcpy`, `exp` and so on, which are many times slower.
+
+    It is one object, so a link that needs any helper would get them all in place of glibc's.
+    """
+    names: set[str] = set()
+    for stub in ("libc.so", "libm.so"):
+        with elf.opened(folder / stub) as library:
+            names |= library.exported
+    path = folder / "libcompiler_rt.a"
+    content = path.read_bytes()
+    with arpy.Archive(str(path)) as archive:
+        for member in [member.read() for member in archive]:
+            content = content.replace(member, elf.without_definitions(member, names))
+    path.write_bytes(content)
 
 
 def _flags_of(command: str) -> tuple[str, list[str], list[str]]:

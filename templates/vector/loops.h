@@ -24,6 +24,8 @@ struct Tile {
   // b lies in panels of `Loops::panel` columns.
   const float* b;
   Index b_row_step, b_panel_step;
+  // How far on in b the next tile reads.
+  Index b_ahead;
   const float* start;
   Index start_row_step;
   float* c;

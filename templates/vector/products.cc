@@ -12,8 +12,8 @@ namespace {
 
 constexpr Index kBlockDepth = 512, kBlockColumns = 128, kBlockRows = 768;
 // With one tile, each number of b is used at once, and copying it would gain nothing. A few long
-// rows are read side by side instead, which the processor foresees.
-constexpr Index kStreamedDepth = 8, kStreamedColumns = 4096;
+// rows are read side by side instead, while the next few are fetched.
+constexpr Index kStreamedDepth = 4, kStreamedColumns = 4096;
 constexpr Index kCacheLine = 64;
 
 Index Parts(Index total, Index part) { return (total + part - 1) / part; }
@@ -63,6 +63,7 @@ void MultiplyBlock(const Loops& loops, const Layout& layout, const Operands& ope
     tile.depth = std::min(step, layout.depth - k);
     tile.range = k + step >= layout.depth ? ending.range : nullptr;
     const float* b = operands.b + k * layout.b_row_step + columns.first * layout.b_column_step;
+    tile.b_ahead = is_streamed && k + 2 * step <= layout.depth ? step * layout.b_row_step : 0;
     if (is_streamed) {
       tile.b = b, tile.b_row_step = layout.b_row_step, tile.b_panel_step = loops.panel;
     } else {

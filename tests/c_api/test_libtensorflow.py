@@ -88,6 +88,9 @@ def test_it_exports_the_whole_api_and_nothing_else_and_needs_only_an_old_glibc(d
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", dynamic)) <= 17
     assert glibc_needed(library) <= (2, 17)
     assert "stdc++" not in dynamic
+    # The compiler's own library has these too, but copies a byte at a time.
+    imported = subprocess.check_output(["nm", "-D", "--undefined-only", library], text=True)
+    assert {"memcpy", "memset", "strlen"} <= set(re.findall(r"(\w+)@GLIBC", imported))
     with elf.opened(dist / "lib/libtensorflow_framework.so") as framework:
         assert not framework.exported
 

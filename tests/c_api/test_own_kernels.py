@@ -30,7 +30,7 @@ PAIRS = [
 def outputs_of(tf, given):
     for one, other in PAIRS:
         yield given(one) - given(other)
-        yield given(one) < given(other)
+        yield (given(one) < given(other)) & (given(other) < 5)
         yield given(one, np.int32) // (given(other, np.int32) * 2 + 1)
     for dtype in (np.float32, np.uint8, np.complex64):
         yield tf.transpose(given((3, 40, 1, 21), dtype), [3, 2, 0, 1], conjugate=True)
@@ -45,6 +45,8 @@ def outputs_of(tf, given):
         yield activation(tf.nn.bias_add(given((7, 30)) @ weights(30, count), weights(count)))
         convolved = tf.nn.conv2d(images, weights(3, 2, 4, count), [2, 1], "SAME")
         yield activation(tf.nn.bias_add(convolved, weights(count)))
+    yield tf.nn.bias_add(images, given((4,)))
+    yield tf.nn.bias_add(images, given((11,)), "NCHW")
     yield tf.nn.conv2d(images, weights(2, 3, 4, 5), 1, "VALID", dilations=2)
     yield tf.nn.conv2d(images, weights(3, 3, 2, 6), 1, [[0, 0], [2, 0], [1, 3], [0, 0]])
     yield tf.nn.depthwise_conv2d(images, weights(3, 3, 4, 2), [1, 2, 2, 1], "SAME")

@@ -130,7 +130,9 @@ def test_loops_branches_and_checks_still_depend_on_the_input(tf, fold_here, tmp_
 
     def compute(x):
         with tf.control_dependencies([tf.debugging.assert_less(x, 100.0)]):
-            _, y = tf.while_loop(lambda i, y: i < tf.size(x), lambda i, y: (i + 1, y + step), (0, x))
+            _, y = tf.while_loop(
+                lambda i, y: i < tf.size(x), lambda i, y: (i + 1, y + step), (0, x)
+            )
         return {"y": tf.cond(x[0] > 0, lambda: y, lambda: -y * step)}
 
     model = save(tf, tmp_path / "model", step, serving_default=compute)

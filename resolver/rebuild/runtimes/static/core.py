@@ -34,10 +34,10 @@ FROM_THE_WHEEL = (
 
 _LANDMARKS = ("tensorflow/tsl/platform/default/logging.cc", PROTO_TEXT)
 # What a session in C++ never reaches: the C and eager APIs, rewrites for other vendors' kernels,
-# and tools. Kernels' helpers are compiled with the kernels, and the mutex is replaced.
+# and tools. Kernels' helpers are compiled with the kernels, and the last two are replaced.
 _LEFT_OUT = re.compile(
     r"/c/|/eager/|/kernels/|layout_pass|/mkl_|test_util|quantize_training|stat_summarizer"
-    r"|stats_calculator|command_line_flags|android_|/mutex\.cc"
+    r"|stats_calculator|command_line_flags|android_|/mutex\.cc|/crc32c_accelerate"
 )
 # Mobile builds have no memory-mapped models, which DeepSpeech's clients load.
 _ADDED = ("tensorflow/core/util/memmapped_file_system.cc",)

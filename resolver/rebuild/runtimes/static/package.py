@@ -23,9 +23,11 @@ from resolver.text.rendering import render
 from resolver.toolchain.compilers import Compiler, system_compiler
 
 _TEMPLATES = (
+    "checksum.cc",
     "exports.lds",
     "fft.cc",
     "generator.cc",
+    "large_blocks.cc",
     "mutex.cc",
     "no_collectives.cc",
     "relr.cc",

@@ -26,6 +26,7 @@ _HOOKS = {
     "depthwise_conv_op.cc": "depthwise.h",
     "rnn/blas_gemm.h": "recurrent.h",
     "cwise_ops_common.h": "binary.h",
+    "bias_op.cc": "bias.h",
     "transpose_functor_cpu.cc": "transpose.h",
 }
 
