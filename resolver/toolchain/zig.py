@@ -121,7 +121,7 @@ def _build_libraries(platform: Platform, folder: Path) -> None:
         if result.returncode:
             raise BuildError(
                 f"cannot build the C++ library for {platform.name}: {result.stderr[-600:]}",
-                "If it ran out of space or memory, free some. Or give a compiler of your own: --cc.",
+                "If space or memory ran out, free some. Or name your own compiler with --cc.",
             )
         lines = result.stderr.splitlines()
         link = next(line for line in lines if " -o main " in line)
