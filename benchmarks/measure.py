@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from resolver.cache import cache_dir
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -35,6 +37,14 @@ def measure(command: Sequence[object], runs: int = 1, expected: int = 0) -> Cost
         if child.returncode != expected:
             raise subprocess.CalledProcessError(child.returncode, child.args)
     return Cost(statistics.median(times), max(peaks))
+
+
+def share_downloads(cache: Path) -> None:
+    """Make a new cache that has compiled nothing, but need not fetch what resolver's own has."""
+    cache.mkdir(parents=True)
+    for name in ("third-party", "provisioned"):
+        (cache_dir() / name).mkdir(parents=True, exist_ok=True)
+        (cache / name).symlink_to(cache_dir() / name)
 
 
 def bazel_servers(cache: Path) -> list[int]:

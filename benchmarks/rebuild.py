@@ -1,9 +1,10 @@
 """How long rebuilds take, from an empty cache to no change at all.
 
-usage: python -m benchmarks.rebuild [--select LEVEL] [MFCC_GRAPH MFSC_GRAPH]
+usage: python -m benchmarks.rebuild [--runtime NAME] [--platform NAME] [--select LEVEL] [MFCC_GRAPH MFSC_GRAPH]
 
 Each step is one `resolver rebuild` of the example client, verification included. The CPU time is
-that of resolver, Bazel's server and the compilers. Run it on an idle machine.
+that of resolver, Bazel's server and the compilers. Run it on an idle machine. Downloads, and a
+platform's C++ library, are taken from resolver's own cache.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.measure import cpu_seconds, stop_bazel
+from benchmarks.measure import cpu_seconds, share_downloads, stop_bazel
 from resolver.model.wire import encode
 from tools import provision
 
@@ -34,16 +35,21 @@ def _with_one_more_op(graph: Path) -> bytes:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time rebuilds of the example client.")
     parser.add_argument("graphs", nargs="*", type=Path, metavar="GRAPH")
+    parser.add_argument("--runtime", default="wheel", help="as for `resolver rebuild`")
+    parser.add_argument("--platform", help="as for `resolver rebuild`")
     parser.add_argument("--select", default="types", help="as for `resolver rebuild`")
     arguments = parser.parse_args()
     mfcc, mfsc = arguments.graphs or (_EXAMPLES / "mfcc.pb", _EXAMPLES / "mfsc.pb")
     tools = ("--tf", provision.TENSORFLOW, "--source", provision.tensorflow_tree())
     with tempfile.TemporaryDirectory() as scratch:
         cache, out, extended = (Path(scratch, name) for name in ("cache", "out", "more.pb"))
+        share_downloads(cache)
         extended.write_bytes(_with_one_more_op(mfsc))
         client = shutil.copytree(_EXAMPLES / "native_client", Path(scratch, "native_client"))
         command = [sys.executable, "-m", "resolver", "rebuild", "--build", client / "BUILD", *tools]
         command += ["--bazel", provision.bazel(), "--select", arguments.select, "--out", out]
+        command += ["--runtime", arguments.runtime]
+        command += ["--platform", arguments.platform] if arguments.platform else []
         steps = {
             "Cold build, MFCC": mfcc,
             "MFCC to MFSC": mfsc,

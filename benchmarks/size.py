@@ -21,7 +21,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.measure import cpu_seconds, stop_bazel
+from benchmarks.measure import cpu_seconds, share_downloads, stop_bazel
 from resolver.fold import fold
 from resolver.text.sizes import format_size
 from tools import provision
@@ -50,8 +50,7 @@ _ROWS = {
 def _build(row: Row, model: Path, folder: Path) -> dict[str, float]:
     cache = folder / "cache"
     if not cache.exists():
-        cache.mkdir(parents=True)
-        (cache / "third-party").symlink_to(provision.third_party())
+        share_downloads(cache)
         shutil.copytree(_ROOT / "examples" / "native_client", folder / "native_client")
     command = [
         *(sys.executable, "-m", "resolver", "rebuild", model, "--prune", "--memmapped"),
