@@ -27,6 +27,9 @@ from resolver.toolchain.platforms import host_platform, platform_named
 
 _ZOO = Path(__file__).resolve().parents[2] / "shared" / "data" / "zoo"
 
+_MISCOMPILED = {"ssd_detector"}
+"""Their stored outputs come from a wrong rewrite of Grappler's, so only `build` judges them."""
+
 
 def _workload(entry: dict[str, Any]) -> list[str]:
     if entry["signature"]:
@@ -78,6 +81,8 @@ def check(runner: Runner, library: Path, zoo: Path, name: str, entry: dict[str, 
     allowed = (
         1e-2 if any(array.dtype == np.float16 for array in (*stored, *inputs.values())) else 1e-4
     )
+    if name in _MISCOMPILED and max(errors) > allowed:
+        return f"differs as Grappler does | {max(errors):.1e}"
     return f"{'pass' if max(errors) <= allowed else 'FAIL'} | {max(errors):.1e}"
 
 

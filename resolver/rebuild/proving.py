@@ -4,6 +4,7 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from resolver.buildfile import Patch
@@ -85,7 +86,10 @@ class Proof:
             self.listener.on_progress("Verifying")
             moved = built if self.runtime == "workspace" else _moved(built, scratch / "library")
             provisions = self.builder.provisions
-            kernels, verified = verify(moved, provisions, references, self.options, self._runner())
+            as_written = partial(self._as_written, built) if self.runtime == "static" else None
+            kernels, verified = verify(
+                moved, provisions, references, self.options, self._runner(), as_written
+            )
         invoker = self.builder.invoker
         return Rebuilt(
             plan=self.plan,
@@ -106,6 +110,11 @@ class Proof:
             core=self.plan.index.release.version,
             platform=self.tools.compiler.platform.name if self.tools else "",
         )
+
+    def _as_written(self, built: Built, usual: Reference) -> Reference:
+        model = next(model for model in self.plan.needs.models if model.path == usual.model)
+        options = replace(self.options, python=self.python.program)
+        return reference(model, self.python.wheel, options, built.is_c_api, grappler=False)
 
     def _runner(self) -> Runner:
         supplier = self.listener.supplier(self.options)

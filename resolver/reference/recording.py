@@ -46,11 +46,16 @@ class RunOptions(Protocol):
 
 
 def reference(
-    model: ModelInfo, wheel: Wheel | None, options: RunOptions, as_graphdef: bool = False
+    model: ModelInfo,
+    wheel: Wheel | None,
+    options: RunOptions,
+    as_graphdef: bool = False,
+    grappler: bool = True,
 ) -> Reference:
     """Record the runs of the model's workload, or, if it has none, of all its outputs.
 
     With `as_graphdef`, a memory-mapped model is converted too, for a library that cannot map it.
+    Without `grappler`, the graph runs as it is written.
     """
     request = request_for(model, options.inputs)
     if reason := why_not_runnable(model):
@@ -61,9 +66,9 @@ def reference(
     if wheel is None:
         reason = "TensorFlow is not installed; see --python"
         return Reference(model.path, graph, error=reason, tags=model.tags)
-    folder = cache_folder(
-        "reference" if graph else "converted reference", model, options.inputs, wheel
-    )
+    purpose = "converted " * (not graph) + "reference" + " as written" * (not grappler)
+    folder = cache_folder(purpose, model, options.inputs, wheel)
+    request["grappler"] = grappler
     converted = folder / "graph.pb"
     request["graph"] = None if graph else str(converted)
     try:

@@ -228,4 +228,5 @@ def test_the_zoo_gives_its_stored_outputs(together, static_bench, shared):
     command = [sys.executable, "-m", "benchmarks.zoo", "--data", shared / "zoo", *together]
     environment = {**os.environ, **static_bench.environment}
     result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert result.stdout.count("| pass |") == 30, result.stdout + result.stderr
+    assert result.stdout.count("| pass |") == 29, result.stdout + result.stderr
+    assert result.returncode == 0

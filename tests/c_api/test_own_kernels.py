@@ -83,3 +83,19 @@ def test_they_agree_with_eigens_and_the_optimized_model_is_delivered(static_benc
     assert "would replace the input" in build(delivered, "--optimize").stderr
     assert build(delivered).returncode == 0
     assert delivered.read_bytes() == content
+
+
+def test_a_result_that_grappler_gets_wrong_is_computed_as_written(static_bench, tf, tmp_path):
+    module = tf.Module()
+    module.serve = tf.function(
+        lambda x: tf.reduce_max(tf.sigmoid(tf.split(x, 2)[1])), [tf.TensorSpec([2], name="x")]
+    )
+    x = np.array([-9, 0], np.float32)
+    assert module.serve(x) < 0.01, "Grappler now gives the right answer, which is 0.5"
+    tf.saved_model.save(module, str(tmp_path / "model"), module.serve)
+    np.savez(tmp_path / "inputs.npz", x=x)
+    options = ("--signature", "serving_default", "--inputs", "inputs.npz", "--out", "dist")
+    result = run("build", "model", *options, cwd=tmp_path, env=static_bench.environment)
+    assert result.returncode == 0, result.stderr
+    assert "stock TensorFlow gives OTHER results" in result.stderr
+    assert "differ by up to 0.5" in (tmp_path / "dist/manifest.json").read_text()

@@ -44,6 +44,9 @@ def test_the_library_is_small_stripped_and_self_contained(static_bench, shared, 
     assert ".symtab" not in elf("--sections", library)
     assert export_prefixes(library) == {"DS_"}
 
+    (tmp_path / "a.c").write_text("void DS_LastError(void); int main(void) { DS_LastError(); }")
+    subprocess.run(["cc", "-fuse-ld=bfd", "a.c", library], cwd=tmp_path, check=True)
+
     loaded = create_model(library, model.with_suffix(".pbmm"))
     assert loaded.returncode == 0 and "unknown op" not in loaded.stderr
     assert run("check", model, "--library", library).returncode == 0

@@ -23,8 +23,10 @@ def record_both(request: dict[str, Any], roots: set[str] | None) -> dict[str, An
     if runs and _writes_state(result):
         # What one run writes shows only in the next.
         runs *= 2
+    # An optimized model is for runtimes without Grappler, which also rewrites a few graphs wrongly.
+    grappler = not request["optimize"]
     try:
-        recorder, skipped = run_loaded(original, {**request, "runs": runs})
+        recorder, skipped = run_loaded(original, {**request, "runs": runs, "grappler": grappler})
         before = report(recorder, list(dict.fromkeys([*skipped, *waiting])))
     except Exception as error:  # TensorFlow refuses a graph with several kinds of exception.
         return {"original": _refused(error), "result": _refused(error)}
@@ -32,8 +34,7 @@ def record_both(request: dict[str, Any], roots: set[str] | None) -> dict[str, An
     try:
         if roots is not None:
             _keep_runnable(result.graph, roots)
-        # An optimized model is for runtimes that have no Grappler to make up for it.
-        steps, reason = Recorder(result, None, grappler=not request["optimize"]).repeat(recorder)
+        steps, reason = Recorder(result, None, grappler).repeat(recorder)
     except Exception as error:
         return {"original": before, "result": _refused(error)}
     return {"original": before, "result": {"steps": steps, "error": reason}}

@@ -1,7 +1,8 @@
 """Holding a library to its plan, and to the results of Python TensorFlow."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from resolver import dtypes
@@ -55,8 +56,12 @@ def verify(
     references: Sequence[Reference],
     options: Options,
     runner: Runner | None = None,
+    as_written: Callable[[Reference], Reference] | None = None,
 ) -> tuple[int, tuple[Verified, ...]]:
-    """How many needed kernels were seen, and how each model ran. Anything less is an error."""
+    """How many needed kernels were seen, and how each model ran. Anything less is an error.
+
+    For a library without Grappler, `as_written` gives the runs of a TensorFlow without it.
+    """
     require_comparable(references)
     library, runner = built.library, runner or Runner(system_compiler())
     _require_machine(library, runner)
@@ -77,7 +82,7 @@ def verify(
         raise FindingError(
             f"{library.name}: it was built, but cannot list its kernels: {error}", _UNTRIMMED
         ) from error
-    return seen, tuple(_run(interface, reference, options) for reference in references)
+    return seen, tuple(_judge(interface, each, options, as_written) for each in references)
 
 
 def _require_machine(library: Path, runner: Runner) -> None:
@@ -130,6 +135,34 @@ def _confirm(library: Path, kernels: Iterable[Kernel], provisions: Iterable[Prov
             "--target), and that --tf describes this source tree.",
         )
     return len(seen)
+
+
+def _judge(
+    interface: Interface,
+    reference: Reference,
+    options: Options,
+    as_written: Callable[[Reference], Reference] | None,
+) -> Verified:
+    """Grappler rewrites a few graphs wrongly. A library must not be blamed for lacking that bug."""
+    try:
+        return _run(interface, reference, options)
+    except FindingError as error:
+        if as_written is None or not isinstance(error.__cause__, Mismatch):
+            raise
+        plain = as_written(reference)
+        if _outputs(plain) != _outputs(reference):
+            raise
+        verified = _run(interface, plain, options)
+        note = (
+            "stock TensorFlow gives OTHER results for this model, because Grappler's rewrites "
+            f"change them ({error.__cause__}). The library computes the graph as it is written, "
+            "and was compared with a TensorFlow that does so too."
+        )
+        return replace(verified, notes=(note, *verified.notes))
+
+
+def _outputs(reference: Reference) -> list[tuple[str, bool]]:
+    return [(each["name"], each["random"]) for step in reference.steps for each in step["fetches"]]
 
 
 def _run(interface: Interface, reference: Reference, options: Options) -> Verified:

@@ -46,7 +46,7 @@ def run_model(request: dict[str, Any]) -> tuple[Recorder, list[str]]:
 
 
 def run_loaded(model: Model, request: dict[str, Any]) -> tuple[Recorder, list[str]]:
-    recorder = Recorder(model, request["inputs"])
+    recorder = Recorder(model, request["inputs"], request.get("grappler", True))
     for fixed, targets in model.setup:
         recorder.record([], targets, fixed=fixed, setup=True)
     skipped = []

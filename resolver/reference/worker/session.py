@@ -26,9 +26,22 @@ class _Run(NamedTuple):
     setup: bool
 
 
+def _keep_calls_as_written(graph: Any) -> None:
+    """A call optimizes its function by options of its own, whatever the session's say."""
+    config = tensorflow.compat.v1.ConfigProto(allow_soft_placement=True)
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
+        for node in nodes:
+            if node.op in ("PartitionedCall", "StatefulPartitionedCall"):
+                node.attr.pop("config", None)
+                node.attr["config_proto"].s = config.SerializeToString()
+
+
 class Recorder:
     def __init__(self, model: Model, inputs: str | None, grappler: bool = True) -> None:
         self._grappler, self._setup = grappler, model.setup
+        if not grappler:
+            _keep_calls_as_written(model.graph)
         self.graph = tensorflow.Graph()
         with self.graph.as_default():
             tensorflow.import_graph_def(model.graph, name="")
