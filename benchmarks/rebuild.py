@@ -1,6 +1,6 @@
 """How long rebuilds take, from an empty cache to no change at all.
 
-usage: python -m benchmarks.rebuild [--runtime NAME] [--platform NAME] [--select LEVEL] [MFCC_GRAPH MFSC_GRAPH]
+usage: python -m benchmarks.rebuild [--runtime R] [--platform P] [--select S] [MFCC.pb MFSC.pb]
 
 Each step is one `resolver rebuild` of the example client, verification included. The CPU time is
 that of resolver, Bazel's server and the compilers. Run it on an idle machine. Downloads, and a

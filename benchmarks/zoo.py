@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,17 @@ def _workload(entry: dict[str, Any]) -> list[str]:
     if entry["signature"]:
         return ["--signature", entry["signature"]]
     return ["--feed", ",".join(entry["feeds"]), "--fetch", ",".join(entry["fetches"])]
+
+
+def _inputs(zoo: Path, group: dict[str, Any]) -> dict[str, Any]:
+    """The stored inputs, by tensor. Where models share a name, `build` makes theirs up."""
+    uses = Counter(tensor for entry in group.values() for tensor in entry["feeds"])
+    return {
+        tensor: np.load(zoo / name / "inputs.npz")[key]
+        for name, entry in group.items()
+        if all(uses[tensor] == 1 for tensor in entry["feeds"])
+        for tensor, key in entry["feeds"].items()
+    }
 
 
 def _encoded(name: str, array: Any) -> dict[str, Any]:
@@ -109,10 +121,10 @@ def main() -> int:
                 "all" if options.together else next(iter(group))
             )
             command = [sys.executable, "-m", "resolver", "build", "--platform", platform.name]
-            for name, entry in group.items():
+            for entry in group.values():
                 command += [str(zoo / entry["path"]), *_workload(entry)]
-                # Models name their inputs alike, so together they are verified on made-up ones.
-                command += [] if options.together else ["--inputs", str(zoo / name / "inputs.npz")]
+            np.savez(inputs := Path(scratch, "inputs.npz"), **_inputs(zoo, group))
+            command += ["--inputs", str(inputs)]
             start = time.monotonic()
             built = subprocess.run([*command, "--out", out], capture_output=True, text=True)
             seconds, library = time.monotonic() - start, out / "lib" / "libtensorflow.so.2"
