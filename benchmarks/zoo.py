@@ -94,7 +94,7 @@ def check(runner: Runner, library: Path, zoo: Path, name: str, entry: dict[str, 
         1e-2 if any(array.dtype == np.float16 for array in (*stored, *inputs.values())) else 1e-4
     )
     if name in _MISCOMPILED and max(errors) > allowed:
-        return f"differs as Grappler does | {max(errors):.1e}"
+        return f"as written | {max(errors):.1e}"
     return f"{'pass' if max(errors) <= allowed else 'FAIL'} | {max(errors):.1e}"
 
 
