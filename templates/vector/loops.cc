@@ -21,7 +21,7 @@ constexpr int kLanes = 4, kPanelVectors = 4;
 #else
 constexpr int kLanes = 4, kPanelVectors = 2;
 #endif
-constexpr int kPanel = kLanes * kPanelVectors, kFloatsPerCacheLine = 16;
+constexpr int kPanel = kLanes * kPanelVectors;
 
 typedef float Vector __attribute__((vector_size(kLanes * sizeof(float))));
 typedef float Unaligned __attribute__((vector_size(sizeof(Vector)), aligned(4), may_alias));
@@ -57,7 +57,10 @@ INLINE void MultiplyInRegisters(const Tile& tile, Index row, Index column, const
     UNROLLED for (int j = 0; j < Vectors; ++j) sums[i][j] = Load(start + j * kLanes);
   }
   const Index depth = tile.depth, b_row_step = tile.b_row_step, b_ahead = tile.b_ahead;
-  for (Index k = 0; k < depth; ++k, b += b_row_step) {
+  const float* coming = tile.coming;
+  const Index coming_row_step = tile.coming_row_step;
+  for (Index k = 0; k < depth; ++k, b += b_row_step, coming += coming_row_step) {
+    if (Rows == kTileRows) __builtin_prefetch(coming, 0, 2);
     // With few rows, the time goes into waiting for b.
     UNROLLED for (int j = 0; Rows < kTileRows && j < Vectors * kLanes; j += kFloatsPerCacheLine) {
       __builtin_prefetch(b + b_ahead + j, 0, 2);

@@ -11,6 +11,7 @@ using Index = ptrdiff_t;
 
 // With four vectors to a row, or two, the sums of this many rows fill most of the registers.
 constexpr int kTileRows = 6;
+constexpr int kFloatsPerCacheLine = 16;
 
 struct Range {
   float lowest = -__builtin_inff();
@@ -26,6 +27,9 @@ struct Tile {
   Index b_row_step, b_panel_step;
   // How far on in b the next tile reads.
   Index b_ahead;
+  // A whole tile also fetches one column of what will be packed next.
+  const float* coming;
+  Index coming_row_step;
   const float* start;
   Index start_row_step;
   float* c;

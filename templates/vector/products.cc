@@ -38,8 +38,9 @@ void Copy(const float* from, Index count, float* to) {
   std::memcpy(to, from, count * sizeof(float));
 }
 
+// This thread's next block will probably start at `next_column`.
 void MultiplyBlock(const Loops& loops, const Layout& layout, const Operands& operands,
-                   const Ending& ending, Span rows, Span columns) {
+                   const Ending& ending, Span rows, Span columns, Index next_column) {
   const Index width = RoundedUp(columns.size, loops.lanes);
   // A row that ends within a vector is computed in a buffer.
   const bool is_ragged = width != columns.size, is_streamed = layout.IsStreamed() && !is_ragged;
@@ -61,7 +62,8 @@ void MultiplyBlock(const Loops& loops, const Layout& layout, const Operands& ope
   tile.c_row_step = is_ragged ? width : layout.c_row_step;
   for (Index k = 0; k < layout.depth; k += step) {
     tile.depth = std::min(step, layout.depth - k);
-    tile.range = k + step >= layout.depth ? ending.range : nullptr;
+    const bool is_last = k + step >= layout.depth;
+    tile.range = is_last ? ending.range : nullptr;
     const float* b = operands.b + k * layout.b_row_step + columns.first * layout.b_column_step;
     tile.b_ahead = is_streamed && k + 2 * step <= layout.depth ? step * layout.b_row_step : 0;
     if (is_streamed) {
@@ -70,9 +72,13 @@ void MultiplyBlock(const Loops& loops, const Layout& layout, const Operands& ope
       loops.pack(b, layout.b_row_step, layout.b_column_step, tile.depth, columns.size, panels);
       tile.b = panels, tile.b_row_step = loops.panel, tile.b_panel_step = tile.depth * loops.panel;
     }
+    const float* coming = is_last ? operands.b + next_column : b + step * layout.b_row_step;
+    Index lines = is_streamed || layout.b_column_step != 1 ? 0 : Parts(width, kFloatsPerCacheLine);
     for (Index row = rows.first, end = row + rows.size; row < end; row += kTileRows) {
       float* const c = operands.c + row * layout.c_row_step + columns.first;
       tile.rows = std::min<Index>(kTileRows, end - row);
+      tile.coming = lines ? coming + --lines * kFloatsPerCacheLine : panels;
+      tile.coming_row_step = tile.coming == panels ? 0 : layout.b_row_step;
       tile.c = is_ragged ? c_buffer : c;
       tile.start = k ? tile.c : bias, tile.start_row_step = k ? tile.c_row_step : 0;
       for (Index i = 0; i < tile.rows; ++i) {
@@ -111,10 +117,11 @@ void MultiplyAll(const Machine& machine, const Layout& layout, const Ending& end
     const Index row = task / across % down * block_rows, column = task % across * block_columns;
     const Span rows = {row, std::min(block_rows, layout.rows - row)};
     const Index columns = std::min(block_columns, layout.columns - column);
+    const Index next_column = (task + threads) % across * block_columns;
     const Index streamed = is_streamed ? columns / loops.lanes * loops.lanes : 0;
     const Ending own = {ending.bias ? ending.bias + number * layout.columns : nullptr, ending.range};
     for (const Span part : {Span{column, streamed}, Span{column + streamed, columns - streamed}}) {
-      if (part.size) MultiplyBlock(loops, layout, operands(number), own, rows, part);
+      if (part.size) MultiplyBlock(loops, layout, operands(number), own, rows, part, next_column);
     }
   });
 }

@@ -3,6 +3,7 @@
 #define RESOLVER_VECTOR_TRANSPOSING_H_
 
 #include <algorithm>
+#include <type_traits>
 #include <vector>
 
 #include "walk.h"
@@ -28,7 +29,7 @@ inline std::vector<Dimension> TransposedDimensions(const std::vector<Index>& siz
   return dimensions;
 }
 
-// `change` is applied to each element.
+// `change` is applied to each element. One that returns a reference must return its argument.
 template <typename T, typename Change>
 void Transpose(const Workers& workers, std::vector<Dimension> dimensions, const T* input, T* result,
                Change change) {
@@ -41,7 +42,11 @@ void Transpose(const Workers& workers, std::vector<Dimension> dimensions, const 
       const T* from = input + block.start.a + first * step;
       T* to = result + block.start.result + first;
       for (Index row = 0; row < block.rows.size; ++row) {
-        for (Index i = 0; i < count; ++i) to[i] = change(from[i * step]);
+        if (step == 1 && std::is_reference_v<decltype(change(*from))>) {
+          std::copy_n(from, count, to);
+        } else {
+          for (Index i = 0; i < count; ++i) to[i] = change(from[i * step]);
+        }
         from += block.rows.step.a, to += block.rows.step.result;
       }
     }

@@ -9,7 +9,7 @@
 namespace resolver_vector {
 
 // Reading and writing an element of a tensor takes as long as so many multiplications in a product.
-constexpr double kElementCost = 4;
+constexpr double kElementCost = 8;
 
 struct Workers {
   int threads;

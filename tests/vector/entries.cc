@@ -41,5 +41,5 @@ extern "C" void transpose(int threads, const Index* n, const float* a, const flo
   const Index *sizes = n + 1, *order = sizes + n[0];
   const std::vector<int> narrow(order, order + n[0]);
   Transpose(With(threads), TransposedDimensions({sizes, order}, narrow.data()), a, c,
-            [](float element) { return element; });
+            [](const float& element) -> const float& { return element; });
 }
