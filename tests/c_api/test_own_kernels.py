@@ -51,6 +51,20 @@ def outputs_of(tf, given):
     yield tf.nn.conv2d(images, weights(3, 3, 2, 6), 1, [[0, 0], [2, 0], [1, 3], [0, 0]])
     yield tf.nn.depthwise_conv2d(images, weights(3, 3, 4, 2), [1, 2, 2, 1], "SAME")
 
+    def lstm(op, steps, batch, features, cells, **attributes):
+        states = {name: given((batch, cells)) / 4 for name in ("cs_prev", "h_prev")}
+        peepholes = dict(zip(("wci", "wcf", "wco"), weights(3, cells), strict=True))
+        layer = {"w": weights(features + cells, 4 * cells) / 9, "b": weights(4 * cells)}
+        x = given((5, batch, features))
+        return op(seq_len_max=steps, x=x, **states, **peepholes, **layer, **attributes)
+
+    yield from lstm(tf.raw_ops.BlockLSTM, 5, 3, 7, 11, use_peephole=True, cell_clip=0.7)
+    yield from lstm(tf.raw_ops.BlockLSTMV2, 5, 90, 33, 64)
+    for steps in (0, 2):
+        # After the last step, only these two outputs are defined.
+        short = lstm(tf.raw_ops.BlockLSTM, steps, 1, 20, 16, forget_bias=0.3)
+        yield from (short.cs, short.h)
+
 
 def test_they_agree_with_eigens_and_the_optimized_model_is_delivered(static_bench, tf, tmp_path):
     random, inputs = np.random.default_rng(0), {}

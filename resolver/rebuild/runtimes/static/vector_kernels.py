@@ -25,6 +25,7 @@ _HOOKS = {
     "conv_ops_fused_impl.h": "fused_convolution.h",
     "depthwise_conv_op.cc": "depthwise.h",
     "rnn/blas_gemm.h": "recurrent.h",
+    "rnn/lstm_ops.cc": "lstm.h",
     "cwise_ops_common.h": "binary.h",
     "bias_op.cc": "bias.h",
     "transpose_functor_cpu.cc": "transpose.h",
