@@ -88,10 +88,10 @@ def run_bazel(bazel, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def static_bench(tmp_path_factory, tf_tree, tf_python, bazel, third_party):
-    """Cold, unless RESOLVER_TEST_CACHE names a cache to carry over. Downloads are not repeated."""
+    """Cold, unless RESOLVER_TEST_CACHE names a folder to carry over. Downloads are not repeated."""
     kept = os.environ.get("RESOLVER_TEST_CACHE")
-    cache = Path(kept) if kept else tmp_path_factory.mktemp("static") / "the cache"
-    cache.mkdir(exist_ok=True)
+    cache = Path(kept, "static") if kept else tmp_path_factory.mktemp("static") / "the cache"
+    cache.mkdir(parents=True, exist_ok=True)
     for folder in (cache_dir() / "third-party", cache_dir() / "provisioned"):
         if not (cache / folder.name).exists():
             (cache / folder.name).symlink_to(folder)

@@ -68,9 +68,10 @@ def http_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bench(tmp_path_factory, tf_tree, tf_python, bazel, http_cache):
-    """Cold, unless RESOLVER_TEST_CACHE names a cache to carry over from run to run."""
+    """Cold, unless RESOLVER_TEST_CACHE names a folder to carry over from run to run."""
     kept = os.environ.get("RESOLVER_TEST_CACHE")
-    cache = Path(kept) if kept else tmp_path_factory.mktemp("first") / "the cache"
+    # Not the static bench's: these tests end every process that works in their cache.
+    cache = Path(kept, "wheel") if kept else tmp_path_factory.mktemp("first") / "the cache"
     made = Bench(cache, tf_tree, bazel, (http_cache.flag,) if http_cache and not kept else ())
     yield made
     if kept:
