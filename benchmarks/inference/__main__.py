@@ -113,7 +113,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="MODEL", help=f"of {', '.join(_MODELS)}")
     parser.add_argument("--deepspeech", type=lambda text: Path(text).absolute(), metavar="GRAPH")
     parser.add_argument("--work", type=Path, help="keep models and libraries here, and reuse them")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--as-written", action="store_true", help="build without --optimize")
     options = parser.parse_args()
     names = options.names or [*_MODELS, *["deepspeech"] * bool(options.deepspeech)]

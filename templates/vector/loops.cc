@@ -47,6 +47,16 @@ INLINE Vector Clamped(Vector value, Vector lowest, Vector highest) {
 }
 #endif
 
+// Says after how many steps the next row is due.
+INLINE Index FetchRow(Coming& coming, Index never) {
+  if (coming.rows == 0) return never;
+  for (Index column = 0; column < coming.columns; column += kFloatsPerCacheLine) {
+    __builtin_prefetch(coming.row + column, 0, 2);
+  }
+  coming.row += coming.row_step, --coming.rows;
+  return coming.interval;
+}
+
 template <int Rows, int Vectors>
 INLINE void MultiplyInRegisters(const Tile& tile, Index row, Index column, const float* b) {
   Vector sums[Rows][Vectors];
@@ -57,20 +67,20 @@ INLINE void MultiplyInRegisters(const Tile& tile, Index row, Index column, const
     UNROLLED for (int j = 0; j < Vectors; ++j) sums[i][j] = Load(start + j * kLanes);
   }
   const Index depth = tile.depth, b_row_step = tile.b_row_step, b_ahead = tile.b_ahead;
-  const float* coming = tile.coming;
-  const Index coming_row_step = tile.coming_row_step;
-  for (Index k = 0; k < depth; ++k, b += b_row_step, coming += coming_row_step) {
-    if (Rows == kTileRows) __builtin_prefetch(coming, 0, 2);
-    // With few rows, the time goes into waiting for b.
-    UNROLLED for (int j = 0; Rows < kTileRows && j < Vectors * kLanes; j += kFloatsPerCacheLine) {
-      __builtin_prefetch(b + b_ahead + j, 0, 2);
-    }
-    Vector weights[Vectors];
-    UNROLLED for (int j = 0; j < Vectors; ++j) weights[j] = Load(b + j * kLanes);
-    UNROLLED for (int i = 0; i < Rows; ++i) {
-      const Vector factor = Repeated(a[i][k]);
-      UNROLLED for (int j = 0; j < Vectors; ++j) {
-        sums[i][j] = MultiplyAdd(factor, weights[j], sums[i][j]);
+  for (Index k = 0; k < depth;) {
+    const Index end = Rows == kTileRows ? Least(depth, k + FetchRow(*tile.coming, depth)) : depth;
+    for (; k < end; ++k, b += b_row_step) {
+      // With few rows, the time goes into waiting for b.
+      UNROLLED for (int j = 0; Rows < kTileRows && j < Vectors * kLanes; j += kFloatsPerCacheLine) {
+        __builtin_prefetch(b + b_ahead + j, 0, 2);
+      }
+      Vector weights[Vectors];
+      UNROLLED for (int j = 0; j < Vectors; ++j) weights[j] = Load(b + j * kLanes);
+      UNROLLED for (int i = 0; i < Rows; ++i) {
+        const Vector factor = Repeated(a[i][k]);
+        UNROLLED for (int j = 0; j < Vectors; ++j) {
+          sums[i][j] = MultiplyAdd(factor, weights[j], sums[i][j]);
+        }
       }
     }
   }
@@ -110,7 +120,7 @@ void Multiply(const Tile& tile) {
 
 void Pack(const float* block, Index row_step, Index column_step, Index rows, Index columns,
           float* panels) {
-  const auto place = [=](Index row, Index column) {
+  const auto place = [=](size_t row, size_t column) {
     return panels + column / kPanel * rows * kPanel + row * kPanel + column % kPanel;
   };
   const Index whole = column_step == 1 ? columns / kLanes * kLanes : 0;
@@ -188,9 +198,53 @@ void Depthwise(const DepthwiseRow& given) {
   }
 }
 
+// e^x for x <= 0, as 2^n * e^rest. What is too small for a normal float becomes 0.
+INLINE Vector Exponential(Vector x) {
+  typedef unsigned Bits __attribute__((vector_size(sizeof(Vector))));
+  // A float of this size has no fraction, so adding it rounds. The lowest bits then hold n + 127.
+  const Vector rounder = Repeated(0x1.8p23f + 127);
+  x = Clamped(x, Repeated(-88), Vector{});
+  const Vector rounded = x * 1.44269504f + rounder, n = rounded - rounder;
+  // ln 2 is taken in two parts, of which the first is short enough to multiply exactly.
+  const Vector rest = x - n * 0x1.62ep-1f - n * 3.19461849e-5f;
+  // Taylor's series: `rest` is below 0.35, so the next term would not change a float.
+  constexpr float kFactors[] = {1 / 720.f, 1 / 120.f, 1 / 24.f, 1 / 6.f, 1 / 2.f, 1, 1};
+  Vector sum = Repeated(1 / 5040.f);
+  UNROLLED for (const float factor : kFactors) sum = MultiplyAdd(sum, rest, Repeated(factor));
+  return sum * Vector(Bits(rounded) << 23);
+}
+
+void Softmax(const float* logits, Index size, bool is_log, float* results) {
+  // The end of the row is filled up with logits that count for nothing.
+  const Index whole = size / kLanes * kLanes;
+  Vector last = Repeated(-__builtin_inff());
+  for (Index i = whole; i < size; ++i) last[i - whole] = logits[i];
+  Vector highests = last;
+  for (Index i = 0; i < whole; i += kLanes) {
+    highests = Load(logits + i) > highests ? Load(logits + i) : highests;
+  }
+  float highest = highests[0], sum = 0;
+  for (int j = 1; j < kLanes; ++j) highest = highests[j] > highest ? highests[j] : highest;
+  Vector sums = {};
+  for (Index i = 0; i <= whole; i += kLanes) {
+    const Vector shifted = (i < whole ? Load(logits + i) : last) - highest;
+    const Vector power = Exponential(shifted);
+    sums += power;
+    Store(i < whole ? results + i : reinterpret_cast<float*>(&last), is_log ? shifted : power);
+  }
+  for (int j = 0; j < kLanes; ++j) sum += sums[j];
+  const Vector factor = Repeated(is_log ? 1 : 1 / sum);
+  const Vector offset = Repeated(is_log ? -__builtin_logf(sum) : 0);
+  for (Index i = 0; i < whole; i += kLanes) {
+    Store(results + i, MultiplyAdd(Load(results + i), factor, offset));
+  }
+  last = MultiplyAdd(last, factor, offset);
+  for (Index i = whole; i < size; ++i) results[i] = last[i - whole];
+}
+
 }  // namespace
 
 extern const Loops RESOLVER_LOOPS;
-const Loops RESOLVER_LOOPS = {kLanes, kPanel, Multiply, Pack, Depthwise};
+const Loops RESOLVER_LOOPS = {kLanes, kPanel, Multiply, Pack, Depthwise, Softmax};
 
 }  // namespace resolver_vector

@@ -1,5 +1,5 @@
-// The innermost loops of products and convolutions of floats. loops.cc is compiled once for each
-// instruction set, and each compilation gives one `Loops`.
+// The innermost loops of products, convolutions and softmax of floats. loops.cc is compiled once for
+// each instruction set, and each compilation gives one `Loops`.
 #ifndef RESOLVER_VECTOR_LOOPS_H_
 #define RESOLVER_VECTOR_LOOPS_H_
 
@@ -18,6 +18,13 @@ struct Range {
   float highest = __builtin_inff();
 };
 
+// What is left of the block that will be packed next. Whole tiles fetch it from memory while they
+// multiply, one row after each `interval` steps: any faster, and they would have to wait for it.
+struct Coming {
+  const float* row;
+  Index rows, columns, row_step, interval;
+};
+
 // c = start + a * b, for a few rows of c. `columns` is a whole number of vectors.
 struct Tile {
   Index rows, columns, depth;
@@ -27,9 +34,7 @@ struct Tile {
   Index b_row_step, b_panel_step;
   // How far on in b the next tile reads.
   Index b_ahead;
-  // A whole tile also fetches one column of what will be packed next.
-  const float* coming;
-  Index coming_row_step;
+  Coming* coming;
   const float* start;
   Index start_row_step;
   float* c;
@@ -54,6 +59,8 @@ struct Loops {
   void (*pack)(const float* block, Index row_step, Index column_step, Index rows, Index columns,
                float* panels);
   void (*depthwise)(const DepthwiseRow& row);
+  // Of one row. The results may take the place of the logits.
+  void (*softmax)(const float* logits, Index size, bool is_log, float* results);
 };
 
 // Those for the widest instruction set that this processor has.

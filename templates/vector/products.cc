@@ -1,6 +1,8 @@
 // A product is cut into blocks of c, which are the threads' tasks. For each, a part of b that fits
-// the second-level cache is copied into panels, and the rows of a pass over it, a tile at a time.
+// a cache is copied into panels, and the rows of a pass over it, a tile at a time.
 #include "products.h"
+
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -10,11 +12,17 @@
 namespace resolver_vector {
 namespace {
 
-constexpr Index kBlockDepth = 512, kBlockColumns = 128, kBlockRows = 768;
+struct PartOfB {
+  Index depth, columns;
+};
+
+constexpr PartOfB kForSecondCache = {256, 128};
+// With few rows, much of the time goes into copying b, which is fastest into the first-level cache.
+constexpr PartOfB kForFirstCache = {128, 64};
 // With one tile, each number of b is used at once, and copying it would gain nothing. A few long
 // rows are read side by side instead, while the next few are fetched.
-constexpr Index kStreamedDepth = 4, kStreamedColumns = 4096;
-constexpr Index kCacheLine = 64;
+constexpr PartOfB kStreamed = {4, 4096};
+constexpr Index kFewRows = 160, kBlockRows = 768, kCacheLine = 64;
 
 Index Parts(Index total, Index part) { return (total + part - 1) / part; }
 Index RoundedUp(Index total, Index unit) { return Parts(total, unit) * unit; }
@@ -32,6 +40,12 @@ struct Layout {
   Index b_row_step, b_column_step, c_row_step;
 
   bool IsStreamed() const { return rows <= kTileRows && b_column_step == 1; }
+
+  PartOfB CopiedPart() const {
+    static const bool has_room = sysconf(_SC_LEVEL1_DCACHE_SIZE) >
+                                 kForFirstCache.depth * kForFirstCache.columns * Index{sizeof(float)};
+    return has_room && rows <= kFewRows ? kForFirstCache : kForSecondCache;
+  }
 };
 
 void Copy(const float* from, Index count, float* to) {
@@ -44,7 +58,7 @@ void MultiplyBlock(const Loops& loops, const Layout& layout, const Operands& ope
   const Index width = RoundedUp(columns.size, loops.lanes);
   // A row that ends within a vector is computed in a buffer.
   const bool is_ragged = width != columns.size, is_streamed = layout.IsStreamed() && !is_ragged;
-  const Index steps = Parts(layout.depth, is_streamed ? kStreamedDepth : kBlockDepth);
+  const Index steps = Parts(layout.depth, (is_streamed ? kStreamed : layout.CopiedPart()).depth);
   const Index step = Parts(layout.depth, steps);
   const Index panels_size = is_streamed ? 0 : step * RoundedUp(width, loops.panel);
   const std::unique_ptr<float[]> memory(
@@ -72,13 +86,14 @@ void MultiplyBlock(const Loops& loops, const Layout& layout, const Operands& ope
       loops.pack(b, layout.b_row_step, layout.b_column_step, tile.depth, columns.size, panels);
       tile.b = panels, tile.b_row_step = loops.panel, tile.b_panel_step = tile.depth * loops.panel;
     }
-    const float* coming = is_last ? operands.b + next_column : b + step * layout.b_row_step;
-    Index lines = is_streamed || layout.b_column_step != 1 ? 0 : Parts(width, kFloatsPerCacheLine);
+    const Index passes = rows.size / kTileRows * Parts(width, loops.panel);
+    Coming coming = {is_last ? operands.b + next_column : b + step * layout.b_row_step,
+                     is_streamed || layout.b_column_step != 1 ? 0 : step, width, layout.b_row_step,
+                     passes};
+    tile.coming = &coming;
     for (Index row = rows.first, end = row + rows.size; row < end; row += kTileRows) {
       float* const c = operands.c + row * layout.c_row_step + columns.first;
       tile.rows = std::min<Index>(kTileRows, end - row);
-      tile.coming = lines ? coming + --lines * kFloatsPerCacheLine : panels;
-      tile.coming_row_step = tile.coming == panels ? 0 : layout.b_row_step;
       tile.c = is_ragged ? c_buffer : c;
       tile.start = k ? tile.c : bias, tile.start_row_step = k ? tile.c_row_step : 0;
       for (Index i = 0; i < tile.rows; ++i) {
@@ -102,7 +117,7 @@ void MultiplyAll(const Machine& machine, const Layout& layout, const Ending& end
   const double work = double(count) * (layout.rows + 4) * layout.columns * layout.depth;
   const int threads = machine.ThreadsFor(work);
   Index down = Parts(layout.rows, kBlockRows);
-  Index across = Parts(layout.columns, is_streamed ? kStreamedColumns : kBlockColumns);
+  Index across = Parts(layout.columns, (is_streamed ? kStreamed : layout.CopiedPart()).columns);
   const auto height = [&] { return RoundedUp(Parts(layout.rows, down), kTileRows); };
   const auto width = [&] { return RoundedUp(Parts(layout.columns, across), loops.panel); };
   // Small blocks copy more. So they are split only until the threads have about equal shares.

@@ -50,6 +50,9 @@ def outputs_of(tf, given):
     yield tf.nn.conv2d(images, weights(2, 3, 4, 5), 1, "VALID", dilations=2)
     yield tf.nn.conv2d(images, weights(3, 3, 2, 6), 1, [[0, 0], [2, 0], [1, 3], [0, 0]])
     yield tf.nn.depthwise_conv2d(images, weights(3, 3, 4, 2), [1, 2, 2, 1], "SAME")
+    masked = given((4, 1, 5)) * 20 + np.array([0, -np.inf, 0, 0, -1e9], np.float32)
+    yield from (tf.nn.softmax(masked), tf.nn.softmax(given((301, 203))))
+    yield tf.nn.log_softmax(given((301, 203)) * 20)
 
     def lstm(op, steps, batch, features, cells, **attributes):
         states = {name: given((batch, cells)) / 4 for name in ("cs_prev", "h_prev")}

@@ -43,3 +43,7 @@ extern "C" void transpose(int threads, const Index* n, const float* a, const flo
   Transpose(With(threads), TransposedDimensions({sizes, order}, narrow.data()), a, c,
             [](const float& element) -> const float& { return element; });
 }
+
+extern "C" void softmax(float* row, int size, int is_log) {
+  RESOLVER_LOOPS.softmax(row, size, is_log, row);
+}

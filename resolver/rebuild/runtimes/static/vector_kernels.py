@@ -1,4 +1,4 @@
-"""resolver's own products, convolutions, broadcasts and transposes, in place of Eigen's.
+"""resolver's own products, convolutions, softmax, broadcasts and transposes, in place of Eigen's.
 
 Eigen's are compiled for one instruction set, and are large and slow to compile. Our products choose
 their instruction set when they run. The source is in `templates/vector`.
@@ -27,6 +27,7 @@ _HOOKS = {
     "rnn/blas_gemm.h": "recurrent.h",
     "rnn/lstm_ops.cc": "lstm.h",
     "cwise_ops_common.h": "binary.h",
+    "softmax_op_functor.h": "softmax.h",
     "bias_op.cc": "bias.h",
     "transpose_functor_cpu.cc": "transpose.h",
 }

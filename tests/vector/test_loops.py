@@ -3,6 +3,7 @@
 import ctypes
 import subprocess
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ SETS = [
 MARGIN = 64
 
 # Around the sizes of vectors, tiles, panels and blocks.
-sizes = st.one_of(st.integers(1, 20), st.sampled_from([31, 48, 64, 65, 100, 256, 257, 530]))
+sizes = st.one_of(st.integers(1, 20), st.sampled_from([31, 48, 64, 65, 100, 129, 256, 257, 530]))
 threads = st.sampled_from([1, 2, 3, 8])
 
 
@@ -119,3 +120,20 @@ def test_transposes(libraries, count, shape, random):
     a = seeded(*shape) if shape else np.ones((), np.float32)
     numbers = [len(shape), *shape, *order]
     check(libraries[:1], "transpose", count, numbers, a, None, a.transpose(order))
+
+
+odd_logits = st.lists(st.sampled_from([-np.inf, np.inf, np.nan, -1e9, 3e38]), max_size=2)
+
+
+@given(sizes, st.sampled_from([0, 1, 30]), odd_logits, st.booleans(), st.randoms())
+@example(2, 1, [-np.inf, -np.inf], False, Random(0))
+def test_softmax(libraries, tf, size, spread, odd, is_log, random):
+    logits = seeded(size) * spread
+    for place, logit in zip(random.sample(range(size), size), odd, strict=False):
+        logits[place] = logit
+    expected = (tf.nn.log_softmax if is_log else tf.nn.softmax)(logits)
+    for library in libraries:
+        room = np.append(logits, np.full(MARGIN, 7, np.float32))
+        library.softmax(room.ctypes, size, is_log)
+        np.testing.assert_allclose(room[:size], expected, 3e-6, atol=1e-6 if is_log else 2e-38)
+        assert (room[size:] == 7).all()
