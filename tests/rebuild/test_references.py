@@ -25,3 +25,23 @@ def test_an_output_that_changes_state_does_not_race_with_one_that_reads_it(
         ["unordered:0"],
         ["after:0"],
     ]
+
+
+def test_an_output_is_random_only_if_it_varies_by_more_than_rounding(tf, tmp_path, monkeypatch):
+    monkeypatch.setenv("RESOLVER_CACHE", str(tmp_path / "cache"))
+    with tf.Graph().as_default() as graph:
+        noise = tf.random.uniform([99])
+        tf.add(noise * 1e-4, [float("inf"), float("nan"), *[100] * 97], "last_bits")
+        tf.add(noise * 1e-3, 1, "slightly")
+        tf.add(tf.cast(noise * 2, tf.int32), 10**9, "whole")
+        tf.zeros([tf.cast(noise[0] * 1e6, tf.int32)], name="length")
+    (path := tmp_path / "noisy.pb").write_bytes(graph.as_graph_def().SerializeToString())
+
+    (model,) = resolver.resolve(path, tf="2.14").needs.models
+    (step,) = reference(model, find_wheel(None), Options()).steps
+    assert {output["name"]: output["random"] for output in step["fetches"]} == {
+        "last_bits:0": False,
+        "slightly:0": True,
+        "whole:0": True,
+        "length:0": True,
+    }

@@ -16,6 +16,7 @@ from resolver.reference.worker.inputs import seeded_inputs
 from resolver.reference.worker.loading import Model
 
 _TIMEOUT_MS = 60_000
+_ROUNDING = 1e-5
 _HEADING = "Graph execution error:"
 
 
@@ -178,7 +179,8 @@ class Recorder:
             values, again = (s.run((fetches, targets), feeds)[0] for s in (first, second))
             outputs = [self._encoded(name, values[i]) for i, name in enumerate(fetches)]
             for position, output in enumerate(outputs):
-                output["random"] = output != self._encoded(output["name"], again[position])
+                differs = output != self._encoded(output["name"], again[position])
+                output["random"] = differs and not _is_rounding(values[position], again[position])
             inputs = [self._encoded(name, value) for name, value in feeds.items()]
             steps.append({"feeds": inputs, "fetches": outputs, "targets": targets, "setup": setup})
         return steps
@@ -224,6 +226,15 @@ def _as_placeholder(tensor: Any) -> Any:
     node.attr["dtype"].type = tensor.dtype.base_dtype.as_datatype_enum
     node.attr["shape"].shape.CopyFrom(tensor.shape.as_proto())
     return node
+
+
+def _is_rounding(value: Any, again: Any) -> bool:
+    """Some sums, such as AccumulateNV2's, take their terms in the order that threads bring them."""
+    one, other = numpy.asarray(value), numpy.asarray(again)
+    if one.dtype.kind not in "fc" or one.shape != other.shape:
+        return False
+    scale = float(numpy.abs(one[numpy.isfinite(one)]).max(initial=1))
+    return bool(numpy.allclose(one, other, rtol=0, atol=_ROUNDING * scale, equal_nan=True))
 
 
 def _is_telling(value: Any) -> bool:
