@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy
 import tensorflow
+
+from resolver.reference.worker.messages import gist
 
 _WORDS = (b"she", b"had", b"your", b"dark suit", b"in greasy wash water", b"all", b"year")
 # Gradients of colour, 48 pixels square, for models that decode their input.
@@ -16,10 +18,24 @@ _PICTURE = Path(__file__).with_name("picture.jpg").read_bytes()
 _MOST_ELEMENTS = 1 << 24
 
 
+class Trial(NamedTuple):
+    """How one set of made-up inputs differs from the others."""
+
+    seed: int = 0
+    size: int = 3
+    """The size to prefer for dimensions that the graph leaves unknown."""
+    magnitude: float = 1.0
+    """What real numbers are multiplied by."""
+
+
+class NothingFits(Exception):
+    """The model ran on none of the inputs that were tried. The message says why."""
+
+
 class _Guess(NamedTuple):
     """What to assume where a placeholder leaves something open."""
 
-    size: int = 3
+    size: int | None = None
     batch: int | None = None
     rank: int = 2
     integers: tuple[int, int] = (1, 3)
@@ -40,30 +56,60 @@ _GUESSES = (
 )
 
 
-def seeded_inputs(placeholders: Sequence[Any]) -> Iterator[dict[str, Any]]:
-    """Feeds to try in turn, by node name, for some `Placeholder` NodeDefs. Always the same."""
-    for guess in _GUESSES if placeholders else _GUESSES[:1]:
-        values = {node.name: _value(node, guess) for node in placeholders}
+def made_up_inputs(
+    graph: Any, tensors: Sequence[Any], trial: Trial, run: Callable[[dict[str, Any]], Sequence[Any]]
+) -> dict[str, Any]:
+    """Values for `tensors`, by their names, that the model accepts. They are the same each time.
+
+    `graph` is the GraphDef, and `tensors` are those of its imported form that need a value. `run`
+    gives the outputs for some values, or raises TensorFlow's error. Values that give finite
+    outputs are preferred. Raises `NothingFits`.
+    """
+    accepted, errors = [], []
+    for values in _candidates(tensors, trial):
+        try:
+            outputs = run(values)
+        except (tensorflow.errors.OpError, ValueError) as error:
+            errors.append(gist(error))
+            if isinstance(error, tensorflow.errors.DeadlineExceededError):
+                break
+            continue
+        if all(map(_is_telling, outputs)):
+            return values
+        accepted.append(values)
+    if not accepted:
+        raise NothingFits(errors[0] if errors else "no value can be made up for one of its inputs")
+    return accepted[0]
+
+
+def _candidates(tensors: Sequence[Any], trial: Trial) -> Iterator[dict[str, Any]]:
+    for guess in _GUESSES if tensors else _GUESSES[:1]:
+        values = {tensor.name: _value(tensor, guess, trial) for tensor in tensors}
         if all(value is not None for value in values.values()):
             yield values
 
 
-def _shape(node: Any, guess: _Guess) -> list[int]:
-    shape = node.attr["shape"].shape if "shape" in node.attr else None
-    unknown = shape is None or shape.unknown_rank
-    sizes = [-1] * guess.rank if shape is None or unknown else [dim.size for dim in shape.dim]
+def _is_telling(value: Any) -> bool:
+    array = numpy.asarray(value)
+    return bool(array.size and (array.dtype.kind not in "fc" or numpy.isfinite(array).all()))
+
+
+def _shape(tensor: Any, guess: _Guess, trial: Trial) -> list[int]:
+    sizes = [None] * guess.rank if tensor.shape.ndims is None else tensor.shape.as_list()
+    unknown = guess.size or trial.size
     return [
-        size if size >= 0 else (guess.batch if axis == 0 and guess.batch else guess.size)
+        size if size is not None else (guess.batch if axis == 0 and guess.batch else unknown)
         for axis, size in enumerate(sizes)
     ]
 
 
-def _value(node: Any, guess: _Guess) -> Any:
-    dtype = tensorflow.as_dtype(node.attr["dtype"].type)
-    shape = _shape(node, guess)
-    if guess.size > 8 and numpy.prod(shape, dtype=float) > _MOST_ELEMENTS:
+def _value(tensor: Any, guess: _Guess, trial: Trial) -> Any:
+    dtype = tensor.dtype.base_dtype
+    shape = _shape(tensor, guess, trial)
+    if (guess.size or 0) > 8 and numpy.prod(shape, dtype=float) > _MOST_ELEMENTS:
         return None
-    random = numpy.random.RandomState(zlib.crc32(node.name.encode()))
+    name = tensor.name if tensor.value_index else tensor.op.name
+    random = numpy.random.RandomState(zlib.crc32(name.encode(), trial.seed))
     value: Any
     if dtype == tensorflow.string:
         value = numpy.array(guess.words, object)[random.randint(len(guess.words), size=shape)]
@@ -72,9 +118,10 @@ def _value(node: Any, guess: _Guess) -> Any:
     elif dtype.is_integer or dtype.is_quantized:
         value = random.randint(guess.integers[0], guess.integers[1] + 1, shape)
     elif dtype.is_floating:
-        value = random.uniform(guess.lowest, 1, shape)
+        value = random.uniform(guess.lowest, 1, shape) * trial.magnitude
     elif dtype.is_complex:
         value = random.uniform(guess.lowest, 1, shape) + 1j * random.uniform(-1, 1, shape)
+        value *= trial.magnitude
     else:
         return None
     return numpy.asarray(value, object if dtype == tensorflow.string else None).astype(

@@ -12,12 +12,12 @@ import numpy
 import tensorflow
 
 from resolver.reference.worker.given import read_given
-from resolver.reference.worker.inputs import seeded_inputs
+from resolver.reference.worker.inputs import NothingFits, Trial, made_up_inputs
 from resolver.reference.worker.loading import Model
+from resolver.reference.worker.messages import gist
 
 _TIMEOUT_MS = 60_000
 _ROUNDING = 1e-5
-_HEADING = "Graph execution error:"
 
 
 class _Run(NamedTuple):
@@ -40,7 +40,7 @@ def _keep_calls_as_written(graph: Any) -> None:
 
 class Recorder:
     def __init__(self, model: Model, inputs: str | None, grappler: bool = True) -> None:
-        self._grappler, self._setup = grappler, model.setup
+        self._grappler, self._setup, self._definition = grappler, model.setup, model.graph
         if not grappler:
             _keep_calls_as_written(model.graph)
         self.graph = tensorflow.Graph()
@@ -134,25 +134,17 @@ class Recorder:
         Placeholders and the tensors of `fed` get a value; `fixed` has values for some.
         """
         feeds, unknown = self._inputs([*fetches, *targets], fed, fixed or {})
-        accepted, errors = [], []
-        for guess in seeded_inputs([_as_placeholder(tensor) for tensor in unknown]):
-            attempt = {**feeds, **{t.name: guess[_seed_name(t)] for t in unknown}}
-            try:
-                values, _ = self._session.run((fetches, targets), attempt)
-            except (tensorflow.errors.OpError, ValueError) as error:
-                errors.append(_gist(error))
-                if isinstance(error, tensorflow.errors.DeadlineExceededError):
-                    break
-                continue
-            accepted.append(attempt)
-            if all(map(_is_telling, values)):
-                accepted.reverse()
-                break
-        if accepted:
-            self._runs.append(_Run(accepted[0], fetches, targets, setup))
-        else:
-            self.errors += errors[:1] or ["no value can be made up for one of its inputs"]
-        return bool(accepted)
+
+        def run(values: dict[str, Any]) -> Any:
+            return self._session.run((fetches, targets), {**feeds, **values})[0]
+
+        try:
+            feeds.update(made_up_inputs(self._definition, unknown, Trial(), run))
+        except NothingFits as error:
+            self.errors.append(str(error))
+            return False
+        self._runs.append(_Run(feeds, fetches, targets, setup))
+        return True
 
     def _inputs(
         self, names: list[str], fed: Sequence[str], fixed: Mapping[str, Any]
@@ -200,7 +192,7 @@ class Recorder:
                     values = self._session.run((fetches, targets), feeds)[0]
                 steps.append({"fetches": [*map(self._encoded, fetches, values)]})
         except (tensorflow.errors.OpError, ValueError, TypeError) as error:
-            return steps, _gist(error)
+            return steps, gist(error)
         return steps, ""
 
     def _encoded(self, name: str, value: Any) -> dict[str, Any]:
@@ -216,18 +208,6 @@ class Recorder:
         return {"name": name, "dtype": dtype.as_datatype_enum, "shape": array.shape, "data": text}
 
 
-def _seed_name(tensor: Any) -> str:
-    return str(tensor.name if tensor.value_index else tensor.op.name)
-
-
-def _as_placeholder(tensor: Any) -> Any:
-    """The NodeDef of a placeholder that could stand for a tensor."""
-    node = tensorflow.compat.v1.NodeDef(name=_seed_name(tensor))
-    node.attr["dtype"].type = tensor.dtype.base_dtype.as_datatype_enum
-    node.attr["shape"].shape.CopyFrom(tensor.shape.as_proto())
-    return node
-
-
 def _is_rounding(value: Any, again: Any) -> bool:
     """Some sums, such as AccumulateNV2's, take their terms in the order that threads bring them."""
     one, other = numpy.asarray(value), numpy.asarray(again)
@@ -235,19 +215,6 @@ def _is_rounding(value: Any, again: Any) -> bool:
         return False
     scale = float(numpy.abs(one[numpy.isfinite(one)]).max(initial=1))
     return bool(numpy.allclose(one, other, rtol=0, atol=_ROUNDING * scale, equal_nan=True))
-
-
-def _is_telling(value: Any) -> bool:
-    array = numpy.asarray(value)
-    return bool(array.size and (array.dtype.kind not in "fc" or numpy.isfinite(array).all()))
-
-
-def _gist(error: Exception) -> str:
-    text = error.op and error.message if isinstance(error, tensorflow.errors.OpError) else ""
-    lines = [line for line in str(text or error).splitlines() if line.strip() not in ("", _HEADING)]
-    # TensorFlow 2 puts the Python stack of the node before the cause.
-    after = [i + 1 for i, line in enumerate(lines[:-1]) if line.startswith("Node: ")]
-    return lines[after[0] if after else 0].strip()[:300] if lines else type(error).__name__
 
 
 def _varint(number: int) -> bytes:
