@@ -1,16 +1,15 @@
 """Getting one pinned file from the first place that has it intact."""
 
 import hashlib
-import re
 import time
-import urllib.request
 from collections.abc import Callable, Sequence
-from http.client import HTTPException, IncompleteRead
+from http.client import HTTPException, IncompleteRead, InvalidURL
 from pathlib import Path
 from urllib.error import HTTPError, URLError
 
 from resolver.cache import cache_dir, locked
 from resolver.errors import BuildError
+from resolver.provision.logins import open_address, without_secrets
 from resolver.provision.mirrors import addresses
 from resolver.provision.pins import Pin
 
@@ -51,7 +50,7 @@ def download(pins: Sequence[Pin], transferred: Transferred) -> Path:
             for address in addresses(pin):
                 if not (failure := _try(address, partial, pin.sha256, transferred)):
                     return partial.replace(archive_folder() / pin.name)
-                failures.append(f"\n  {re.sub(r'//[^/]*@', '//', address)}: {failure}")
+                failures.append(without_secrets(f"\n  {address}: {failure}"))
     folder = f", or to a mirror that has it in {pins[0].debian or pins[0].conda}"
     raise BuildError(
         f"{pins[0].name} could not be fetched:{''.join(failures) or ' no mirror is set'}",
@@ -79,6 +78,9 @@ def _try(address: str, partial: Path, sha256: str, transferred: Transferred) -> 
         except URLError as error:
             failure = str(error.reason)
             is_passing = isinstance(error.reason, TimeoutError | ConnectionResetError)
+        except (InvalidURL, ValueError):
+            # Python's own message would quote a part of the address, which may be a password.
+            failure, is_passing = "this is not a valid address", False
         except (TimeoutError, ConnectionError, HTTPException) as error:
             failure, is_passing = f"the transfer broke off: {error}", True
         if not is_passing:
@@ -88,9 +90,9 @@ def _try(address: str, partial: Path, sha256: str, transferred: Transferred) -> 
 
 def _transfer(address: str, partial: Path, transferred: Transferred) -> None:
     done = partial.stat().st_size if partial.exists() else 0
-    request = urllib.request.Request(address, headers={"Range": f"bytes={done}-"} if done else {})
+    headers = {"Range": f"bytes={done}-"} if done else {}
     try:
-        response = urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS)
+        response = open_address(address, headers, _TIMEOUT_SECONDS)
     except HTTPError as error:
         if error.code == 416 and done:
             return  # Nothing comes after the part that is here.

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
+from resolver.provision.logins import with_quoted_login
 from resolver.provision.pins import Pin
 from resolver.system.files import decode
 
@@ -21,9 +22,9 @@ _CONDA_MIRROR = re.compile(
 def own_mirror() -> str:
     """`RESOLVER_MIRROR`, which is an address or a folder, as an address. Empty if it is not set."""
     chosen = os.environ.get("RESOLVER_MIRROR", "").strip()
-    return (chosen if "://" in chosen or not chosen else Path(chosen).absolute().as_uri()).rstrip(
-        "/"
-    )
+    if chosen and "://" not in chosen:
+        chosen = Path(chosen).absolute().as_uri()
+    return with_quoted_login(chosen).rstrip("/")
 
 
 def addresses(pin: Pin) -> list[str]:
@@ -32,7 +33,7 @@ def addresses(pin: Pin) -> list[str]:
     registries = _debian_mirrors() if pin.debian else _conda_channels() if pin.conda else []
     own = [own_mirror()] if own_mirror() else []
     places = [*own, *(f"{root}/{folder}" for root in (*own, *registries) if folder)]
-    found = [f"{place}/{quote(pin.name, safe='+')}" for place in places]
+    found = [f"{with_quoted_login(place)}/{quote(pin.name, safe='+')}" for place in places]
     return list(dict.fromkeys(filter(None, [*found, pin.url])))
 
 
@@ -54,5 +55,6 @@ def _conda_channels() -> list[str]:
     for name in (os.environ.get("CONDARC", ""), *_CONDA_SETTINGS):
         with suppress(OSError):
             roots += _CONDA_MIRROR.findall(decode(Path(name).expanduser().read_bytes()))
-    mirrors = [f"{root.rstrip('/')}/{_CHANNEL}" for root in roots if root]
+    # As in conda, a password may be left to a variable of the environment.
+    mirrors = [f"{os.path.expandvars(root).rstrip('/')}/{_CHANNEL}" for root in roots if root]
     return [*mirrors, Channel(_CHANNEL).base_url.rstrip("/")]

@@ -11,6 +11,7 @@ from pathlib import Path
 from resolver.errors import BuildError
 from resolver.provision import pins
 from resolver.provision.download import Transferred
+from resolver.provision.logins import without_secrets
 from resolver.provision.mirrors import own_mirror
 from resolver.system.children import started
 
@@ -26,25 +27,28 @@ def install(group: str, folder: Path, transferred: Transferred, python: Path | N
     """Install into the environment of `python`, or else straight into `folder`."""
     pip = [sys.executable, "-m", "pip", *(["--python", str(python)] if python else []), *_INSTALL]
     pip += [] if python else ["--target", str(folder)]
-    mirrored = [["--no-index", "--find-links", own_mirror()]] if own_mirror() else []
+    # Every user of the machine can read a command line, so the address is not put there.
+    mirrored = [{"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": own_mirror()}] if own_mirror() else []
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         requirements = Path(scratch, "requirements.txt")
         requirements.write_text("\n".join(pins.wheel_requirements(group)))
-        for source in (*mirrored, []):
-            errors = _run([*pip, *source, "-r", str(requirements)], scratch, transferred)
+        for source in (*mirrored, {}):
+            errors = _run([*pip, "-r", str(requirements)], source, scratch, transferred)
             if not errors:
                 return
     raise BuildError(
-        f"pip could not install {group}: {errors}",
+        f"pip could not install {group}: {without_secrets(errors)}",
         "Check the network and `pip config list`, or set RESOLVER_MIRROR to a folder or an address "
         "that has the wheels.",
     )
 
 
-def _run(command: Sequence[str], scratch: str, transferred: Transferred) -> str:
+def _run(
+    command: Sequence[str], settings: dict[str, str], scratch: str, transferred: Transferred
+) -> str:
     """What went wrong. Empty if nothing did."""
     # The user's constraints and paths are for their own environment, and not for this one.
-    environment = {**os.environ, "TMPDIR": scratch, "PIP_CONSTRAINT": os.devnull}
+    environment = {**os.environ, **settings, "TMPDIR": scratch, "PIP_CONSTRAINT": os.devnull}
     environment |= {"PYTHONPATH": "", "PIP_REQUIRE_VIRTUALENV": "false"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     lines = ["it printed nothing"]
