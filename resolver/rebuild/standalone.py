@@ -17,7 +17,7 @@ from resolver.rebuild import core_plan
 from resolver.rebuild.delivery import Link, deliver, require_writable, withdraw
 from resolver.rebuild.optimizing import optimize
 from resolver.rebuild.options import Listener, Options
-from resolver.rebuild.products.c_api import declarations, manifest
+from resolver.rebuild.products.c_api import declarations, manifest, ownership
 from resolver.rebuild.products.c_api.library import FRAMEWORK, LIBRARY, CLibrary
 from resolver.rebuild.proving import Proof, within_budget
 from resolver.rebuild.results import Rebuilt
@@ -51,6 +51,7 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
     listener, folder = Listener.of(on_progress), Path(os.path.abspath(options.out))
     for path in filter(None, [folder / manifest.NAME, folder / "lib" / LIBRARY, options.report]):
         require_writable(Path(path))
+    ownership.require_replaceable(folder)
     advice = _command(options)
     options = replace(options, platform=target_platform(options).name)
     tree = _own_tree(plan, options)
@@ -70,6 +71,7 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
     models = dict(file for each in optimized for file in each.files())
     for path in filter(None, [options.report, *(folder / name for name in models)]):
         require_not_input(path, files_of(model.path for model in originals))
+    ownership.require_replaceable(folder, models)
     runtime = static_runtime(tools.tree, plan, tools.linked.include, tools.compiler, tools.supplier)
     product = CLibrary(tools.tree, tools.compiler, options.eager, advice)
     job = Job(plan, tools.tree, tools.bazel, options, listener.on_progress)
@@ -90,7 +92,8 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
         files[manifest.NAME] = manifest.manifest(
             result, builder.provisions, tools.compiler, options, files, optimized
         )
-        stale = set(manifest.listed_files(folder)) - set(files)
+        ownership.require_replaceable(folder, files)
+        stale = ownership.unchanged_files(folder) - set(files)
         deliver(folder, files)
         withdraw(folder, _without_inputs(stale, folder, originals))
     shipped = {str(each.path): folder / each.place for each in optimized}

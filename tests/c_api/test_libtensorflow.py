@@ -201,8 +201,9 @@ def test_the_manifest_tells_all_and_another_folder_gets_the_same_bytes(
 
     (stale := tmp_path / "out/licenses/gone/LICENSE").parent.mkdir(parents=True)
     stale.touch()
-    (tmp_path / "out/manifest.json").write_text('{"files": ["licenses/gone/LICENSE", "../theirs"]}')
     (tmp_path / "theirs").touch()
+    earlier = manifest | {"files": ["licenses/gone/LICENSE", "../theirs"]}
+    (tmp_path / "out/manifest.json").write_text(json.dumps(earlier))
     build(
         static_bench,
         tmp_path / "out",

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from resolver import dtypes
@@ -12,12 +12,13 @@ from resolver.model.location import files_of
 from resolver.plan import Provision
 from resolver.rebuild.optimizing import Optimized
 from resolver.rebuild.options import Options
+from resolver.rebuild.products.c_api import ownership
 from resolver.rebuild.results import Rebuilt
 from resolver.toolchain import elf, portability
 from resolver.toolchain.compilers import Compiler
 from resolver.version import __version__
 
-NAME = "manifest.json"
+NAME = ownership.MANIFEST
 FORMAT = 1
 
 
@@ -26,7 +27,7 @@ def manifest(
     provisions: Iterable[Provision],
     compiler: Compiler,
     options: Options,
-    files: Iterable[str],
+    files: Mapping[str, ownership.Content],
     optimized: Sequence[Optimized] = (),
 ) -> str:
     with elf.opened(result.library) as library:
@@ -81,16 +82,9 @@ def manifest(
             ],
         },
         "files": sorted(files),
+        "sha256": ownership.digests(files),
     }
     return json.dumps(document, indent=2) + "\n"
-
-
-def listed_files(folder: Path) -> list[str]:
-    """What an earlier build put in a folder, by its manifest."""
-    try:
-        return [str(name) for name in json.loads((folder / NAME).read_bytes())["files"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
 
 
 def _model(model: ModelInfo) -> dict[str, object]:
