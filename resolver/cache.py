@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from resolver.errors import InputError
@@ -21,12 +21,21 @@ def cache_dir() -> Path:
     return platformdirs.user_cache_path("resolver")
 
 
+def lock_of(entry: Path) -> Path:
+    return entry.with_name(entry.name + ".lock")
+
+
+def was_locked(entry: Path) -> bool:
+    """Whether `locked` has left its empty file beside an entry, as it does before any is made."""
+    return lock_of(entry).is_file() and not lock_of(entry).stat().st_size
+
+
 @contextmanager
 def locked(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Keep other runs away from `folder`. The system frees the lock when a process dies."""
     import filelock
 
-    lock = filelock.FileLock(folder.with_name(folder.name + ".lock"))
+    lock = filelock.FileLock(lock_of(folder))
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
@@ -41,6 +50,9 @@ def locked(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator
         yield
     finally:
         lock.release()
+        # Some releases of filelock delete the file, which also marks the entry as ours.
+        with suppress(OSError):
+            lock_of(folder).touch()
 
 
 def is_created(folder: Path) -> bool:
@@ -51,6 +63,11 @@ def is_created(folder: Path) -> bool:
 def created(folder: Path, fill: Callable[[Path], None]) -> Path:
     """`folder`, which `fill` is given to fill unless an earlier run did so to the end."""
     if not is_created(folder):
+        if any(folder.glob("*")) and not was_locked(folder):
+            raise InputError(
+                f"{folder}: resolver needs this name, and did not make what is there",
+                "Move it away, or set RESOLVER_CACHE to a folder for resolver alone.",
+            )
         with locked(folder):
             if not is_created(folder):
                 shutil.rmtree(folder, ignore_errors=True)

@@ -7,7 +7,7 @@ from http.client import HTTPException, IncompleteRead, InvalidURL
 from pathlib import Path
 from urllib.error import HTTPError, URLError
 
-from resolver.cache import cache_dir, locked
+from resolver.cache import cache_dir, lock_of, locked
 from resolver.errors import BuildError
 from resolver.provision.logins import open_address, without_secrets
 from resolver.provision.mirrors import addresses
@@ -47,6 +47,8 @@ def download(pins: Sequence[Pin], transferred: Transferred) -> Path:
         failures = []
         for pin in pins:
             partial = archive_folder() / f"{pin.name}.part"
+            # The lock file is how `cache clean` tells a download from a file of the user's.
+            lock_of(archive_folder() / pin.name).touch()
             for address in addresses(pin):
                 if not (failure := _try(address, partial, pin.sha256, transferred)):
                     return partial.replace(archive_folder() / pin.name)

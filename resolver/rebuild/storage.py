@@ -1,15 +1,17 @@
 """What the cache holds: filling it ahead of time, measuring it, and freeing it."""
 
 import os
+import re
 import shutil
 import signal
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from resolver.cache import cache_dir, locked, without_spaces
+from resolver.cache import cache_dir, is_created, locked, was_locked, without_spaces
 from resolver.errors import InputError
 from resolver.provision import Supply
 from resolver.rebuild.options import Listener, Options
@@ -17,43 +19,80 @@ from resolver.rebuild.runtimes.static import third_party
 from resolver.rebuild.tools import ToolSearch, own_python
 
 
+class Entries(NamedTuple):
+    """What resolver makes in one folder of the cache, which may hold a user's files too."""
+
+    folder: str
+    names: str
+    """A regular expression."""
+    need_mark: bool = False
+    """A user could choose such a name too, so an entry must also bear a mark of resolver's."""
+
+    def paths(self) -> Iterator[Path]:
+        for path in sorted((cache_dir() / self.folder).glob("*")):
+            entry = path.with_name(re.sub(r"(?<=.)\.(lock|part)$", "", path.name))
+            if re.fullmatch(self.names, entry.name) and (
+                not self.need_mark or was_locked(entry) or is_created(entry)
+            ):
+                yield path
+
+
 class Part(NamedTuple):
     name: str
     holds: str
-    folders: tuple[str, ...]
+    entries: tuple[Entries, ...]
 
     def size(self) -> int:
         return sum(map(_size, self.places()))
 
     def places(self) -> list[Path]:
-        own = [cache_dir() / name for name in self.folders]
+        own = [path for entries in self.entries for path in entries.paths()]
         # Where the cache's path has a space, Bazel's folders are elsewhere.
-        away = [without_spaces(home) for home in _workspaces() if "workspaces" in self.folders]
+        away = [without_spaces(home) for home in _workspaces() if _WORKSPACES in self.entries]
         return [*(place for place in away if not place.is_relative_to(cache_dir())), *own]
 
+
+_DIGEST = "[0-9a-f]{16}"
+_RUNTIME = "(static|wheel|workspace|own)"
+_WORKSPACES = Entries("workspaces", f"{_RUNTIME}-{_DIGEST}")
 
 # Only these are ever removed: RESOLVER_CACHE may name a folder that has other things too.
 PARTS = (
     Part(
         "downloads",
         "TensorFlow's source and wheel, Bazel, compilers and other libraries",
-        ("provisioned", "third-party", "static", "bazel-installs"),
+        (
+            Entries("provisioned", ".+-.+", need_mark=True),
+            Entries(
+                "third-party", r".*\d.*\.(conda|deb|zip|t?gz|xz|bz2)|bazel-\d.*", need_mark=True
+            ),
+            Entries("static", f".+-{_DIGEST}", need_mark=True),
+            Entries("bazel-installs", _DIGEST, need_mark=True),
+        ),
     ),
-    Part("objects", "Compiled files, which make the next build quick", ("bazel-cache",)),
+    Part(
+        "objects",
+        "Compiled files, which make the next build quick",
+        (Entries("bazel-cache/ac", "[0-9a-f]{2}"), Entries("bazel-cache/cas", "[0-9a-f]{2}")),
+    ),
     Part(
         "builds",
         "Workspaces, logs, reference outputs, and libraries that were built without --out",
         (
-            "workspaces",
-            "bazel-root",
-            "references",
-            "runners",
-            "compile-times",
-            "libraries",
-            "example",
+            _WORKSPACES,
+            Entries("bazel-root/install", "[0-9a-f]{32}"),
+            Entries("bazel-root/cache/repos", "v1"),
+            Entries("references", _DIGEST, need_mark=True),
+            Entries("runners", _DIGEST, need_mark=True),
+            Entries("compile-times", rf"{_RUNTIME}\.json", need_mark=True),
+            Entries("libraries", f"{_RUNTIME}-{_DIGEST}"),
         ),
     ),
-    Part("indexes", "The indexes of your TensorFlow checkouts", ("indexes",)),
+    Part(
+        "indexes",
+        "The indexes of your TensorFlow checkouts",
+        (Entries("indexes", r"[0-9a-f]{20}-[0-9a-f]{20}\.index\.gz"),),
+    ),
 )
 
 
@@ -90,11 +129,15 @@ def clean(parts: Iterable[Part]) -> int:
         freed = sum(map(_size, places))
         for place in places:
             _remove(place)
+    for place in places:
+        with suppress(OSError):
+            for folder in takewhile(lambda each: cache_dir() in each.parents, place.parents):
+                folder.rmdir()
     return freed
 
 
 def _workspaces() -> list[Path]:
-    return sorted(filter(Path.is_dir, (cache_dir() / "workspaces").glob("*")))
+    return list(filter(Path.is_dir, _WORKSPACES.paths()))
 
 
 def _stop_server(output_base: Path) -> None:
@@ -113,7 +156,7 @@ def _entries(place: Path) -> Iterator[str]:
 
 def _size(place: Path) -> int:
     sizes = {}
-    for path in _entries(place):
+    for path in (place, *_entries(place)):
         with suppress(OSError):
             status = os.lstat(path)
             sizes[status.st_ino] = status.st_size * (not stat.S_ISDIR(status.st_mode))
@@ -121,7 +164,7 @@ def _size(place: Path) -> int:
 
 
 def _remove(place: Path) -> None:
-    if place.is_symlink():
+    if place.is_symlink() or place.is_file():
         place.unlink()
     elif place.exists():
         # Bazel makes its output folders read-only.
