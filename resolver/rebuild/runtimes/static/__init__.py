@@ -2,6 +2,6 @@
 
 from resolver.provision.download import archive_folder
 from resolver.rebuild.runtimes.static.package import static_runtime
-from resolver.rebuild.runtimes.static.third_party import PACKAGES, SUITE
+from resolver.rebuild.runtimes.static.third_party import PACKAGES
 
-__all__ = ["PACKAGES", "SUITE", "archive_folder", "static_runtime"]
+__all__ = ["PACKAGES", "archive_folder", "static_runtime"]

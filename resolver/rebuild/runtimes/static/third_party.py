@@ -15,9 +15,6 @@ from resolver.cache import digest
 from resolver.provision import Supplier, Supply, pins
 from resolver.provision.download import Transferred, download
 
-SUITE = "bookworm"
-"""The release of Debian whose source packages these are."""
-
 _NOT_LIBRARY_CODE = re.compile(
     r"(?<![a-z])(unit)?test|benchmark|fuzz|mock|matchers|gentables|print_hash|_win\.cc"
 )
@@ -73,7 +70,19 @@ def _filled(file: str, **values: str) -> tuple[tuple[str, str, str], ...]:
 
 
 PACKAGES = (
-    _package("abseil", r"absl/(?!(flags|random)/.*\.cc).*\.(cc|h|inc)"),
+    _package(
+        "abseil",
+        r"absl/(?!(flags|random)/.*\.cc).*\.(cc|h|inc)",
+        # CVE-2025-0838: the size of a huge hash table overflows. TensorFlow needs this old release.
+        edits=(
+            (
+                "absl/container/internal/raw_hash_set.h",
+                "  void initialize_slots() {\n",
+                "  void initialize_slots() {\n"
+                "    if (capacity_ > ~size_t{0} / 4 / sizeof(slot_type)) __builtin_abort();\n",
+            ),
+        ),
+    ),
     _package("double-conversion", r"double-conversion/.*\.(cc|h)"),
     _package("farmhash", r"src/farmhash\.(cc|h)", includes=("src",)),
     _package(
@@ -134,6 +143,20 @@ PACKAGES = (
     _package(
         "giflib",
         r"(dgif_lib|gif_err|gif_hash|gifalloc|openbsd-reallocarray)\.c|gif_\w+\.h",
+        # CVE-2026-23868: a copy that fails halfway frees the buffers of its original.
+        edits=(
+            (
+                "gifalloc.c",
+                "memcpy((char *)sp, CopyFrom, sizeof(SavedImage));",
+                "*sp = (SavedImage){CopyFrom->ImageDesc}; sp->ImageDesc.ColorMap = NULL;",
+            ),
+            (
+                "gifalloc.c",
+                "memcpy(sp->ExtensionBlocks,",
+                "sp->ExtensionBlockCount = CopyFrom->ExtensionBlockCount;"
+                "memcpy(sp->ExtensionBlocks,",
+            ),
+        ),
         header=r"gif_lib\.h",
     ),
     _package(
@@ -201,9 +224,9 @@ def _unpack(package: Package, folder: Path, transferred: Transferred) -> None:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content.read())
     for name, old, new in package.edits:
-        (folder / name).write_bytes(
-            (folder / name).read_bytes().replace(old.encode(), new.encode())
-        )
+        text = (folder / name).read_bytes()
+        assert old.encode() in text, f"{package.name}/{name} no longer has {old!r}"
+        (folder / name).write_bytes(text.replace(old.encode(), new.encode()))
     for name, other in package.renames:
         (folder / name).rename(folder / other)
 
