@@ -15,7 +15,7 @@ from resolver.rebuild.compile.kernels_package import PROBE
 from resolver.rebuild.delivery import applied, deliver, require_writable
 from resolver.rebuild.options import Listener, Options
 from resolver.rebuild.preparation import Prepared, Survey, prepare_surveyed, survey
-from resolver.rebuild.proving import Proof, highest_rank, within_budget
+from resolver.rebuild.proving import Proof, within_budget
 from resolver.rebuild.results import Rebuilt, Rehearsal
 from resolver.rebuild.runtimes.builder import Built, Job
 from resolver.rebuild.runtimes.generated import invoker_for
@@ -59,7 +59,7 @@ def rebuild(
         tempfile.TemporaryDirectory(dir=invoker.logs) as scratch,
     ):
         size_before = earlier.stat().st_size if earlier.is_file() else None
-        built = proof.build(highest_rank(references))
+        built = proof.build()
         result = proof.result(built, references, Path(scratch), job.patch)
         result = within_budget(replace(result, size_before=size_before), options)
         with applied(job.patch.files):
@@ -130,6 +130,8 @@ def _delivered(
     # Its paths start with the client's folder, as in native_client/BUILD.
     patch = scratch / _PATCH_NAME
     patch.write_bytes(job.patch.diff(job.project.build.resolve().parent.parent))
-    deliver(folder, {built.library.name: built.library, **built.companions, _PATCH_NAME: patch})
+    licences = {f"licenses/{name}": licence for name, licence in built.licences.items()}
+    libraries = {built.library.name: built.library, **built.companions}
+    deliver(folder, {**libraries, **licences, _PATCH_NAME: patch})
     companions = tuple(folder / name for name in built.companions)
     return replace(result, library=folder / built.library.name, companions=companions)

@@ -110,7 +110,7 @@ def prepare_surveyed(
         )
     else:
         check_match(found.linked, found.tree)
-        runtime = wheel_runtime(found.linked, linked_plan.index)
+        runtime = wheel_runtime(found.linked, linked_plan.index, found.tree)
     target, releases = project.library_label(options.target), (plan.index, linked_plan.index)
     platform = found.compiler.platform
     product = ClientLibrary(project, target, releases, found.tree, platform, listener.on_note)

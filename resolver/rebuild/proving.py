@@ -62,15 +62,14 @@ class Proof:
             require_comparable(references)
         return references
 
-    def build(self, rank: int | None) -> Built:
+    def build(self) -> Built:
         try:
-            built = self.builder.build(rank)
+            built = self.builder.build()
         finally:
             timings.remember(self.builder.invoker.profiles, self.runtime)
-        if self.tools and self.options.names_a_platform:
-            for text in portability.review(
-                built.library, self.tools.compiler, self.options.shared_libstdcxx
-            ):
+        if self.tools and self.runtime == "static":
+            shares_libstdcxx = self.options.shared_libstdcxx or not self.options.names_a_platform
+            for text in portability.review(built.library, self.tools.compiler, shares_libstdcxx):
                 self.listener.on_note(text)
         return built
 
@@ -139,11 +138,6 @@ def runner_command(text: str) -> list[str]:
             f"--runner: {program!r} is not a program", "Give its path, and make it executable."
         )
     return [str(Path(found).absolute()), *arguments]
-
-
-def highest_rank(references: Sequence[Reference]) -> int | None:
-    ranks = [each.rank for each in references if each.rank is not None]
-    return max(ranks) if len(ranks) == len(references) else None
 
 
 def _moved(built: Built, folder: Path) -> Built:

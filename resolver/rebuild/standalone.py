@@ -84,8 +84,7 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
     earlier = folder / "lib" / LIBRARY
     with invoker.session(), tempfile.TemporaryDirectory(dir=invoker.logs) as scratch:
         size_before = earlier.stat().st_size if earlier.is_file() else None
-        # No rank is left out: a tensor of that rank would end the process, not fail one call.
-        built = replace(proof.build(rank=None), is_c_api=True)
+        built = replace(proof.build(), is_c_api=True)
         result = proof.result(built, references, Path(scratch), Patch((), ""))
         result = within_budget(replace(result, size_before=size_before), options)
         files = {**dict(_files(built, tools, result.core)), **models}
@@ -133,5 +132,5 @@ def _files(built: Built, tools: Tools, version: str) -> Iterator[tuple[str, Path
     yield "lib/pkgconfig/tensorflow.pc", render("c_api/tensorflow.pc.j2", version=version)
     for name in declarations.public_headers(Sources(tools.tree)):
         yield f"include/{name}", tools.tree / name
-    for name, path in {**built.licences, **tools.compiler.licences}.items():
+    for name, path in built.licences.items():
         yield f"licenses/{name}", path

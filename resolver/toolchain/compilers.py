@@ -10,7 +10,7 @@ from pathlib import Path
 
 from resolver.errors import BuildError
 from resolver.system.files import StrPath
-from resolver.toolchain.platforms import Platform, host_glibc, host_platform
+from resolver.toolchain.platforms import Platform, host_platform
 
 PACKAGE = "resolver_toolchain"
 """The folder in which a build finds a compiler's `files`. Commands name no path of this machine,
@@ -31,6 +31,8 @@ class Compiler:
     flags: tuple[str, ...] = ()
     cxx_flags: tuple[str, ...] = ()
     """They come before `flags`, as C++'s headers must be searched before C's."""
+    client_flags: tuple[str, ...] = ()
+    """For a client's own C++, which was written for older compilers."""
     link_flags: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ("-lstdc++", "-lm")
     """The end of every link."""
@@ -69,7 +71,7 @@ def system_compiler() -> Compiler:
         _version(command),
         march=host.march + "".join(flag.replace("-m", "+") for flag in host.native_flags),
         flags=host.native_flags,
-        glibc=host_glibc(),
+        client_flags=tolerant_flags(_version(command)),
     )
 
 
@@ -89,9 +91,32 @@ def users_compiler(
         _version(command),
         march=march or ("" if tuned else platform.march),
         flags=flags,
+        client_flags=tolerant_flags(_version(command)),
         # A C++ driver would otherwise add the shared C++ library by itself.
         link_flags=(*flags, *(() if shared_libstdcxx else ("-static-libstdc++",))),
         libraries=(*runtime, "-lm"),
+    )
+
+
+def tolerant_flags(version: str) -> tuple[str, ...]:
+    """The flags with which today's compilers accept what GCC accepted when a client was written.
+
+    Clang 19 and GCC 15 began to reject mistakes in templates that are never instantiated, as
+    OpenFst has. Older GCCs ignore the flag.
+    """
+    if "clang" not in version:
+        return ("-Wno-template-body",)
+    return (
+        "-fdelayed-template-parsing",
+        "-Wno-c++11-narrowing",
+        "-Wno-register",
+        "-Wno-dynamic-exception-spec",
+        "-Wno-missing-template-arg-list-after-template-kw",
+        # libstdc++ keeps what C++17 removed, and libc++ does so only on request.
+        *(
+            f"-D_LIBCPP_ENABLE_CXX17_REMOVED_{name}"
+            for name in ("AUTO_PTR", "BINDERS", "RANDOM_SHUFFLE", "UNARY_BINARY_FUNCTION")
+        ),
     )
 
 

@@ -110,9 +110,3 @@ def host_platform() -> Platform:
         f"resolver cannot build on {platform.system()} {platform.machine()}",
         "Build on Linux on x86-64, in a container if need be.",
     )
-
-
-def host_glibc() -> tuple[int, ...]:
-    """Empty with another C library."""
-    name, version = platform.libc_ver()
-    return tuple(map(int, version.split(".")[:2])) if name == "glibc" else ()

@@ -16,10 +16,7 @@ def glibc_needed(library: Path) -> tuple[int, ...]:
     """The oldest glibc that has all the symbol versions which a library asks for."""
     with elf.opened(library) as file:
         versions = file.needed_versions
-    # Packed relocations have a version of their own, which came with 2.36.
-    named = (
-        v.replace("ABI_DT_RELR", "2.36") for v in versions if re.match("GLIBC_(\\d|ABI_DT_R)", v)
-    )
+    named = (version for version in versions if re.match(r"GLIBC_\d", version))
     return max((tuple(map(int, re.findall(r"\d+", name))) for name in named), default=())
 
 
@@ -47,4 +44,9 @@ def review(library: Path, compiler: Compiler, shared_libstdcxx: bool) -> list[st
             f"{library.name}: it needs {', '.join(others)}, which old systems may lack",
             "Take that library out of the linkopts, or build with your own --cc and --sysroot.",
         )
-    return [f"With this compiler, {library.name} needs {', '.join(others)}."] if others else []
+    if not others:
+        return []
+    return [
+        f"With this compiler, {library.name} needs {', '.join(others)}. For older systems, use "
+        f"`--platform {compiler.platform.name}` with resolver's own compiler."
+    ]

@@ -20,7 +20,7 @@ from resolver.errors import BuildError
 from resolver.provision import Supplier, Supply
 from resolver.provision.supplies import ZIG, ZIG_VERSION, zig_program
 from resolver.toolchain import elf
-from resolver.toolchain.compilers import PACKAGE, Compiler, instruction_flags
+from resolver.toolchain.compilers import PACKAGE, Compiler, instruction_flags, tolerant_flags
 from resolver.toolchain.platforms import OLDEST_GLIBC, Platform
 
 _ZIG = f"{PACKAGE}/zig/zig"
@@ -37,6 +37,8 @@ _LICENCES = {
         for name in ("libcxx", "libcxxabi", "libunwind")
     },
 }
+_FOR_CLIENTS = "client_headers"
+_SORT_HEADER = "__algorithm/sort.h"
 _ZIGS_PROCESSORS = {"armv7-a": "generic+v7a+neon"}
 
 
@@ -82,6 +84,7 @@ def pinned_compiler(platform: Platform, march: str, supplier: Supplier) -> Compi
         flags=(*machine, "-nostdinc", *flags),
         # TensorFlow 2.14 specializes std::is_signed, which today's libc++ calls an error.
         cxx_flags=(*cxx_flags, "-Wno-invalid-specialization"),
+        client_flags=(*tolerant_flags("clang"), f"-I{PACKAGE}/{_FOR_CLIENTS}"),
         link_flags=(
             *machine,
             "-nostdlib",
@@ -94,10 +97,24 @@ def pinned_compiler(platform: Platform, march: str, supplier: Supplier) -> Compi
         ),
         libraries=(*_CXX_LIBRARIES, "-Wl,--as-needed", *_C_LIBRARIES, "-lcompiler_rt"),
         program_flags=("-pie", f"{place}/Scrt1.o", f"-Wl,--dynamic-linker={platform.loader}"),
-        files={"zig": zig_program().parent, platform.name: libraries, **_LINKER_FILES},
+        files={
+            "zig": zig_program().parent,
+            platform.name: libraries,
+            f"{_FOR_CLIENTS}/{_SORT_HEADER}": _tolerant_sort(),
+            **_LINKER_FILES,
+        },
         glibc=OLDEST_GLIBC,
         licences={name: zig_program().parent / path for name, path in _LICENCES.items()},
     )
+
+
+def _tolerant_sort() -> str:
+    """libc++'s `std::sort` writes through a const iterator, which libstdc++'s never does.
+
+    Proxy iterators such as KenLM's do not allow that, so clients get a copy without the `const`.
+    """
+    text = (zig_program().parent / "lib/libcxx/include" / _SORT_HEADER).read_text()
+    return text.replace("const _RandomAccessIterator __begin", "_RandomAccessIterator __begin")
 
 
 def _build_libraries(platform: Platform, folder: Path) -> None:

@@ -77,9 +77,44 @@ class Bench:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def copy_client(folder):
-    """The BUILD file of a new copy of the example client."""
-    return shutil.copytree(EXAMPLES / "native_client", folder / "native_client") / "BUILD"
+_OLD_CODE = """
+#include <algorithm>
+#include <iterator>
+static_assert(__cplusplus == 201402L, "TensorFlow 2.3 compiles its clients as C++14");
+
+// As in OpenFst: a template that names a member which does not exist, and is never instantiated.
+template <typename T> struct Table { int Size(const Table<T>& other) { return other.absent_; } };
+void Shuffle(int* first, int* last) { register int* end = last; std::random_shuffle(first, end); }
+
+// As in KenLM: an iterator through which nothing can be written while it is const.
+struct Iterator : std::iterator<std::random_access_iterator_tag, int> {
+  int* at;
+  int& operator*() { return *at; }
+  const int& operator*() const { return *at; }
+  int& operator[](long n) const { return at[n]; }
+  Iterator& operator+=(long n) { at += n; return *this; }
+  Iterator& operator-=(long n) { return *this += -n; }
+  Iterator& operator++() { return *this += 1; }
+  Iterator& operator--() { return *this -= 1; }
+  Iterator operator+(long n) const { return Iterator(*this) += n; }
+  Iterator operator-(long n) const { return *this + -n; }
+  long operator-(Iterator other) const { return at - other.at; }
+#define COMPARE(op) bool operator op(Iterator other) const { return at op other.at; }
+  COMPARE(==) COMPARE(!=) COMPARE(<) COMPARE(>) COMPARE(<=) COMPARE(>=)
+};
+void Sort(Iterator first, Iterator last) { std::sort(first, last); }
+"""
+
+
+def copy_client(folder, old_code=False):
+    """The BUILD file of a new copy of the example client. `old_code` adds a library of C++14."""
+    build = shutil.copytree(EXAMPLES / "native_client", folder / "native_client") / "BUILD"
+    if old_code:
+        build.with_name("old.cc").write_text(_OLD_CODE)
+        text = build.read_text().replace('[":deepspeech_bundle"]', '[":deepspeech_bundle", ":old"]')
+        rule = 'cc_library(name = "old", srcs = ["old.cc"], copts = ["-fvisibility=hidden"])\n'
+        build.write_text(text + rule)
+    return build
 
 
 def snapshot(folder):

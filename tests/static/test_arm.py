@@ -18,8 +18,9 @@ MFSC = EXAMPLES / "mfsc.pb"
 
 def test_it_builds_and_verifies_and_needs_only_an_old_glibc(static_bench, tmp_path):
     options = ("--runtime", "static", "--platform", "linux-aarch64", "--out", tmp_path / "out")
+    build = copy_client(tmp_path, old_code=True)
     result = static_bench.rebuild(
-        [MFSC], copy_client(tmp_path), *options, "--report", tmp_path / "size.html"
+        [MFSC], build, *options, "--tf", "2.3", "--report", tmp_path / "size.html"
     )
     assert result.returncode == 0, result.stderr
     assert "mfsc.pb: runs; 4 outputs are within" in result.stdout
@@ -27,6 +28,7 @@ def test_it_builds_and_verifies_and_needs_only_an_old_glibc(static_bench, tmp_pa
     described = subprocess.check_output([*command, tmp_path / "out/libdeepspeech.so"], text=True)
     assert "AArch64" in described and "stdc++" not in described
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", described)) == 17
+    assert "__stack_chk_guard@GLIBC" in described
     exported = re.findall(r"(?:GLOBAL|WEAK) +DEFAULT +\d+ (\w+)", described)
     assert {name[:3] for name in exported} == {"DS_"}
     assert "tensorflow/core/common_runtime/executor.cc" in (tmp_path / "size.html").read_text()

@@ -30,8 +30,6 @@ def kernels_package(
     units: Collection[Unit],
     runtime: runtimes.Runtime,
     sources: Sources,
-    rank: int | None,
-    linkopts: list[str],
     unclaimed: Collection[Unit] = (),
     for_product: Iterable[runtimes.Extra] = (),
     prunes: bool = False,
@@ -54,7 +52,7 @@ def kernels_package(
         files |= {f"tree/{sought}": sources.tree / place for sought, place in linked.items()}
         needed = {extra.label: extra for extra in runtime.extras(own)}
         forced = [header for extra in needed.values() for header in extra.forced_headers]
-        files[f"selections/{unit.name}.h"] = selection_header(unit, sources, rank, forced)
+        files[f"selections/{unit.name}.h"] = selection_header(unit, sources, forced)
         extras |= needed
         copts = runtime.copts + runtime.source_copts(unit.source)
         hdrs = [*_SHARED, *(f"tree/{sought}" for sought in sorted(linked))]
@@ -68,7 +66,6 @@ def kernels_package(
         runtime_package=runtimes.PACKAGE,
         units=rules,
         extras=sorted(extras),
-        linkopts=linkopts,
         precompiled={copts: f"precompiled-{digest(copts)[:6]}" for copts in every_copts}
         | dict(runtime.precompiled),
         probe_copts=probe_copts,

@@ -14,12 +14,6 @@ CAST_MACRO = "CAST_CASE"
 _TYPE_MACROS = "tensorflow/core/framework/register_types.h"
 _ONE_TYPE = re.compile(r"^#define TF_CALL_([a-z]\w*)\(m\)", re.MULTILINE)
 _KERNELS = "tensorflow/core/kernels/"
-# Kernels work at up to one rank more than their tensors have. Models of up to four dimensions,
-# which are most, all share one setting, and so share their objects.
-_COMMON_RANK = 4
-_HIGHEST_RANK = 8
-# Broadcasting never adds a dimension, and its highest rank is its costliest.
-_COEFFICIENT_WISE = _KERNELS + "cwise_ops_common.h"
 
 
 def dispatches_on_types(sources: Sources, source: str) -> bool:
@@ -37,10 +31,7 @@ def cast_header(sources: Sources, source: str) -> str:
     return ""
 
 
-def selection_header(
-    unit: Unit, sources: Sources, rank: int | None, forced: Iterable[str] = ()
-) -> str:
-    """`rank` is the highest that any tensor of the models has, if that is known."""
+def selection_header(unit: Unit, sources: Sources, forced: Iterable[str] = ()) -> str:
     dropped = []
     if unit.types is not None and dispatches_on_types(sources, unit.source):
         dropped = [
@@ -48,9 +39,6 @@ def selection_header(
             for name in sorted(set(_ONE_TYPE.findall(sources.text(_TYPE_MACROS))))
             if dtypes.from_spelling(name.replace("tstring", "string")) not in unit.types
         ]
-    low_rank = rank is not None and rank <= _COMMON_RANK
-    trims_ranks = low_rank and unit.types is not None and unit.source.startswith(_KERNELS)
-    spare = _COEFFICIENT_WISE not in sources.includes(unit.source)
     return render(
         "rebuild/unit.h.j2",
         unit=unit,
@@ -58,7 +46,6 @@ def selection_header(
         kernels=listed(unit.kernels),
         forced=forced,
         dropped_types=dropped,
-        dropped_ranks=range(_COMMON_RANK + spare + 1, _HIGHEST_RANK + 1) if trims_ranks else (),
         merged=batch_text(unit.merged, sources.text) if unit.merged else "",
         cast_header=cast_header(sources, unit.source),
     )

@@ -21,7 +21,7 @@ class Select(str, Enum):
     """How much of each Bazel target is left out."""
 
     TYPES = "types"
-    """Other kernels and ops, and the code for other dtypes, ranks and casts."""
+    """Other kernels and ops, and the code for other dtypes and casts."""
     KERNELS = "kernels"
     """Other kernels and ops."""
     FILES = "files"

@@ -36,7 +36,7 @@ class Built:
     is_c_api: bool = False
     others: tuple[Path, ...] = ()
     """The libraries that are built to be shipped with it."""
-    licences: Mapping[str, Path] = field(default_factory=dict)
+    licences: Mapping[str, Path | str] = field(default_factory=dict)
     """Those of all that was linked, by the names under which they are shipped."""
     batches: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
@@ -51,5 +51,4 @@ class Builder(Protocol):
     def run(self) -> object:
         """Run Bazel, whether or not that makes a library."""
 
-    def build(self, rank: int | None) -> Built:
-        """`rank` is the highest that any tensor of the models has, if that is known."""
+    def build(self) -> Built: ...

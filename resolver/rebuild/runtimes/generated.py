@@ -113,13 +113,13 @@ class GeneratedWorkspace:
     def command(self) -> list[str]:
         return self.invoker.build_command(self._targets, self._runtime.flags)
 
-    def build(self, rank: int | None) -> Built:
-        units = self.run(rank)
+    def build(self) -> Built:
+        units = self.run()
         paths = {target: self.invoker.built(target) for target in self._targets}
         mapped = self._options.link_map or self._options.report
         link_map = self.invoker.link_map(self._product.target, self._flags) if mapped else None
         extras = self._runtime.extras([s for unit in units for s in (unit.source, *unit.merged)])
-        licences = [self._runtime.licences, *(extra.licences for extra in extras)]
+        licences = [each.licences for each in (self._runtime, self._compilers[0], *extras)]
         return Built(
             library=paths.pop(self._product.target),
             probe=paths.pop(Label(kernels_package.PROBE), None),
@@ -134,7 +134,7 @@ class GeneratedWorkspace:
             licences={name: path for each in licences for name, path in each.items()},
         )
 
-    def run(self, rank: int | None = None) -> list[Unit]:
+    def run(self) -> list[Unit]:
         """Build, and answer each failure that more files or fewer tricks can cure.
 
         Until the files are known that the kernels need, only trial links are made. They succeed
@@ -148,7 +148,7 @@ class GeneratedWorkspace:
         units = {unit.source: unit for unit in recalled or first}
         is_trial = not recalled and "--nobuild" not in self._options.bazel_flags
         while True:
-            self._write(units, rank)
+            self._write(units)
             flags = (*self._flags, *(_TRIAL if is_trial else ()))
             if not self.invoker.build(self._targets, flags):
                 self._cure(units)
@@ -235,7 +235,7 @@ class GeneratedWorkspace:
         select = self._options.select
         return Definers(self._sources, candidates, self.provisions, select, runtime.families)
 
-    def _write(self, units: dict[str, Unit], rank: int | None) -> None:
+    def _write(self, units: dict[str, Unit]) -> None:
         registering = [unit for unit in units.values() if not unit.helper]
 
         def deps_of(label: str) -> list[str]:
@@ -253,8 +253,6 @@ class GeneratedWorkspace:
                 units.values(),
                 self._runtime,
                 self._sources,
-                rank,
-                [],
                 unclaimed,
                 self._for_product,
                 has_unplaced_nodes(self._plan.needs),

@@ -6,6 +6,8 @@ from pathlib import Path
 
 PACKAGE = "resolver_runtime"
 """The package that a runtime fills in the generated workspace."""
+HARDENING = ("-fstack-protector-strong", "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=2")
+"""Compiler options for all code but the client's own. Kernels parse untrusted inputs."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Runtime:
     """Files of the core that `core` leaves out until a link asks. Each group is one compilation."""
     extras: Callable[[Collection[str]], Sequence[Extra]] = lambda sources: ()
     """What some files of the tree need besides `headers` and `core`."""
-    licences: Mapping[str, Path] = field(default_factory=dict)
+    licences: Mapping[str, Path | str] = field(default_factory=dict)
     """Those of all that `core` holds, by the names under which they are shipped."""
     batches: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The objects of `core` in which several files of the tree are compiled together, by name."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from resolver.errors import InputError
 from resolver.index import Index
-from resolver.rebuild.runtimes.linked_core import Runtime
+from resolver.rebuild.runtimes.linked_core import HARDENING, Runtime
+from resolver.tensorflow_tree import notices
 from resolver.tensorflow_tree.wheel import Wheel
 from resolver.text.rendering import render
 
@@ -17,9 +18,9 @@ _FRAMEWORK = "//tensorflow/core:framework"
 # A wheel carries the headers of LLVM, gRPC and the like, which no kernel that links needs.
 _MOST_HEADERS = 100
 _COPTS = (
+    *HARDENING,
     "-DEIGEN_USE_THREADS=",
     "-fno-exceptions",
-    "-fno-stack-protector",
     "-fomit-frame-pointer",
     "-fvisibility=hidden",
     "-fvisibility-inlines-hidden",
@@ -27,7 +28,7 @@ _COPTS = (
 )
 
 
-def wheel_runtime(wheel: Wheel, index: Index) -> Runtime:
+def wheel_runtime(wheel: Wheel, index: Index, tree: Path) -> Runtime:
     framework = min(wheel.folder.glob("libtensorflow_framework.so*"), default=None)
     if framework is None:
         raise InputError(
@@ -68,6 +69,7 @@ def wheel_runtime(wheel: Wheel, index: Index) -> Runtime:
         provided=frozenset(filter(index.registers, held)),
         ops=frozenset(kernel.op for source in held for kernel in index.kernels_in(source)),
         companions={framework.name: framework},
+        licences=notices.licences(tree, wheel.include),
     )
 
 

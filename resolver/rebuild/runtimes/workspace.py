@@ -89,7 +89,7 @@ class OwnWorkspace:
         if not self.invoker.build([self._target], self._flags()):
             raise self.invoker.failure()
 
-    def build(self, rank: int | None) -> Built:
+    def build(self) -> Built:
         self.run()
         library = self.invoker.built(self._target)
         link_map = None

@@ -21,8 +21,12 @@ PROTO_TEXT = "tensorflow/tools/proto_text/gen_proto_text_functions_lib.cc"
 PRELUDES = {
     "tensorflow/core/framework/op.cc": "verbose.h",
     "tensorflow/core/util/tensor_slice_reader_cache.cc": "no_type_names.h",
+    # Its mobile side does not flush denormals on x86.
+    "tensorflow/tsl/platform/denormal.cc": "desktop.h",
 }
 """The files that are compiled alone, each after a header of resolver's own."""
+DESKTOP_KERNELS = frozenset({"tensorflow/core/kernels/lrn_op.cc"})
+"""The kernels whose mobile side gives other results. LRN's keeps a running sum, which cancels."""
 HEAVY_HEADER = "tensorflow/core/framework/tensor.h"
 # Libraries of headers alone, at the commits that TensorFlow pins, which no distribution has.
 WHEEL_INCLUDE_DIRS = ("external/gemmlowp", "external/highwayhash")

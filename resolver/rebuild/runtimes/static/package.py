@@ -17,7 +17,7 @@ from resolver.rebuild.runtimes.static import third_party, tuning, vector_kernels
 from resolver.rebuild.runtimes.static.core import Core
 from resolver.rebuild.runtimes.static.third_party import Package
 from resolver.system.folders import synchronize
-from resolver.tensorflow_tree import conditions
+from resolver.tensorflow_tree import conditions, notices
 from resolver.tensorflow_tree.sources import Sources
 from resolver.text.rendering import render
 from resolver.toolchain.compilers import Compiler, system_compiler
@@ -30,9 +30,9 @@ _TEMPLATES = (
     "large_blocks.cc",
     "mutex.cc",
     "no_collectives.cc",
-    "relr.cc",
     *layout.PRELUDES.values(),
 )
+_DESKTOP = Extra(f"//{PACKAGE}:headers", forced_headers=(f"{PACKAGE}/desktop.h",))
 _CORE_BATCH = 24
 _MESSAGE_BATCH = 24
 _LIBRARY_BATCH = 50
@@ -87,7 +87,6 @@ def static_runtime(
         wheel_include_dirs=layout.WHEEL_INCLUDE_DIRS,
         copts=tuning.copts(compiler),
         small=tuning.small(compiler),
-        relr=tuning.packs_relocations(compiler),
         compiler=compiler,
     )
     return Runtime(
@@ -103,9 +102,8 @@ def static_runtime(
         families=(*core.families, *((path,) for path in core.registering)),
         batches={f"{unit.batch.name}.pic.o": unit.batch.sources for unit in units},
         licences={
-            "tensorflow/LICENSE": tree / "LICENSE",
-            # It has those of the libraries of headers that are taken from the wheel, such as Eigen.
-            "tensorflow/THIRD_PARTY_NOTICES.txt": wheel_include.parent / "THIRD_PARTY_NOTICES.txt",
+            # The wheel's notices cover the headers that are taken from it, such as Eigen's.
+            **notices.licences(tree, wheel_include),
             **third_party.licences_of(third_party.ALWAYS),
         },
         extras=partial(_extras, core, Sources(tree, macros=conditions.MOBILE), compiler, supplier),
@@ -192,6 +190,7 @@ def _extras(
         ),
         *(Extra(f"//{PACKAGE}:messages/{path}") for path in sorted(protos - set(core.own_protos))),
         *vector_kernels.extras(included, compiler),
+        *([_DESKTOP] if layout.DESKTOP_KERNELS & included else []),
     ]
 
 

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from resolver.plan import Origin, Plan
 from resolver.plan.folding import is_foldable
 from resolver.rebuild.compile.units import types_of
+from resolver.rebuild.runtimes.linked_core import HARDENING
 from resolver.toolchain.compilers import Compiler
-from resolver.toolchain.platforms import host_glibc
 
 FLAGS = ("--cxxopt=-std=c++17",)
 
 COPTS = (
+    *HARDENING,
     "-DEIGEN_USE_THREADS=",
-    "-U_FORTIFY_SOURCE",
     # std::function then keeps no name of its callable's type. With -fno-rtti, classes would lose
     # theirs too, and a client could not derive from them.
     "-U__cpp_rtti",
@@ -21,7 +21,6 @@ COPTS = (
     "-fno-asynchronous-unwind-tables",
     "-fno-exceptions",
     "-fno-unwind-tables",
-    "-fno-stack-protector",
     "-fomit-frame-pointer",
     "-ftemplate-depth=900",
     "-fvisibility-inlines-hidden",
@@ -89,8 +88,3 @@ def source_copts(plan: Plan, compiler: Compiler | None = None) -> Callable[[str]
         (_LEAN_CLANG, small(compiler)) if compiler and compiler.is_clang else (_LEAN, SMALL)
     )
     return lambda source: fast if busy.get(source, "/kernels/" in source) else slow
-
-
-def packs_relocations(compiler: Compiler | None = None) -> bool:
-    """Whether the library's loader reads packed relocations, which glibc does from 2.36 on."""
-    return (compiler.glibc if compiler else host_glibc()) >= (2, 36)
