@@ -132,5 +132,5 @@ def _files(built: Built, tools: Tools, version: str) -> Iterator[tuple[str, Path
     yield "lib/pkgconfig/tensorflow.pc", render("c_api/tensorflow.pc.j2", version=version)
     for name in declarations.public_headers(Sources(tools.tree)):
         yield f"include/{name}", tools.tree / name
-    for name, path in built.licences.items():
-        yield f"licenses/{name}", path
+    for name, licence in built.licences.items():
+        yield f"licenses/{name}", licence

@@ -119,7 +119,8 @@ class GeneratedWorkspace:
         mapped = self._options.link_map or self._options.report
         link_map = self.invoker.link_map(self._product.target, self._flags) if mapped else None
         extras = self._runtime.extras([s for unit in units for s in (unit.source, *unit.merged)])
-        licences = [each.licences for each in (self._runtime, self._compilers[0], *extras)]
+        licences = [self._runtime.licences, self._compilers[0].licences]
+        licences += [extra.licences for extra in extras]
         return Built(
             library=paths.pop(self._product.target),
             probe=paths.pop(Label(kernels_package.PROBE), None),
