@@ -45,7 +45,8 @@ def test_named_nodes_decide_what_is_dead_and_what_is_constant(fold_graphs, tmp_p
     nodes = {node.name: node.op for node in read_model(str(tmp_path / "folded.pb"))[1][0].nodes}
     assert {"x", "labels", "version", "keep_prob", "logits"} <= set(nodes)
     assert nodes["weights"] == "Const"
-    assert set(nodes.values()) == {"Placeholder", "Const", "Sqrt", "Mul", "Identity"}
+    # A node that keeps its name can be fed, so what reads it is still computed.
+    assert set(nodes.values()) == {"Placeholder", "Const", "Sqrt", "Neg", "Mul", "Identity"}
 
 
 def test_a_graph_that_cannot_run_is_folded_with_a_warning(tf_python, tmp_path):

@@ -165,6 +165,23 @@ class Body:
                 pending += map(producer, self.nodes[name].input)
         return found
 
+    def hide(self, names: Iterable[str], taken: Iterable[str]) -> None:
+        """Rename nodes of the top level, so that TensorFlow refuses a feed of them by name."""
+        used, new = {*taken, *self.nodes}, {}
+        for name in sorted(self.nodes.keys() & set(names)):
+            new[name] = fresh(f"folded/{name}", used)
+            used.add(new[name])
+        groups = {f"loc:@{old}".encode(): f"loc:@{name}".encode() for old, name in new.items()}
+        for node in self.messages:
+            node.name = new.get(node.name, node.name)
+            for position, reference in enumerate(node.input):
+                source = producer(reference)
+                node.input[position] = reference.replace(source, new.get(source, source), 1)
+            if "_class" in node.attr:
+                own = node.attr["_class"].list.s
+                own[:] = [groups.get(group, group) for group in own]
+        self.nodes = {node.name: node for node in self.messages}
+
     def retain(self, names: set[str]) -> None:
         """Drop the other nodes, and the colocation constraints that point at them."""
         dropped = {f"loc:@{name}".encode() for name in self.nodes if name not in names}

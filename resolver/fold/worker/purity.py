@@ -7,9 +7,13 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.ops import gen_control_flow_ops, gen_io_ops, gen_script_ops
 
-from resolver.fold.worker.body import called, functions_in, op_def
+from resolver.fold.worker.body import called, every_node, functions_in, op_def
 
 _CHECKS = ("CheckNumerics", "CheckNumericsV2", "EnsureShape")
+_IN_PLACE = ("InplaceAdd", "InplaceSub", "InplaceUpdate")
+_READS = ("ReadVariableOp", "ResourceGather", "VariableShape", "LookupTableFind", "LookupTableSize")
+LOWERING = "_lower_using_switch_merge"
+"""The attribute by which TensorFlow replaces an `If`, a `Case` or a `While` with its bodies."""
 
 
 def is_foldable(node: Any, library: Any) -> bool:
@@ -27,6 +31,31 @@ def has_effect(node: Any, library: Any) -> bool:
     )
 
 
+def writes_or_checks(node: Any, library: Any) -> bool:
+    """Whether a client can tell that this node ran. A read or a random number leaves no trace."""
+    return any(
+        has_effect(each, library)
+        for each in _executed(node, library)
+        if not (each.op.startswith(_READS) or "Random" in each.op or is_call(each))
+    )
+
+
+def is_call(node: Any) -> bool:
+    """Whether a node runs functions.
+
+    TensorFlow may replace it with their bodies. Each output then waits only for what it is computed
+    from, and a control edge only for the functions' control outputs, so no edge implies another.
+    """
+    return op_def(node.op) is None or any(functions_in(node.attr))
+
+
+def overwrites_tensors(graph: Any) -> bool:
+    """Whether a tensor can change after it is made, as do a reference variable and its aliases."""
+    ops = {node.op for node in every_node(graph)}
+    takes_reference = (x.is_ref for each in filter(None, map(op_def, ops)) for x in each.input_arg)
+    return any(takes_reference) or not ops.isdisjoint(_IN_PLACE)
+
+
 def makes_handle(node: Any) -> bool:
     """Whether a node only names a resource, such as a variable or a table."""
     definition = op_def(node.op)
@@ -42,7 +71,7 @@ def steers(node: Any) -> bool:
 
 def _executed(node: Any, library: Any) -> list[Any]:
     """The node and those of the functions that it calls, without the calls by name."""
-    if op_def(node.op) and not any(functions_in(node.attr)):
+    if not is_call(node):
         return [node]
     functions = called([node], library)
     names = {function.signature.name for function in functions}
@@ -52,7 +81,7 @@ def _executed(node: Any, library: Any) -> list[Any]:
 
 def _is_stateless(node: Any) -> bool:
     definition = op_def(node.op)
-    if definition is None or definition.is_stateful or steers(node):
+    if definition is None or definition.is_stateful or steers(node) or node.op in _IN_PLACE:
         return False
     # Some ops that use files or Python are not marked as stateful: `ReadFile` is one.
     outside = hasattr(gen_io_ops, node.op) or hasattr(gen_script_ops, node.op)

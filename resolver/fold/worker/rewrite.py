@@ -21,6 +21,8 @@ class Outcome:
     """Bytes of constants added, less those of the constants that they replace."""
     left: dict[str, str] = field(default_factory=dict)
     """The nodes that depend on constants alone and yet stay, with the reason."""
+    ingredients: set[str] = field(default_factory=set)
+    """The nodes whose values went into new constants, which a feed of them would not change."""
 
     def add(self, other: Outcome, prefix: str = "") -> None:
         self.folded += other.folded
@@ -30,7 +32,10 @@ class Outcome:
 
 def fold_graph(graph: Any, roots: set[str], fed: set[str], max_growth: int) -> Outcome:
     """Fold the top level, and then each function that it still calls."""
-    total = fold_body(Body(graph), roots, fed, max_growth)
+    top = Body(graph)
+    original_names = set(top.nodes)
+    total = fold_body(top, roots, fed, max_growth)
+    top.hide(total.ingredients, original_names)
     for function in called(graph.node, graph.library):
         body = Body(graph, function)
         # What a function neither returns nor reads may still be there for its effect.
@@ -45,7 +50,7 @@ def fold_graph(graph: Any, roots: set[str], fed: set[str], max_growth: int) -> O
 def fold_body(body: Body, roots: set[str], fed: set[str], max_growth: int) -> Outcome:
     """Fold what fits in `max_growth` bytes, and keep only what `roots` then need."""
     body.retain(body.ancestry(roots | {name for name, _ in body.returned()}))
-    constants = Constants(body, fed)
+    constants = Constants(body, roots, fed)
     outcome = Outcome(left=dict(constants.failures))
     named = roots | {producer(edge) for node in body.messages for edge in controls(node)}
     foldable = set(constants.order)
@@ -67,6 +72,10 @@ def fold_body(body: Body, roots: set[str], fed: set[str], max_growth: int) -> Ou
         outcome.left[worst] = f"its value would add {round(growths[worst]):,} bytes to the file"
 
     outcome.folded = sum(body.nodes[name].op != "Const" for name in foldable)
+    computed = {name for name, _ in wanted}
+    for name in reversed(constants.order):
+        if name in computed or name in outcome.ingredients:
+            outcome.ingredients.update(source for source, _ in body.reads(body.nodes[name]))
     _replace(constants, foldable, wanted)
     body.retain(body.ancestry(roots | {name for name, _ in body.returned()}))
     return outcome

@@ -36,9 +36,9 @@ def _first_line(error: Exception) -> str:
 
 
 class Constants:
-    """The values of a body's constant nodes."""
+    """The values of a body's constant nodes. A client may feed a root, so none reads one."""
 
-    def __init__(self, body: Body, fed: set[str]) -> None:
+    def __init__(self, body: Body, roots: set[str], fed: set[str]) -> None:
         self.body = body
         self.order: list[str] = []
         """The constant nodes, each after those that it reads."""
@@ -58,7 +58,7 @@ class Constants:
                 for source in sources:
                     readers[source].append(name)
         for known in self.order:  # The list grows as the loop goes.
-            for name in readers[known]:
+            for name in () if known in roots else readers[known]:
                 unknown[name] -= 1
                 if unknown[name] == 0:
                     try:

@@ -11,11 +11,15 @@ from resolver.fold.worker.arrays import Value
 from resolver.fold.worker.body import controls, producer
 from resolver.fold.worker.optimizer.draft import FLOAT, Draft, attr, become, data_inputs, wait_for
 from resolver.fold.worker.optimizer.shapes import UNKNOWN, Shapes
+from resolver.fold.worker.purity import overwrites_tensors
 
 _INT32 = tf.int32.as_datatype_enum
 
 
 def simplify(draft: Draft, shapes: Shapes) -> None:
+    # Each rule turns a copy into an alias, or reads an input at another time.
+    if overwrites_tensors(draft.graph):
+        return
     for node in list(draft.messages):
         if node.op in _RULES and node.name not in draft.fed:
             _RULES[node.op](draft, shapes, node)
@@ -117,7 +121,7 @@ def _einsum(draft: Draft, shapes: Shapes, node: Any) -> None:
 def _padded_convolution(draft: Draft, _: Shapes, node: Any) -> None:
     """A convolution pads with zeros by itself, and needs no copy of its input for that."""
     pad = draft.nodes[producer(node.input[0])]
-    if pad.op != "Pad" or pad.name in draft.fed or node.attr["T"].type != FLOAT:
+    if pad.op != "Pad" or pad.name in draft.roots or node.attr["T"].type != FLOAT:
         return
     amounts = draft.constant(pad.input[1])
     if amounts is None or amounts.shape != (4, 2) or amounts[[0, 3]].any() or amounts.min() < 0:

@@ -56,8 +56,10 @@ class Draft(Body):
         self.messages = messages
         self.nodes = {node.name: node for node in messages}
         self.roots = roots | fed
-        """The nodes that keep their names and their values."""
+        """The nodes that keep their names and values. Clients may feed them, so readers stay."""
         self.fed = fed
+        self.after_effects: set[str] = set()
+        """Arguments that may come only after an effect of the caller's, or of an earlier round."""
         self.has_frames = any(map(steers, messages))
         """If so, a control edge may also say in which loop or branch a node runs."""
         # Large values stay out of the messages, which are copied often and cannot exceed 2 GB.
@@ -96,7 +98,7 @@ class Draft(Body):
     def constant(self, reference: str) -> Any:
         """The array that an input is sure to have, or None."""
         name = producer(reference)
-        value = None if name in self.fed else self.value(name)
+        value = None if name in self.roots else self.value(name)
         return value and value.array
 
     def add(self, name: str, op: str, inputs: Iterable[str] = (), **types: int) -> Any:

@@ -12,6 +12,7 @@ from resolver.fold.worker.body import controls, op_def, producer
 from resolver.fold.worker.optimizer.draft import FLOAT, Draft, attr, become, data_inputs, wait_for
 from resolver.fold.worker.optimizer.layers import channels_of, has_channels_last, is_layer
 from resolver.fold.worker.optimizer.shapes import UNKNOWN, Shapes
+from resolver.fold.worker.purity import overwrites_tensors
 
 _ACTIVATIONS = ("Relu", "Relu6", "Elu", "LeakyRelu")
 _RESHAPES = ("Reshape", "Squeeze")
@@ -22,14 +23,15 @@ _COPIED = {
 
 
 def fuse(draft: Draft, shapes: Shapes) -> None:
-    users = draft.users()
+    users, is_mutable = draft.users(), overwrites_tensors(draft.graph)
     for layer in [node for node in draft.messages if _can_fuse(node, shapes)]:
         reader = draft.only_reader(layer, users)
         # Dense layers on sequences, and 1-D convolutions, change shape before they add a bias.
         reshape = reader if reader and reader.op in _RESHAPES else None
         addition = draft.only_reader(reshape, users) if reshape else reader
         bias = addition and _bias(draft, shapes, layer, reshape, addition)
-        if bias:
+        # The fused kernel reads the bias at another time than the addition did.
+        if bias and not (is_mutable and draft.constant(bias) is None):
             reader = draft.only_reader(addition, users)
             activation = reader if reader and reader.op in _ACTIVATIONS else None
             _fuse(draft, layer, reshape, addition, bias, activation)
@@ -39,11 +41,14 @@ def fuse(draft: Draft, shapes: Shapes) -> None:
 def _can_fuse(node: Any, shapes: Shapes) -> bool:
     if node.op not in _COPIED or not is_layer(node):
         return False
+    images, filters = (shapes.of(reference) for reference in node.input[:2])
+    # The fused kernels leave out the bias when there is nothing to multiply.
+    if not filters or min(filters) < 1:
+        return False
     if node.op == "MatMul":
         return True
     # The fused kernel has no grouped convolutions, and only the depths tell those from others.
-    images, filters = (shapes.of(reference) for reference in node.input[:2])
-    return bool(images and filters and images[-1] == filters[2] != UNKNOWN)
+    return bool(images and images[-1] == filters[2])
 
 
 def _bias(draft: Draft, shapes: Shapes, layer: Any, reshape: Any, addition: Any) -> str | None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
-from resolver.fold.worker.body import controls, producer
+from resolver.fold.worker.body import Body, called, controls, producer
 from resolver.fold.worker.optimizer.draft import Draft, attr, become, data_inputs, wait_for
 from resolver.fold.worker.optimizer.functions import can_open, open_function
+from resolver.fold.worker.purity import LOWERING, writes_or_checks
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
@@ -20,7 +22,13 @@ def inline_calls(draft: Draft) -> bool:
     while pending:
         node = pending.pop()
         name, inputs = _callee(draft, node)
-        if name in functions and node.name not in draft.fed and can_open(functions[name], library):
+        if (
+            name not in functions
+            or node.name in draft.fed
+            or not can_open(functions[name], library)
+        ):
+            continue
+        if not _may_skip_effects(draft, node, functions[name], inputs):
             pending += _inline(draft, node, functions[name], inputs)
     return len(draft.nodes) > before
 
@@ -38,6 +46,27 @@ def _callee(draft: Draft, node: Any) -> tuple[str, list[str]]:
         return node.attr["then_branch" if choice else "else_branch"].func.name, inputs[1:]
     branches = node.attr["branches"].list.func
     return branches[int(choice) if 0 <= choice < len(branches) else -1].name, inputs[1:]
+
+
+def _may_skip_effects(draft: Draft, call: Any, function: Any, inputs: list[str]) -> bool:
+    """Whether TensorFlow runs an effect only for some readers of a call. Inlined, it runs for all.
+
+    A lowered branch is pruned like the rest of the graph, to what the fetches need.
+    """
+    if LOWERING not in call.attr or not call.attr[LOWERING].b:
+        return False
+    results = [[producer(reference)] for reference in function.ret.values()]
+    if _misses_effects(draft.graph, function, [*results, function.control_ret.values()]):
+        return True
+    before = draft.ancestry(map(producer, inputs)) if results[1:] else ()
+    return any(writes_or_checks(draft.nodes[name], draft.graph.library) for name in before)
+
+
+def _misses_effects(graph: Any, function: Any, ends: Iterable[Iterable[str]]) -> bool:
+    """Whether one of these sets of a function's nodes can run without a write or check in it."""
+    body = Body(graph, function)
+    effects = {name for name, node in body.nodes.items() if writes_or_checks(node, graph.library)}
+    return bool(effects) and any(effects - body.ancestry(names) for names in ends)
 
 
 def _inline(draft: Draft, call: Any, function: Any, inputs: list[str]) -> list[Any]:
@@ -75,6 +104,12 @@ def _inline(draft: Draft, call: Any, function: Any, inputs: list[str]) -> list[A
         node.input[:] = [outer(reference) for reference in original.input]
         if "use_node_name_sharing" in node.attr and node.attr["use_node_name_sharing"].b:
             node.attr["shared_name"].s = attr(node, "shared_name").s or name.encode()
+        # In a function every effect runs. Once lowered outside it, only control outputs would.
+        if LOWERING in node.attr and any(
+            _misses_effects(draft.graph, each, [each.control_ret.values()])
+            for each in called([node], draft.graph.library)
+        ):
+            del node.attr[LOWERING]
         if name in effects or (draft.has_frames and not original.input):
             wait_for(node, ["^" + start.name])
 

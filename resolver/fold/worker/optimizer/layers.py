@@ -11,6 +11,8 @@ from resolver.fold.worker.body import controls, producer
 from resolver.fold.worker.optimizer.draft import FLOAT, Draft, attr, become, data_inputs, wait_for
 
 _BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
+_LARGEST_SHIFT = 1e4
+"""A larger one rounds the sum, which graphs rely on: `x + 2**23 - 2**23` is a whole number."""
 
 
 class _Affine(NamedTuple):
@@ -50,6 +52,8 @@ def fold_into_weights(draft: Draft) -> None:
             reader = draft.only_reader(chain[-1], users)
             step = reader and _affine(draft, reader, chain[-1].name, weights.ndim, channels)
             if not step or not _has_one_output(draft, reader, users):
+                break
+            if np.any(np.abs(step.shift) > _LARGEST_SHIFT):
                 break
             total = _Affine(total.scale * step.scale, total.shift * step.scale + step.shift)
             chain.append(reader)
@@ -109,6 +113,9 @@ def _apply(draft: Draft, chain: list[Any], weights: Any, total: _Affine) -> None
     bias = Value.of(total.shift, FLOAT)
     # Infinities that were harmless after the sum would meet each other in it.
     if not (np.isfinite(scaled.array).all() and np.isfinite(bias.array).all()):
+        return
+    # A product can be -0 where a sum is +0, and a later division would show that.
+    if last.op in ("Mul", "RealDiv") and np.any((total.scale <= 0) & (total.shift == 0)):
         return
     operands = [draft.nodes[name] for node in chain for name, _ in draft.reads(node)]
     waiting = [*chain[1:], *(node for node in operands if node.op == "Const")]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import called, drop_uncalled, every_node
+from resolver.fold.worker.body import called, drop_uncalled, every_node, op_def
 from resolver.fold.worker.optimizer.arithmetic import simplify
 from resolver.fold.worker.optimizer.draft import Draft
 from resolver.fold.worker.optimizer.freezing import freeze
@@ -18,6 +18,7 @@ from resolver.fold.worker.optimizer.inlining import inline_calls
 from resolver.fold.worker.optimizer.layers import fold_into_weights
 from resolver.fold.worker.optimizer.shapes import Shapes, fold_shapes
 from resolver.fold.worker.optimizer.tidying import merge_repeats, tidy
+from resolver.fold.worker.purity import writes_or_checks
 from resolver.fold.worker.rewrite import Outcome, fold_body
 
 _MOST_ROUNDS = 8
@@ -29,15 +30,21 @@ def optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> O
     _forget_placement(graph)
     # Tools that edit a graph's inputs leave these as they were. A function's come from its tracing.
     _forget_shapes(graph.node)
+    original_names = set(draft.nodes)
     total = _optimize(draft, variables, max_growth)
+    # An inner node may now have another value or other readers than its name promises.
+    inner = [name for name, node in draft.nodes.items() if not _is_opaque(node)]
+    draft.hide(set(inner) - draft.roots, original_names)
     # Gradients are made from a function's body when it runs, and fused ops have none.
     needed = [node for function in called(graph.node, library) for node in function.node_def]
     if all(node.op != "SymbolicGradient" for node in [*graph.node, *needed]):
         del library.gradient[:]
         drop_uncalled(graph)
+        has_effects = any(writes_or_checks(node, library) for node in graph.node)
         for function in library.function:
             if can_open(function, library):
                 opened = open_function(graph, function)
+                opened.draft.after_effects.update(opened.arguments if has_effects else ())
                 outcome = _optimize(opened.draft, {}, max_growth - total.growth)
                 total.add(outcome, f"{function.signature.name}/")
                 close_function(opened, function)
@@ -69,6 +76,12 @@ def _optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> 
     merge_repeats(draft)
     total.left = {name: why for name, why in total.left.items() if name in draft.nodes}
     return total
+
+
+def _is_opaque(node: Any) -> bool:
+    """Whether no pass looks through this node. Resources are also known by their nodes' names."""
+    definition = op_def(node.op)
+    return definition is None or definition.is_stateful or node.op.startswith("Placeholder")
 
 
 def _forget_placement(graph: Any) -> None:

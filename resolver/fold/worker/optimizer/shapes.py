@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import tensorflow as tf
 from tensorflow.core.framework import graph_pb2
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import Tensor, called, op_def, producer
+from resolver.fold.worker.body import Tensor, called, fresh, op_def, producer
 from resolver.fold.worker.optimizer.draft import Draft, attr, become, data_inputs, wait_for
+from resolver.fold.worker.purity import is_call
 
 UNKNOWN = -1
 _MOST_SHOWN_BYTES = 1 << 14
@@ -60,7 +62,20 @@ def _outline(draft: Draft) -> Any:
                 copy.attr.pop("_output_shapes", None)
             if node.op in ("Variable", "VariableV2"):
                 copy.attr["shape"].shape.CopyFrom(tf.TensorShape(None).as_proto())
+        if node.name in draft.roots:
+            _conceal_value(outline, copy, fresh(f"{node.name}/value", draft.nodes))
     return outline
+
+
+def _conceal_value(outline: Any, node: Any, spare_name: str) -> None:
+    """Inference computes the sizes that integers give, but not through a stateful op."""
+    with suppress(ValueError):
+        dtype = _only_type(node)
+        if dtype in (tf.int32, tf.int64) and not op_def(node.op).is_stateful:
+            source = outline.node.add()
+            source.CopyFrom(node)
+            source.name = spare_name
+            become(node, "DeepCopy", [spare_name], T=dtype)
 
 
 def _is_inner_feed(draft: Draft, name: str) -> bool:
@@ -73,6 +88,8 @@ def _only_type(node: Any) -> int:
     if definition is None or len(definition.output_arg) != 1:
         raise ValueError(f"no placeholder can stand for {node.name}")
     (output,) = definition.output_arg
+    if output.number_attr or output.type_list_attr or output.is_ref:
+        raise ValueError(f"no placeholder can stand for {node.name}")
     return int(output.type or attr(node, output.type_attr).type)
 
 
@@ -85,6 +102,11 @@ def fold_shapes(draft: Draft, shapes: Shapes) -> bool:
     known = [(node, value) for node, value in answers if value and node.name not in draft.fed]
     for node, value in known:
         source = data_inputs(node)[0]
+        if is_call(draft.nodes[producer(source)]):
+            dtype = node.attr["T"].type
+            source = node.input[0] = draft.add(
+                f"{node.name}/of", "Identity", [source], T=dtype
+            ).name
         if draft.has_frames:
             become(node, "Identity", [], T=value.dtype.as_datatype_enum)
             node.input.insert(0, draft.add_constant(f"{node.name}/known", value, source))
@@ -108,7 +130,7 @@ def _answer(draft: Draft, shapes: Shapes, node: Any) -> Value | None:
     if node.op not in ("StridedSlice", "GatherV2"):
         return None
     shape = draft.nodes[producer(inputs[0])]
-    if shape.op != "Shape" or shape.name in draft.fed:
+    if shape.op != "Shape" or shape.name in draft.roots:
         return None
     sizes, rest = shapes.of(shape.input[0]), [draft.constant(each) for each in inputs[1:]]
     if sizes is None or any(each is None for each in rest):

@@ -9,61 +9,63 @@ import numpy as np
 
 from resolver.fold.worker.body import Tensor, controls, op_def, producer
 from resolver.fold.worker.optimizer.draft import Draft, data_inputs, reference_to, wait_for
-from resolver.fold.worker.purity import has_effect, is_foldable, steers
+from resolver.fold.worker.purity import has_effect, is_call, is_foldable, overwrites_tensors, steers
 
-_IDENTITIES = ("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot")
+_IDENTITIES = ("Identity", "IdentityN", "StopGradient", "PreventGradient")
 _MOST_INHERITED_EDGES = 8
 
 
 def tidy(draft: Draft) -> None:
     draft.prune()
-    _drop_idle_waits(draft)
-    _bypass(draft)
+    _bypass(draft, _drop_idle_waits(draft))
     draft.prune()
 
 
-def _drop_idle_waits(draft: Draft) -> None:
+def _drop_idle_waits(draft: Draft) -> set[str]:
     """It is idle to wait for a node if neither it nor any node before it has an effect."""
     idle: set[str] = set()
     for node in draft.ordered():
         node.input[:] = [x for x in node.input if not (x.startswith("^") and x[1:] in idle)]
-        if all(producer(x) in idle for x in node.input) and not has_effect(
-            node, draft.graph.library
-        ):
+        is_late = node.name in draft.after_effects or has_effect(node, draft.graph.library)
+        if not is_late and all(producer(x) in idle for x in node.input):
             idle.add(node.name)
+    return idle
 
 
-def _bypass(draft: Draft) -> None:
+def _bypass(draft: Draft, idle: set[str]) -> None:
     """Let each node read and wait for what is behind its identities. It inherits their waits."""
+    copies_matter = overwrites_tensors(draft.graph)
+    calls = {name for name, node in draft.nodes.items() if is_call(node)} - idle
     for node in draft.ordered():
+        if node.op == "Snapshot" and not copies_matter:
+            node.op = "Identity"
         inputs: list[str] = []
         waits: list[str] = []
         for reference in node.input:
             source = draft.nodes[producer(reference)]
-            if not _is_transparent(draft, source):
-                (waits if reference.startswith("^") else inputs).append(reference)
+            behind, is_wait = data_inputs(source), reference.startswith("^")
+            # An `IdentityN` gives none of its outputs before all its inputs are there.
+            awaited = [producer(each) for each in behind] if is_wait or behind[1:] else []
+            if not _is_transparent(draft, source) or calls.intersection(awaited):
+                (waits if is_wait else inputs).append(reference)
                 continue
             waits += controls(source)
-            behind = data_inputs(source)
-            if reference.startswith("^"):
-                if draft.has_frames and behind:
-                    waits.append(reference)
-                else:
-                    waits += ["^" + producer(each) for each in behind]
-            elif source.op == "Const":
-                inputs.append(reference)
+            if is_wait and draft.has_frames and behind:
+                waits.append(reference)
             else:
-                inputs.append(behind[draft.tensor(reference).position])
-        read = set() if draft.has_frames else set(map(producer, inputs)) - draft.fed
+                waits += ["^" + name for name in awaited if name not in idle]
+            if not is_wait:
+                inputs.append(behind[draft.tensor(reference).position] if behind else reference)
+        read = set() if draft.has_frames else set(map(producer, inputs)) - draft.roots - calls
         node.input[:] = inputs
         wait_for(node, (edge for edge in waits if edge[1:] not in read))
     for node in draft.messages:
-        if node.op == "Const" and node.name not in draft.roots and _is_transparent(draft, node):
+        if node.op == "Const" and _is_transparent(draft, node):
             del node.input[:]
 
 
 def _is_transparent(draft: Draft, node: Any) -> bool:
-    if node.op not in (*_IDENTITIES, "NoOp", "Const") or node.name in draft.fed:
+    if node.op not in (*_IDENTITIES, "NoOp", "Const") or node.name in draft.roots:
         return False
     if len(controls(node)) > (0 if draft.has_frames else _MOST_INHERITED_EDGES):
         return False
