@@ -156,7 +156,7 @@ def _entries(place: Path) -> Iterator[str]:
 
 def _size(place: Path) -> int:
     sizes = {}
-    for path in (place, *_entries(place)):
+    for path in (str(place), *_entries(place)):
         with suppress(OSError):
             status = os.lstat(path)
             sizes[status.st_ino] = status.st_size * (not stat.S_ISDIR(status.st_mode))

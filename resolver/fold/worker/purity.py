@@ -52,8 +52,10 @@ def is_call(node: Any) -> bool:
 def overwrites_tensors(graph: Any) -> bool:
     """Whether a tensor can change after it is made, as do a reference variable and its aliases."""
     ops = {node.op for node in every_node(graph)}
-    takes_reference = (x.is_ref for each in filter(None, map(op_def, ops)) for x in each.input_arg)
-    return any(takes_reference) or not ops.isdisjoint(_IN_PLACE)
+    arguments = (x for each in filter(None, map(op_def, ops)) for x in each.input_arg)
+    # A reference that is always a string is the handle of an old table or queue.
+    takes_reference = any(x.is_ref and x.type != tf.string.as_datatype_enum for x in arguments)
+    return takes_reference or not ops.isdisjoint(_IN_PLACE)
 
 
 def makes_handle(node: Any) -> bool:
