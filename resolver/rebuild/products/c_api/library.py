@@ -38,7 +38,21 @@ _MOBILE_STUBS = (
     *("TF_FinishWhile", "TF_NewWhile", "TF_RegisterFilesystemPlugin", "TF_NewServer"),
     *("TF_ServerJoin", "TF_ServerStart", "TF_ServerStop", "TF_LoadSessionFromSavedModel"),
 )
-_OWN_SOURCES = ("advice.cc", "options.cc", "saved_model.cc")
+_OWN_SOURCES = ("advice.cc", "meta_graph.h", "options.cc", "saved_model.cc")
+_INTERNAL_HEADER = "tensorflow/c/c_api_internal.h"
+# Partial runs, and sessions with several CPU devices, pass tensors through these ops.
+_TRANSFERS = frozenset({"_Send", "_Recv"})
+_TRANSFER_UNITS = (
+    Unit(
+        "tensorflow/core/ops/sendrecv_ops.cc", "//tensorflow/core:sendrecv_ops_op_lib", _TRANSFERS
+    ),
+    Unit(
+        "tensorflow/core/kernels/sendrecv_ops.cc",
+        "//tensorflow/core/kernels:sendrecv_ops",
+        _TRANSFERS,
+        frozenset({"SendOp", "RecvOp"}),
+    ),
+)
 
 
 class CLibrary:
@@ -64,13 +78,14 @@ class CLibrary:
             (_GRAPH_SOURCES, _GRAPHS, _MOBILE_STUBS),
             (_VALUE_SOURCES, _GRAPHS, ("TF_Message",)),
         ]
-        return [
+        units = [
             Unit(sources[0], target, merged=sources[1:], replaced=replaced)
             for sources, target, replaced in (
                 *groups,
                 *[(_EAGER_SOURCES, _EAGER, ())] * self._eager,
             )
         ]
+        return [*units, *_TRANSFER_UNITS]
 
     def bazel_flags(self, scratch: Path) -> Sequence[str]:
         return ()
@@ -78,8 +93,11 @@ class CLibrary:
     def files(self, deps_of: Callable[[str], Iterable[str]]) -> Mapping[str, str | Path]:
         headers = declarations.public_headers(self._sources)
         own = (*_OWN_SOURCES, "eager.cc") if self._eager else _OWN_SOURCES
+        # The core has all other headers that the loader includes.
+        internal = self._sources.reach([_INTERNAL_HEADER], lambda name: "/c/" in name)
+        included = (*headers, _INTERNAL_HEADER, *internal)
         files: dict[str, str | Path] = {
-            **{f"include/{name}": self._sources.tree / name for name in headers},
+            **{f"include/{name}": self._sources.tree / name for name in included},
             **{name: render(f"c_api/{name}.j2", command=self._command) for name in own},
             "left_out.cc": render(
                 "c_api/left_out.cc.j2",
