@@ -108,9 +108,27 @@ void MultiplyBlock(const Loops& loops, const Layout& layout, const Operands& ope
   }
 }
 
-// The bias of each further product follows that of the last.
+// A product of depth 0 sums nothing, so only its ending is left.
+void FillWithEnding(const Layout& layout, const Ending& ending, float* c) {
+  const Range range = ending.range ? *ending.range : Range();
+  for (Index row = 0; row < layout.rows; ++row) {
+    for (Index column = 0; column < layout.columns; ++column) {
+      const float bias = ending.bias ? ending.bias[column] : 0;
+      c[row * layout.c_row_step + column] = std::clamp(bias, range.lowest, range.highest);
+    }
+  }
+}
+
 void MultiplyAll(const Machine& machine, const Layout& layout, const Ending& ending, Index count,
                  const std::function<Operands(Index)>& operands) {
+  // The bias of each further product follows that of the last.
+  const auto ending_of = [&](Index number) {
+    return Ending{ending.bias ? ending.bias + number * layout.columns : nullptr, ending.range};
+  };
+  if (count == 0 || layout.rows == 0 || layout.columns == 0 || layout.depth == 0) {
+    for (Index i = 0; i < count; ++i) FillWithEnding(layout, ending_of(i), operands(i).c);
+    return;
+  }
   const Loops& loops = machine.loops;
   const bool is_streamed = layout.IsStreamed();
   // Reading a number from memory takes as long as some multiplications.
@@ -134,7 +152,7 @@ void MultiplyAll(const Machine& machine, const Layout& layout, const Ending& end
     const Index columns = std::min(block_columns, layout.columns - column);
     const Index next_column = (task + threads) % across * block_columns;
     const Index streamed = is_streamed ? columns / loops.lanes * loops.lanes : 0;
-    const Ending own = {ending.bias ? ending.bias + number * layout.columns : nullptr, ending.range};
+    const Ending own = ending_of(number);
     for (const Span part : {Span{column, streamed}, Span{column + streamed, columns - streamed}}) {
       if (part.size) MultiplyBlock(loops, layout, operands(number), own, rows, part, next_column);
     }
@@ -208,6 +226,8 @@ void Convolve(const Machine& machine, const Convolution& shape, const Operands& 
                    shape.result_channels,
                    1,
                    shape.result_channels};
+  // TensorFlow gives zeros for an image that is all padding, even if a weight is not finite.
+  if (shape.y.image == 0 || shape.x.image == 0) layout.depth = 0;
   if (!IsPointwise(shape.y) || !IsPointwise(shape.x)) {
     layout.read_row = [&shape](const float* a, Index row, Span part, float* buffer) {
       return ReadPatch(shape, a, row, part, buffer);
@@ -222,6 +242,7 @@ void Convolve(const Machine& machine, const Convolution& shape, const Operands& 
 void ConvolveDepthwise(const Machine& machine, const Convolution& shape, const Operands& operands) {
   const Axis &y = shape.y, &x = shape.x;
   const Index channels = shape.result_channels, lines = shape.batch * y.results;
+  if (lines == 0 || channels == 0) return;
   const Index multiplier = channels / shape.image_channels;
   const int threads = machine.ThreadsFor(4.0 * lines * x.results * channels * y.filter * x.filter);
   const Index share = Parts(lines, threads);

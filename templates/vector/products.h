@@ -1,4 +1,4 @@
-// Products of matrices, and the convolutions that are computed as such. No size may be zero.
+// Products of matrices, and the convolutions that are computed as such.
 #ifndef RESOLVER_VECTOR_PRODUCTS_H_
 #define RESOLVER_VECTOR_PRODUCTS_H_
 

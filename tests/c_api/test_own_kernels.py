@@ -9,6 +9,9 @@ import re
 import numpy as np
 import pytest
 
+from tests.c_api import degenerate
+from tests.c_api.client import outcomes
+from tests.c_api.comparing import assert_same
 from tests.support import run
 
 pytestmark = pytest.mark.slow
@@ -67,9 +70,22 @@ def outputs_of(tf, given):
         # After the last step, only these two outputs are defined.
         short = lstm(tf.raw_ops.BlockLSTM, steps, 1, 20, 16, forget_bias=0.3)
         yield from (short.cs, short.h)
+    state, vector = given((3, 2)), weights(2)
+    cell = {"w": weights(4, 8), "wci": vector, "wcf": vector, "wco": vector, "b": weights(8)}
+    yield tf.raw_ops.LSTMBlockCell(x=state, cs_prev=state, h_prev=state, **cell).h
+    # A layer with no input features gives its bias.
+    yield tf.nn.relu(tf.nn.bias_add(given((7, 0)) @ weights(0, 3), np.float32([1, -2, 3])))
 
 
-def test_they_agree_with_eigens_and_the_optimized_model_is_delivered(static_bench, tf, tmp_path):
+def build(bench, model, folder, *more):
+    options = ("--inputs", folder / "inputs.npz", "--out", folder / "dist")
+    return run("build", model, *options, *more, env=bench.environment)
+
+
+@pytest.fixture(scope="module")
+def built(static_bench, tf, tmp_path_factory):
+    """The folder of the library, what `build` printed, and how many outputs the model has."""
+    folder = tmp_path_factory.mktemp("own_kernels")
     random, inputs = np.random.default_rng(0), {}
 
     def given(shape, dtype=np.float32):
@@ -80,25 +96,40 @@ def test_they_agree_with_eigens_and_the_optimized_model_is_delivered(static_benc
 
     with tf.Graph().as_default() as graph:
         count = len([tf.identity(output) for output in outputs_of(tf, given)])
-    (model := tmp_path / "layers.pb").write_bytes(graph.as_graph_def().SerializeToString())
-    np.savez(tmp_path / "inputs.npz", **inputs)
-
-    def build(model, *more):
-        options = ("--inputs", tmp_path / "inputs.npz", "--out", tmp_path / "dist")
-        return run("build", model, *options, *more, env=static_bench.environment)
-
-    result = build(model, "--optimize")
+    (model := folder / "layers.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    np.savez(folder / "inputs.npz", **inputs)
+    result = build(static_bench, model, folder, "--optimize")
     assert result.returncode == 0, result.stderr
+    return folder, result, count
+
+
+def test_empty_shapes_nan_and_infinity_give_the_official_results(built, official, tf):
+    ours, theirs = degenerate.requests(tf)
+    found = outcomes(built[0] / "dist/lib/libtensorflow.so.2", ours)
+    differences = []
+    for key, expected in outcomes(official, theirs).items():
+        try:
+            # TensorFlow's own kernels crash on a few of these shapes. Ours must not.
+            assert found[key].stage != "crash"
+            if expected.stage != "crash":
+                assert_same(found[key], expected, tolerance=1e-4)
+        except AssertionError as error:
+            differences.append(f"{key}: {error}")
+    assert not differences, "\n".join(differences)
+
+
+def test_they_agree_with_eigens_and_the_optimized_model_is_delivered(built, static_bench):
+    folder, result, count = built
     assert int(re.search(r"dist/models/layers.pb: runs; (\d+) outputs", result.stdout)[1]) >= count
     assert "untrimmed" not in result.stderr
-    manifest = json.loads((tmp_path / "dist/manifest.json").read_text())
+    manifest = json.loads((folder / "dist/manifest.json").read_text())
     assert {"_FusedConv2D", "_FusedMatMul", "Conv2D", "Transpose"} <= set(manifest["ops"])
     assert [each["path"] for each in manifest["optimized"]] == ["models/layers.pb"]
 
     # A delivered model that is given as the input is neither replaced nor cleared away.
-    content = (delivered := tmp_path / "dist/models/layers.pb").read_bytes()
-    assert "would replace the input" in build(delivered, "--optimize").stderr
-    assert build(delivered).returncode == 0
+    content = (delivered := folder / "dist/models/layers.pb").read_bytes()
+    assert "would replace the input" in build(static_bench, delivered, folder, "--optimize").stderr
+    assert build(static_bench, delivered, folder).returncode == 0
     assert delivered.read_bytes() == content
 
 

@@ -47,7 +47,7 @@ def seeded(*shape):
 def check(libraries, function, count, numbers, a, b, expected, biased=False):
     expected = np.asarray(expected)
     bias = seeded(expected.shape[-1]) if biased else None
-    scale = max(np.abs(expected).max(), 1)
+    scale = np.abs(expected).max(initial=1)
     expected = np.clip(expected + bias, 0, 6) if biased else expected
     for library in libraries:
         room = np.full(expected.size + 2 * MARGIN, np.nan, np.float32)
@@ -59,6 +59,10 @@ def check(libraries, function, count, numbers, a, b, expected, biased=False):
 
 @given(threads, st.integers(1, 3), sizes, sizes, sizes, st.booleans(), st.booleans(), st.booleans())
 @example(2, 1, 1, 9001, 300, False, False, True)
+@example(2, 1, 7, 20, 0, False, False, True)
+@example(2, 2, 7, 20, 0, True, False, False)
+@example(2, 1, 0, 20, 3, False, False, True)
+@example(2, 1, 7, 0, 3, False, True, False)
 @example(3, 1, 1700, 24, 300, False, False, True)
 def test_products(libraries, tf, count, batch, rows, columns, depth, flip_a, flip_b, biased):
     a = seeded(batch, *((depth, rows) if flip_a else (rows, depth)))

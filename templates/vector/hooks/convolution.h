@@ -21,11 +21,6 @@ struct LaunchGeneric<Eigen::ThreadPoolDevice, float> {
                   const Padding& padding, const std::vector<int64_t>& explicit_paddings,
                   Tensor* results, TensorFormat) {
     using namespace resolver_vector;
-    if (results->NumElements() == 0) return;
-    if (images.NumElements() == 0) {
-      results->flat<float>().setZero();
-      return;
-    }
     const Window window = {
         {row_stride, column_stride}, {row_dilation, column_dilation}, padding, explicit_paddings};
     Convolve(MachineOf(context->eigen_cpu_device()), ShapeOf(images, filter, *results, window),

@@ -1,25 +1,53 @@
-// _FusedMatMul.
+// _FusedMatMul. The whole kernel is replaced, because TensorFlow's returns zeros for a product of
+// depth 0, where the layer that was fused gives its bias.
 #include "fusion.h"
 
 namespace tensorflow {
 
 template <typename Device, typename T>
-struct LaunchFusedMatMulOp;
+class FusedMatMulOp;
 
 template <>
-struct LaunchFusedMatMulOp<Eigen::ThreadPoolDevice, float> {
-  void operator()(OpKernelContext* context, const Tensor& a, const Tensor& b,
-                  const Eigen::array<Eigen::IndexPair<Eigen::DenseIndex>, 1>& summed,
-                  FusedComputationType fusion, const FusedComputationArgs& arguments, Tensor* c,
-                  bool) {
+class FusedMatMulOp<Eigen::ThreadPoolDevice, float> : public OpKernel {
+ public:
+  explicit FusedMatMulOp(OpKernelConstruction* context) : OpKernel(context) {
+    using Type = FusedComputationType;
+    const std::vector<FusedComputationPattern> fusions = {
+        {Type::kBiasAdd, {"BiasAdd"}},
+        {Type::kBiasAddWithElu, {"BiasAdd", "Elu"}},
+        {Type::kBiasAddWithLeakyRelu, {"BiasAdd", "LeakyRelu"}},
+        {Type::kBiasAddWithRelu, {"BiasAdd", "Relu"}},
+        {Type::kBiasAddWithRelu6, {"BiasAdd", "Relu6"}}};
+    OP_REQUIRES_OK(context, context->GetAttr("transpose_a", &transposes_a_));
+    OP_REQUIRES_OK(context, context->GetAttr("transpose_b", &transposes_b_));
+    OP_REQUIRES_OK(context,
+                   InitializeFusedComputation(context, "MatMul", fusions, &fusion_, &arguments_));
+  }
+
+  void Compute(OpKernelContext* context) override {
     using namespace resolver_vector;
-    Fuse(context, fusion, arguments, c, [&](const Ending& ending) {
-      const Product product = {SizeOf(*c, 0),        SizeOf(*c, 1),         SizeOf(a, summed[0].first),
-                               summed[0].first == 0, summed[0].second == 1, ending};
-      Multiply(MachineOf(context->eigen_cpu_device()), product, 1,
+    const Tensor &a = context->input(0), &b = context->input(1);
+    const int a_summed = transposes_a_ ? 0 : 1, b_summed = transposes_b_ ? 1 : 0;
+    OP_REQUIRES(context,
+                a.dims() == 2 && b.dims() == 2 && SizeOf(a, a_summed) == SizeOf(b, b_summed),
+                errors::InvalidArgument("Matrix size-incompatible: In[0]: ", a.shape().DebugString(),
+                                        ", In[1]: ", b.shape().DebugString()));
+    const Index rows = SizeOf(a, 1 - a_summed), columns = SizeOf(b, 1 - b_summed);
+    TensorShape shape;
+    Tensor* c = nullptr;
+    OP_REQUIRES_OK(context, TensorShape::BuildTensorShape({rows, columns}, &shape));
+    OP_REQUIRES_OK(context, context->allocate_output(0, shape, &c));
+    Fuse(context, fusion_, arguments_, c, [&](const Ending& ending) {
+      Multiply(MachineOf(context->eigen_cpu_device()),
+               {rows, columns, SizeOf(a, a_summed), transposes_a_, transposes_b_, ending}, 1,
                [&](Index) { return OperandsOf(a, b, c); });
     });
   }
+
+ private:
+  bool transposes_a_ = false, transposes_b_ = false;
+  FusedComputationType fusion_ = FusedComputationType::kUndefined;
+  FusedComputationArgs arguments_;
 };
 
 }  // namespace tensorflow

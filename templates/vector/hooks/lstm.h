@@ -37,7 +37,7 @@ class BlockLSTMOp<Eigen::ThreadPoolDevice, float, false, Layout> : public BlockL
     const Tensor &length = context->input(kSteps), &x = context->input(kX);
     const Index steps = length.scalar<int64_t>()(), batch = SizeOf(x, 1), features = SizeOf(x, 2);
     const Index cells = SizeOf(context->input(kFirstCs), 1), width = 4 * cells;
-    if (steps == 0 || batch == 0 || cells == 0) return;
+    if (steps <= 0 || batch == 0 || cells == 0) return;
     const Machine machine = MachineOf(context->eigen_cpu_device());
     const auto multiply = [&](const Operands& operands, Index rows, Index depth) {
       Multiply(machine, {rows, width, depth}, 1, [&](Index) { return operands; });
@@ -45,7 +45,7 @@ class BlockLSTMOp<Eigen::ThreadPoolDevice, float, false, Layout> : public BlockL
 
     std::vector<float> from_x(steps * batch * width), gates(batch * width);
     const float* weights = Input(context, kWeights);
-    if (features) multiply({Input(context, kX), weights, from_x.data()}, steps * batch, features);
+    multiply({Input(context, kX), weights, from_x.data()}, steps * batch, features);
     const float *cs = Input(context, kFirstCs), *h = Input(context, kFirstH);
     const int threads = machine.ThreadsFor(4 * kElementCost * batch * width);
     for (Index first = 0; first < steps * batch; first += batch) {
