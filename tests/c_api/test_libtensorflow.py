@@ -8,10 +8,12 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from resolver.toolchain import elf
 from resolver.toolchain.portability import glibc_needed
+from tests.c_api.client import Request, outcomes
 from tests.support import EXAMPLES, ROOT, run
 
 pytestmark = pytest.mark.slow
@@ -57,6 +59,18 @@ def score_words(dist):
 def test_the_c_example_gets_its_variables_and_its_table(score_words):
     result = score_words(MODEL, *WORDS)
     assert (result.returncode, result.stdout) == (0, SCORES), result.stderr
+
+
+@pytest.mark.parametrize("way", ["inlining", "partial run"])
+def test_a_signatures_kernels_serve_other_ways_to_run_it(way, dist, tf):
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.optimizer_options.do_function_inlining = way == "inlining"
+    call = ({"serving_default_words": np.array(WORDS, bytes)}, ("StatefulPartitionedCall",))
+    request = Request(
+        str(MODEL), *call, config=config.SerializeToString(), is_partial=way == "partial run"
+    )
+    (outcome,) = outcomes(dist / "lib/libtensorflow.so.2", {"": request}).values()
+    assert [each.tolist() for each in outcome.outputs] == [[2, 0, -1]], outcome.message
 
 
 def test_the_example_gives_the_same_in_tensorflows_own_library(tf, tmp_path):

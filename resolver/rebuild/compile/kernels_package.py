@@ -39,9 +39,12 @@ def kernels_package(
     Every label brings the `unclaimed` units. With `prunes`, sessions place only what runs.
     """
     packages = {"runtime_package": runtimes.PACKAGE, "toolchain_package": TOOLCHAIN_PACKAGE}
+    sessions = ["new_session", *([] if runtime.grappler else ["function_pins"])]
+    settings = {"prunes": prunes, "checks_pins": prunes and not runtime.grappler}
+    names = ("precompiled.h", "probe.cc", "pin_checking_session.h", "units.bzl")
     files: dict[str, str | Path] = {
-        name: render(f"rebuild/{name}.j2", functions=_NEW_SESSION, **packages)
-        for name in (*_SHARED, "precompiled.h", "probe.cc", "pruned_placement.cc", "units.bzl")
+        name: render(f"rebuild/{name}.j2", functions=_NEW_SESSION, **settings, **packages)
+        for name in (*_SHARED, *names, *(f"{name}.cc" for name in sessions))
     }
     rules = []
     extras: dict[str, runtimes.Extra] = {extra.label: extra for extra in for_product}
@@ -69,7 +72,8 @@ def kernels_package(
         precompiled={copts: f"precompiled-{digest(copts)[:6]}" for copts in every_copts}
         | dict(runtime.precompiled),
         probe_copts=probe_copts,
-        wrapped=_NEW_SESSION if prunes else (),
+        sessions=sessions,
+        wrapped=_NEW_SESSION,
         base=sorted(map(label_of, basic)),
         everything=sorted(registering),
         # Beside a shared framework, the probe sees what the library itself registered.
