@@ -91,7 +91,7 @@ def kernels(tf):
         found[f"_FusedConv2D {activation}"] = (
             layer(convolve, activation),
             [[a, b, b[-1:]] for a, b in IMAGES],
-            fused("_FusedConv2D", activation, TArgs=[tf.float32], **WINDOW),
+            fused("_FusedConv2D", activation, TArgs=[tf.float32], num_host_args=0, **WINDOW),
         )
     return found
 
