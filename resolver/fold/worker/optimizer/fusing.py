@@ -49,7 +49,7 @@ def _can_fuse(node: Any, shapes: Shapes) -> bool:
         # TensorFlow's fused kernel leaves the bias out of a product whose depth is 0.
         axes = (0 if attr(node, "transpose_a").b else 1, 1 if attr(node, "transpose_b").b else 0)
         operands = zip(map(shapes.of, node.input[:2]), axes, strict=True)
-        return any(len(sizes or ()) == 2 and sizes[axis] > 0 for sizes, axis in operands)
+        return any(sizes and len(sizes) == 2 and sizes[axis] > 0 for sizes, axis in operands)
     # The fused kernel has no grouped convolutions, and only the depths tell those from others.
     return bool(images and images[-1] == filters[2])
 
