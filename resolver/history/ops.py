@@ -21,6 +21,8 @@ class OpHistory(NamedTuple):
     attrs: tuple[tuple[Releases, str, AttrDef], ...] = ()
     """Each form that an attribute has had."""
     registrations: tuple[tuple[Releases, Kernel], ...] = ()
+    removals: tuple[tuple[Releases, int, str], ...] = ()
+    """The GraphDef version from which some releases refuse the op, and its successor, if any."""
 
     def definition(self, release: str) -> OpDef | None:
         if release not in self.defined:
@@ -63,6 +65,10 @@ def op_history(op: str) -> OpHistory:
         tuple(
             (read_spans(spans), store.decode_kernel(op, kernel))
             for spans, kernel in row.get("kernels", ())
+        ),
+        tuple(
+            (read_spans(spans), version, successor)
+            for spans, (version, successor) in row.get("removed", ())
         ),
     )
 

@@ -11,6 +11,8 @@ from resolver.system.resources import resource
 
 FOLDER = resource("resolver/history/bundled")
 IGNORES_UNKNOWN_ATTRS = "Unknown attributes will be ignored"
+BIAS_IS_CHANNELS_LAST = "CPU BiasOp only supports NHWC"
+NORM_IS_CHANNELS_LAST = "The CPU implementation of FusedBatchNorm only supports NHWC"
 PHRASES = (
     IGNORES_UNKNOWN_ATTRS,
     "NodeDef mentions attr '",
@@ -22,6 +24,8 @@ PHRASES = (
     "with these attrs.  Registered devices",
     "Could not find valid device for node",
     "Could not find device for node",
+    BIAS_IS_CHANNELS_LAST,
+    NORM_IS_CHANNELS_LAST,
 )
 """Parts of TensorFlow's messages that only some releases print, and that so date a log."""
 

@@ -14,6 +14,7 @@ from resolver.plan.gaps import diagnose
 from resolver.plan.grappler import grappler_ops
 from resolver.plan.lookup import with_defaults
 from resolver.plan.records import Dep, Gap, Kind, Origin, Plan, Provision
+from resolver.plan.refusals import refused
 from resolver.plan.rewriting import rewritten_ops
 from resolver.plan.runtime import Insertion
 from resolver.plan.serving import provision_for, serve
@@ -25,6 +26,7 @@ def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
     own = _complete((need for need in needs.items if not need.dormant), index)
     unreached = _complete((need for need in needs.items if need.dormant == UNREACHED), index)
     provisions, gaps = _serve_own(own, index, needs.device)
+    gaps += refused(own, needs, index)
     # TFLite runs Flex ops one by one, with no session and no Grappler.
     if any(model.format != "tflite" for model in needs.models):
         requests = [*_insertions(own, needs, index, memmapped), *loading.placed_ops(unreached)]

@@ -1,7 +1,7 @@
 """Which of TensorFlow's stock releases can run some models, and what decides it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from resolver import dtypes
 from resolver.errors import InputError
@@ -13,6 +13,7 @@ from resolver.model import Need, Needs
 from resolver.model.calls import UNCALLED, UNREACHED
 from resolver.plan import gaps
 from resolver.plan.records import Gap, Kind
+from resolver.plan.refusals import refusals
 from resolver.plan.runtime import REWRITTEN
 
 # These attributes only name or describe a node, so results are the same where they are ignored.
@@ -25,11 +26,14 @@ class Requirement:
 
     need: Need
     what: str
-    """`op`, `attribute`, `default` (of an attribute that the nodes leave out) or `kernel`."""
+    """`op`, `attribute`, `default` (of an attribute that the nodes leave out), `kernel`, or
+    `acceptance` (of nodes that other releases refuse)."""
     releases: Releases
     attribute: str = ""
     ignorable: bool = False
     """The nodes' results do not depend on the attribute."""
+    refusal: Gap | None = None
+    """For an `acceptance`, why the other releases refuse the nodes."""
 
     def __str__(self) -> str:
         op, types = self.need.op, dtypes.describe(self.need.types)
@@ -38,6 +42,7 @@ class Requirement:
             "attribute": f"the attribute {self.attribute} of {op}",
             "default": f"a default for the attribute {self.attribute} of {op}",
             "kernel": f"a CPU kernel of {op}{types and ' for ' + types}",
+            "acceptance": f"support for these nodes: {self.refusal and self.refusal.message}",
         }[self.what]
 
     def fails_in(self, release: str) -> bool:
@@ -102,7 +107,7 @@ def requirements(needs: Needs) -> list[Requirement]:
     found: dict[tuple[str, Releases], Requirement] = {}
     for need in needs.items:
         if loads_all or need.dormant != UNCALLED:
-            for each in _requirements(need, needs.device):
+            for each in (*_requirements(need, needs.device), *_acceptances(need, needs)):
                 key = (str(each), each.releases)
                 # An attribute that matters to one node cannot be ignored.
                 if key not in found or (found[key].ignorable and not each.ignorable):
@@ -127,6 +132,13 @@ def _requirements(need: Need, device: str) -> Iterator[Requirement]:
         yield Requirement(need, "kernel", gaps.releases_serving(need))
 
 
+def _acceptances(need: Need, needs: Needs) -> Iterator[Requirement]:
+    # Importing a graph checks its top-level nodes. A function's are checked when it is called.
+    for refusing, gap in refusals(need, needs) if need.dormant in ("", UNREACHED) else ():
+        others = tuple(r for r in op_history(need.op).defined if r not in refusing)
+        yield Requirement(need, "acceptance", others, refusal=gap)
+
+
 def _attributes(need: Need, past: OpHistory) -> Iterator[Requirement]:
     nodes = [{**variant, **need.types} for variant in need.variants or ({},)]
     defaults = {name: attr.default for _, name, attr in past.attrs if attr.optional}
@@ -146,6 +158,9 @@ def _attributes(need: Need, past: OpHistory) -> Iterator[Requirement]:
 
 def _gap(unmet: Requirement, release: str) -> Gap:
     need = unmet.need
+    if gap := unmet.refusal:
+        others = f" TensorFlow {describe(unmet.releases)} accepts it." if unmet.releases else ""
+        return replace(gap, advice=gap.advice + others)
     if unmet.releases:
         newer = position(release) < position(unmet.releases[-1])
         cure = "Upgrade the runtime" if newer else "Use an older runtime"
