@@ -6,7 +6,7 @@ from enum import Enum
 
 from resolver import dtypes
 from resolver.model import Need
-from resolver.plan import Gap, Kind
+from resolver.plan import Gap, Kind, Provision
 
 
 class Fault(str, Enum):
@@ -35,11 +35,17 @@ class Missing:
     @property
     def is_curable(self) -> bool:
         """Whether patching, rebuilding or writing the subject again would give it."""
-        return self.is_refused or bool(self.targets and self.need.op)
+        return self.is_refused or bool(self.targets)
 
     @classmethod
     def from_gap(cls, gap: Gap) -> "Missing":
         return cls(gap.need, gap.kind, (), f"{gap.message}. {gap.advice}")
+
+    @classmethod
+    def from_insertion(cls, provision: Provision, targets: tuple[str, ...]) -> "Missing":
+        """The kernel of an op that Grappler is sure to insert."""
+        message = "the model does not hold this op, but Grappler inserts it, and Run then fails."
+        return cls(provision.need, Kind.MISSING_KERNEL, targets, message)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from resolver.buildfile import review
 from resolver.buildfile.clashes import clash as clash
 from resolver.buildfile.clashes import heirs
-from resolver.buildfile.coverage import Catalogue, Coverage
+from resolver.buildfile.coverage import SESSION, Catalogue, Coverage
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.pruning import kept_provisions, spare_entries
@@ -77,7 +77,10 @@ def _cover(changes: Changes, variant: Variant, plan: Plan, extra: Iterable[Provi
     """Add what one configuration lacks, and then what Grappler can insert once that is there."""
     catalogue, kept = variant.catalogue, list(extra)
     staying = changes.staying(variant)
-    coverage = after = Coverage(catalogue, staying)
+    loses_session = variant.sessions and not set(variant.sessions).intersection(staying)
+    if loses_session or review.lacks_session(plan, variant):
+        changes.want(Dep(SESSION, (), "session"), variant)
+    coverage = after = Coverage(catalogue, staying, changes.coming(variant))
     provisions: list[Provision] = []
     gaps: list[Gap] = []
     while len(wanted := review.wanted(plan, after) + kept) > len(provisions):

@@ -20,6 +20,9 @@ from resolver.errors import InputError
 _LINKED_ATTRIBUTES = ("deps", "implementation_deps", "actual", "roots")
 _PLAIN_KINDS = re.compile(r"alias|(?:tf_)?(?:cc|objc|cuda|kernel)_library|.*proto.*")
 _PREBUILT = re.compile(r"""\.(?:a|lo|lib|so|dylib)(?:\.\d+)*["']""")
+_PREBUILT_TENSORFLOW = re.compile(
+    r"\b(?:lib)?tensorflow(?:_cc|-core)?(?:\.\d+)*\.(?:so|a|dylib|dll|lib)\b"
+)
 
 
 def read_deps(build: BuildFile, rule: Rule, *, follow_rules: bool = True) -> Deps:
@@ -256,10 +259,18 @@ class DepsReader:
             variables=frozenset(place.variables),
             is_followed=bool(found),
             is_clear=bool(found and _is_clear(found[1])),
+            prebuilt=prebuilt_tensorflow(found[1]) if found else "",
         )
         if holder:
             holder.entries.append(entry)
         self._deps.entries.append(entry)
+
+
+def prebuilt_tensorflow(rule: Rule) -> str:
+    """The name of a library among a rule's own files that holds a session and kernels."""
+    files = (text_of(rule.value(name)) for name in ("srcs", "shared_library", "static_library"))
+    found = _PREBUILT_TENSORFLOW.search(" ".join(files))
+    return found[0] if found else ""
 
 
 def _is_clear(rule: Rule) -> bool:

@@ -40,6 +40,8 @@ class Entry:
     """It names a rule of the workspace, whose own deps were read."""
     is_clear: bool = False
     """That rule links nothing but its sources and those deps."""
+    prebuilt: str = ""
+    """The file of a prebuilt TensorFlow that this rule links, if it links one."""
 
     @property
     def where(self) -> str:

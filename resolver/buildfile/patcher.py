@@ -87,7 +87,7 @@ def _notes(plan: Plan, draft: _Draft) -> Iterator[str]:
     yield from remarks.remarks(site, draft.catalogue)
     yield from remarks.remarks_on_variants(plan, site, changes.variants)
     for variant in changes.variants.judged:
-        yield from (fault.message for fault in review.faults(plan, variant))
+        yield from (fault.message for fault in review.faults(plan, variant) if not fault.is_curable)
     yield from changes.notes
     if changes.add and not site.repository and not site.shows_tensorflow:
         yield (

@@ -8,6 +8,9 @@ from resolver.buildfile.locate import Site
 from resolver.buildfile.variants import Variant, Variants, sort_variants
 from resolver.plan import Plan, Provision, make_plan
 
+_EVERYTHING = ("//tensorflow/core:tensorflow", "//tensorflow/core:tensorflow_opensource")
+"""These link the session and every kernel."""
+
 
 def kept_provisions(plan: Plan) -> tuple[Provision, ...]:
     """The provisions, and those that the same models need once they are memory-mapped."""
@@ -62,14 +65,17 @@ def _spare_in(variant: Variant, plan: Plan, needed: Sequence[Provision]) -> list
             stock, custom = catalogue.claim(entry)
             return bool(stock) and not (custom or stock & ops or is_op_library(entry.label))
         is_direct = target in direct or not sources.isdisjoint(target.srcs)
-        return catalogue.only_registers(entry.label) and not is_direct
+        return entry.label in _EVERYTHING or (
+            catalogue.only_registers(entry.label) and not is_direct
+        )
 
     # Beside a mobile runtime, nothing narrower could take a blanket's place.
     candidates = variant.entries if variant.takes_kernel_targets else []
     spare = [entry for entry in candidates if not entry.keep and is_spare(entry)]
     if all(entry in spare for entry in variant.sessions):
-        # A fork's kernel target may be what brings the session.
-        spare = [entry for entry in spare if entry not in variant.sessions]
+        # A fork's kernel target may be what brings the session. Of TensorFlow's own targets it
+        # is known what else they hold, so a patch can put the session in their place.
+        spare = [e for e in spare if e not in variant.sessions or e.label in _EVERYTHING]
     # An op library stays if a kernel that stays would otherwise log "OpKernel for unknown op".
     rest = [entry for entry in variant.entries if entry not in spare]
     libraries = [entry for entry in spare if not catalogue.holds_kernels(entry.label)]

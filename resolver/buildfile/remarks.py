@@ -85,7 +85,7 @@ def _on_unseen_session(variant: Variant) -> Iterator[str]:
             f"{name} links no session that can be seen here. It needs {SESSION}, unless one of "
             f"these holds it: {_written(variant.unreadable)}."
         )
-    elif variant.site.is_bundle or not variant.kernels:
+    elif variant.site.is_bundle:
         yield f"{name} links no session: whatever runs the models needs {SESSION} too."
 
 

@@ -22,6 +22,7 @@ from resolver.buildfile.variants import (
 from resolver.check import Fault, Missing, Verdict, distinct, insertion_notes
 from resolver.model import Need
 from resolver.plan import Gap, Kind, Origin, Plan, Provision
+from resolver.plan.certainty import CertainInsertions
 
 
 class Shortfall(NamedTuple):
@@ -36,17 +37,19 @@ def review_site(plan: Plan, site: Site) -> Verdict:
     catalogue = catalogue_for(plan, site)
     variants = sort_variants(plan, site, catalogue)
     found: dict[Variant, list[Missing]] = {}
-    doubtful = set()
+    doubtful, inserted = set(), CertainInsertions(plan)
     for variant in variants.judged:
         lacking, gaps = shortfall(variant, wanted(plan, variant.coverage), variant.coverage)
         missing = found[variant] = list(faults(plan, variant))
         missing += map(Missing.from_gap, (*open_gaps(plan, variant.coverage), *gaps))
         for provision, targets in lacking:
             # A session that comes from a library we cannot see brings the ops that it inserts.
+            is_defined = variant.coverage.has_definition(provision)
             if provision.certain and (provision.origin is not Origin.SESSION or variant.sessions):
-                is_defined = variant.coverage.has_definition(provision)
                 kind = Kind.MISSING_KERNEL if is_defined else Kind.MISSING_OP_DEF
                 missing.append(Missing(provision.need, kind, targets))
+            elif is_defined and provision in inserted:
+                missing.append(Missing.from_insertion(provision, targets))
             else:
                 doubtful.add(provision.need.op)
     failing = [variant for variant in found if found[variant]]
@@ -87,15 +90,20 @@ def faults(plan: Plan, variant: Variant) -> Iterator[Missing]:
             message=f"{first.written} is at {first.where} and at {second.where}, and Bazel "
             "refuses a label twice. Remove one.",
         )
-    has_tensorflow = variant.kernels and not is_for_tflite(plan)
-    if has_tensorflow and not (variant.sessions or variant.unreadable or variant.site.is_bundle):
+    if variant.kernels and lacks_session(plan, variant):
         yield Missing(
             Need(""),
             Fault.MISSING_SESSION,
             (SESSION,),
             f"{variant.site.rule.name} links kernels but no session, so NewSession fails; core_cpu "
-            f"is not enough. Add {variant.site.repository}{SESSION} to its deps.",
+            f"is not enough. It needs {variant.site.repository}{SESSION}.",
         )
+
+
+def lacks_session(plan: Plan, variant: Variant) -> bool:
+    """Whether a configuration is to run the models itself, and surely cannot make a session."""
+    may_have_one = variant.sessions or variant.unreadable or variant.site.is_bundle
+    return not (may_have_one or is_for_tflite(plan))
 
 
 def open_gaps(plan: Plan, coverage: Coverage) -> list[Gap]:

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from resolver.buildfile import signs
 from resolver.buildfile.configurations import Configuration
 from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
+from resolver.buildfile.deps import prebuilt_tensorflow
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.fork import fork_target
 from resolver.buildfile.locate import Site
@@ -126,9 +127,24 @@ def sort_variants(plan: Plan, site: Site, catalogue: Catalogue) -> Variants:
     running = (
         _with_flex(plan, site, lite) if lite and is_for_tflite(plan) else _running(site, every)
     )
+    _refuse_prebuilt(site, running)
     on_gpu = [each for each in running if each.configuration.has_cuda]
     judged = on_gpu if plan.needs.device == "GPU" and on_gpu else running
     return Variants(judged, _except(every, running), _except(running, judged))
+
+
+def _refuse_prebuilt(site: Site, running: list[Variant]) -> None:
+    """No dep says what a prebuilt TensorFlow holds, and a kernel target would link a second one."""
+    if any(each.sessions or each.kernels for each in running):
+        return
+    linked = (entry.prebuilt for each in running for entry in each.entries)
+    if name := prebuilt_tensorflow(site.rule) or max(linked, default=""):
+        raise InputError(
+            f"{site.build.where(site.rule.call)}: {site.rule.name} gets TensorFlow from the "
+            f"prebuilt {name}, so its deps do not say which kernels it has",
+            "Ask that library itself, with `resolver check MODEL --library LIB`. "
+            "`resolver build MODEL` makes a libtensorflow for the model.",
+        )
 
 
 def _running(site: Site, every: list[Variant]) -> list[Variant]:

@@ -79,6 +79,15 @@ def is_tflite_only(path: Path) -> bool:
         return has_tflite and data.find(b"Op type not registered") < 0
 
 
+def has_grappler(path: Path) -> bool:
+    """Whether a library, or one beside it, holds the name of a rewrite. Mobile builds do not."""
+    for each in filter(_is_elf, (path, *needed_beside(path).values())):
+        with open(each, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data.find(b"AddOpsRewrite") >= 0:
+                return True
+    return False
+
+
 def _is_elf(path: Path) -> bool:
     if not path.is_file():
         return False

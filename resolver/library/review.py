@@ -1,11 +1,16 @@
 """Checking what a library registers against a plan."""
 
+from pathlib import Path
+
 from resolver.check import Missing, Verdict, distinct, insertion_notes
 from resolver.errors import InputError
 from resolver.index import Index
+from resolver.library.binary import has_grappler
 from resolver.model import Need
 from resolver.plan import Kind, Plan, Provision
+from resolver.plan.certainty import CertainInsertions
 from resolver.plan.gaps import alternatives, on_device, serving_kernels
+from resolver.plan.refusals import refused
 from resolver.plan.runtime import REWRITTEN
 
 
@@ -18,13 +23,23 @@ def check_library(plan: Plan, library: Index) -> Verdict:
             "Use `resolver check --build` on the BUILD file that it was made from.",
         )
     device = plan.needs.device
-    missing = [Missing.from_gap(gap) for gap in plan.gaps if not _runs(gap.need, library, device)]
-    risky = set()
+    # A library may have what the index lacks, but no kernel helps nodes that are refused.
+    refusals = refused([gap.need for gap in plan.gaps], plan.needs, plan.index)
+    missing = [
+        Missing.from_gap(gap)
+        for gap in plan.gaps
+        if gap in refusals or not _runs(gap.need, library, device)
+    ]
+    risky, inserted = set(), CertainInsertions(plan)
     for provision in plan.provisions:
         if not _runs(provision.need, library, device):
             if provision.certain:
                 missing.append(_missing(provision, library))
-            elif library.op(provision.need.op):
+            elif not library.op(provision.need.op):
+                continue  # Grappler drops a rewrite whose op is not even defined.
+            elif provision in inserted and has_grappler(Path(library.name)):
+                missing.append(Missing.from_insertion(provision, (provision.target,)))
+            else:
                 risky.add(provision.need.op)
     why = "which the library defines with no kernel. If Run fails on one, rebuild with --trace."
     return Verdict(distinct(missing), (), insertion_notes(risky, missing, why))

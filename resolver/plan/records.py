@@ -84,7 +84,7 @@ class Dep:
     label: str
     ops: tuple[str, ...]
     role: str
-    """`kernel` or `op-library`."""
+    """`kernel` or `op-library`. A patch may also add a `session`."""
     inserted: tuple[str, ...] = ()
     """Those of `ops` that no model contains: the runtime inserts them."""
 

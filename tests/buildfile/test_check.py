@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.buildfile.workspace import BASE, library
 from tests.support import EXAMPLES, ROOT, node, run, run_json, write_graph
 
 HERE = Path(__file__).parent
@@ -92,3 +93,15 @@ def test_the_pre_commit_hook_runs_check(build):
 
 def test_it_needs_one_thing_to_check():
     assert run("check", EXAMPLES / "mfcc.pb").returncode == 2
+
+
+@pytest.mark.parametrize(("op_library", "found"), [(', "c:math_ops_op_lib"', True), ("", False)])
+def test_a_certain_insertion_is_missing_once_its_op_is_defined(client, op_library, found):
+    nodes = [node("x", "Placeholder", dtype="DT_FLOAT"), node("a", "Relu", "x", T="DT_FLOAT")]
+    nodes += [node("b", "Elu", "a", T="DT_FLOAT"), node("y", "Identity", "b", T="DT_FLOAT")]
+    write_graph(client.root / "model.pbtxt", *nodes)
+    deps = f'{BASE}, "k:identity_op", "k:relu_op"{op_library}'
+    client.build(library(f"[{deps}]"))
+    assert client.check()["found"] == ["_UnaryOpsComposition"] * found
+    client.patch()
+    assert client.check()["found"] == []

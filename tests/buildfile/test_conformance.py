@@ -35,16 +35,17 @@ def faults(case, folder):
             yield f"{name} is wrong by {wrong or 'being changed'}:\n{text}"
 
 
-def test_every_reference_workspace_gives_its_result(shared, tmp_path):
-    cases = json.loads((shared / "workspaces/expected.json").read_text())
+@pytest.mark.parametrize(("group", "fewest"), [("workspaces", 31), ("workspaces-new", 6)])
+def test_every_reference_workspace_gives_its_result(shared, tmp_path, group, fewest):
+    cases = json.loads((shared / group / "expected.json").read_text())
     found = []
     for name, case in cases.items():
         folder = tmp_path / name
         # Only the content is copied: the reference data may be read-only.
-        shutil.copytree(shared / "workspaces" / name, folder, copy_function=shutil.copyfile)
+        shutil.copytree(shared / group / name, folder, copy_function=shutil.copyfile)
         for inner in (folder, *filter(lambda path: path.is_dir(), folder.rglob("*"))):
             inner.chmod(0o755)
         found += [f"{name}: {fault}" for fault in faults(case, folder)]
-    assert len(cases) >= 31
+    assert len(cases) >= fewest
     if found:
         pytest.fail("\n\n".join(found))

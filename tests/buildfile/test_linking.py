@@ -39,11 +39,31 @@ def test_another_repositorys_package_is_not_taken_for_ours(client):
 
 
 @pytest.mark.parametrize("more", ["", ', "@com_google_absl//absl/strings"', ', ":plain"'])
-def test_kernels_without_a_session_fail_the_check_and_only_warn_the_patch(client, more):
+def test_kernels_without_a_session_fail_the_check_until_the_patch_adds_one(client, more):
     client.build('cc_library(name = "plain")\n', library(f"[{NO_SESSION}{more}]"))
     assert client.check()["found"] == ["missing-session"]
-    assert "links kernels but no session" in client.patch()
-    assert "direct_session" not in client.text()
+    assert "no session" not in client.patch()
+    assert "direct_session" in client.text()
+    assert client.check()["found"] == []
+
+
+def test_a_library_with_neither_kernels_nor_a_session_gets_both(client):
+    client.build(library('["c:framework"]')).patch()
+    assert "direct_session" in client.text()
+    assert client.check()["found"] == []
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'cc_library(name = "tf", srcs = ["lib/libtensorflow_cc.so.2"])\n',
+        'cc_import(name = "tf", shared_library = "libtensorflow.so")\n',
+    ],
+)
+def test_a_prebuilt_tensorflow_is_to_be_asked_itself(client, rule):
+    client.build(rule, library('[":tf"]'))
+    assert "--library" in client.patch(code=2)
+    assert client.run("check").returncode == 2
 
 
 @pytest.mark.parametrize(
@@ -56,9 +76,18 @@ def test_a_dep_that_cannot_be_read_may_hold_the_session(client, more):
     assert "no session that can be seen" in " ".join(document["notes"])
 
 
-@pytest.mark.parametrize("label", ["c:tensorflow", "//tensorflow:libtensorflow_cc.so"])
-def test_a_whole_tensorflow_needs_nothing_and_is_never_pruned(client, label):
-    assert "needs no change" in client.build(library(f'["{label}"]')).patch("--prune")
+def test_tensorflows_shared_library_needs_nothing_and_is_never_pruned(client):
+    client.build(library('["//tensorflow:libtensorflow_cc.so"]'))
+    assert "needs no change" in client.patch("--prune")
+
+
+@pytest.mark.parametrize("more", ["", ', "@acme//:runtime"', ', "c:direct_session"'])
+def test_pruning_puts_the_session_and_the_kernels_in_place_of_all_of_tensorflow(client, more):
+    assert "needs no change" in client.build(library(f'["c:tensorflow"{more}]')).patch()
+    client.patch("--prune")
+    assert "c:tensorflow" not in client.text()
+    assert client.text().count("c:direct_session") == client.text().count("k:pad_op") == 1
+    assert client.check()["found"] == []
 
 
 def test_a_kernel_target_that_holds_the_only_session_stays(client):

@@ -170,7 +170,9 @@ def test_bad_build_files_get_a_clear_error(tmp_path, text, words):
 
 def test_deps_in_a_loaded_file_are_counted(tmp_path):
     build = write_build(tmp_path, 'load(":deps.bzl", K = "ALL")\ncc_binary(name = "a", deps = K)')
-    build.with_name("deps.bzl").write_text(f"ALL = {PLAN.labels!r}")
+    build.with_name("deps.bzl").write_text(
+        f"ALL = {[*PLAN.labels, '//tensorflow/core:direct_session']}"
+    )
     assert make_patch(PLAN, build).files == ()
 
 

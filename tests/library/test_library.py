@@ -49,6 +49,17 @@ def test_a_dtype_that_the_library_lacks(deepspeech_library, tmp_path):
     assert "DT_INT32" in missing["message"]
 
 
+def test_a_certain_insertion_and_a_refused_layout_fail_a_library(deepspeech_library, tmp_path):
+    single = {"T": "DT_FLOAT"}
+    nodes = [node("x", "Placeholder", dtype="DT_FLOAT"), node("a", "Relu", "x", **single)]
+    nodes += [node("b", "Elu", "a", **single), node("y", "Identity", "b", **single)]
+    nodes.append(node("c", "Conv2D", "x", "x", data_format='s: "NCHW"', **single))
+    model = write_graph(tmp_path / "g", *nodes)
+    _, document = run_json("check", model, "--library", deepspeech_library("0.9.3"))
+    found = {(item["op"], item["kind"]) for item in document["missing"]}
+    assert found >= {("Conv2D", "device-mismatch"), ("_UnaryOpsComposition", "missing-kernel")}
+
+
 def test_an_entry_point_with_cpp_linkage(deepspeech_library, tmp_path):
     model = write_graph(
         tmp_path / "g", node("a", "Sqrt", T="DT_FLOAT"), node("b", "Pad", T="DT_FLOAT")

@@ -1,0 +1,50 @@
+"""Which of Grappler's predicted rewrites are sure to happen.
+
+`rewriting` says what a node may become, so that a build lacks nothing. A check asks the opposite
+question: it may fail only for a kernel that the model cannot run without. That depends on control
+edges, on who else reads a tensor and on shapes, none of which a plan keeps. So the models are read
+again, and only when a check has found such a kernel absent.
+"""
+
+from functools import cached_property
+from pathlib import Path
+
+from resolver.model.needs import ModelInfo
+from resolver.model.reader import read_model
+from resolver.model.workload import choose_graphs
+from resolver.plan.certainty.graph import running_vertices
+from resolver.plan.certainty.patterns import insertions_at
+from resolver.plan.records import Origin, Plan, Provision
+
+_FEWEST_NODES = 4
+"""Grappler leaves a smaller graph alone."""
+
+
+class CertainInsertions:
+    """The provisions of a plan that a session with Grappler is sure to ask for."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._needs = plan.needs
+
+    def __contains__(self, provision: Provision) -> bool:
+        # With a GPU, most rewrites depend on where each node is placed.
+        if provision.origin is not Origin.GRAPPLER or self._needs.device != "CPU":
+            return False
+        return (provision.need.op, provision.need.types.get("T")) in self._ops_and_dtypes
+
+    @cached_property
+    def _ops_and_dtypes(self) -> set[tuple[str, str]]:
+        return {
+            insertion
+            for model in filter(_can_be_read_again, self._needs.models)
+            for graph in choose_graphs(read_model(model.path, bulk=True)[1], model.workload.tags)
+            if len(graph.nodes) >= _FEWEST_NODES
+            for vertex in running_vertices(graph, model.runs)
+            for insertion in insertions_at(vertex)
+        }
+
+
+def _can_be_read_again(model: ModelInfo) -> bool:
+    """A pipe cannot."""
+    path = Path(model.path)
+    return model.path != "-" and (path.is_file() or path.is_dir())
