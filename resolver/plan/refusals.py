@@ -3,7 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from resolver.history import Releases, known_releases, op_history, release_of
-from resolver.history.releases import BIAS_IS_CHANNELS_LAST, NORM_IS_CHANNELS_LAST, printing
+from resolver.history.releases import (
+    BIAS_IS_CHANNELS_LAST,
+    NORM_IS_CHANNELS_LAST,
+    position,
+    printing,
+)
 from resolver.index import Index
 from resolver.model import Need, Needs
 from resolver.plan.records import Gap, Kind
@@ -18,7 +23,7 @@ _CHANNELS_LAST = frozenset(
     DepthwiseConv2dNativeBackpropInput DepthToSpace SpaceToDepth _FusedConv2D
     """.split()  # noqa: SIM905
 )
-# Those of these did so only in the releases that hold the message.
+# The kernels of these took it only after the last release that holds the message.
 _ONCE_CHANNELS_LAST = {
     **dict.fromkeys(("BiasAdd", "BiasAddGrad"), BIAS_IS_CHANNELS_LAST),
     **{
@@ -62,7 +67,8 @@ def _layouts(need: Need) -> Iterator[tuple[Releases, Gap]]:
     phrase = _ONCE_CHANNELS_LAST.get(need.op)
     if not phrase and need.op not in _CHANNELS_LAST:
         return
-    releases = tuple(r for r in op_history(need.op).defined if not phrase or r in printing(phrase))
+    last = max(map(position, printing(phrase) if phrase else known_releases()))
+    releases = tuple(r for r in op_history(need.op).defined if position(r) <= last)
     layouts = {variant.get("data_format") for variant in need.variants}
     for layout in sorted(map(str, layouts & {"NCHW", "NCDHW"})):
         message = f"the CPU kernel of {need.op} refuses the data format {layout}"
