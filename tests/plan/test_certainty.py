@@ -1,10 +1,12 @@
 """The rewrites that a check counts on. The oracle is the graph that TensorFlow really runs."""
 
+import json
 from random import Random
 
 import numpy
 import pytest
 
+from benchmarks.exactness import zoo_workload
 from resolver import resolve
 from resolver.plan.certainty import CertainInsertions
 
@@ -102,6 +104,18 @@ def test_the_certain_insertions_are_those_that_tensorflow_makes(tf, tmp_path, na
     assert certain == set(expected.split())
     assert all(op in ran or (op in FOLDED and FOLDED[op] not in ran) for op in certain)
     assert ("AddN" in ran) == ("AddN" in certain)
+
+
+def test_each_certain_insertion_of_the_zoo_ran(shared):
+    claims = 0
+    for name, known in json.loads((shared / "zoo/expected.json").read_text()).items():
+        (path,) = (shared / "zoo" / name).glob("model*")
+        plan = resolve(path, tf="2.14", workload=zoo_workload(known))
+        inserted = CertainInsertions(plan)
+        certain = {each.need.op for each in plan.provisions if each in inserted}
+        assert certain <= {kernel["op"] for kernel in known["ran"]}, name
+        claims += len(certain)
+    assert claims >= 20
 
 
 def random_arithmetic(tf, x, y, seed):
