@@ -81,3 +81,5 @@ def command(
     show(one_line(f"Its headers, pkg-config file, manifest and licences are in {out}."))
     for path in result.optimized:
         show(one_line(f"Ship {path} with it: the original model needs other kernels."))
+    for path in result.converted:
+        show(one_line(f"Ship {path} with it: the C API cannot read the original's format."))

@@ -36,10 +36,12 @@ Python = Annotated[
 BazelOption = Annotated[
     str | None, option("--bazel", "PROGRAM", "Default: a suitable one on PATH, or a pinned one.")
 ]
-Inputs = Annotated[Path | None, option("--inputs", "FILE", "An .npz of inputs to verify with.")]
+Inputs = Annotated[
+    list[Path] | None, option("--inputs", "FILE", "An .npz of inputs to verify with. Repeatable.")
+]
 Tolerance = Annotated[
     float,
-    typer.Option("--tolerance", min=0, help="How far outputs may be off, relative to the largest."),
+    typer.Option("--tolerance", min=0, help="How far each element of an output may be off."),
 ]
 Report = Annotated[
     Path | None, option("--report", "FILE", "Write an HTML page of what takes the room.")

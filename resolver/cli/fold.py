@@ -47,13 +47,17 @@ def command(
     tolerance: Annotated[
         float | None,
         typer.Option(
-            min=0, help="How far outputs may be off. Default: 1e-5, or 1e-4 with --optimize."
+            min=0, help="How far elements may be off. Default: 1e-5, or 1e-4 with --optimize."
         ),
     ] = None,
     inputs: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="An .npz of placeholder values to check with."),
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="An .npz of inputs to check with. Repeatable."),
     ] = None,
+    no_verify: Annotated[
+        bool,
+        typer.Option("--no-verify", help="Write it even if a named output cannot be compared."),
+    ] = False,
     python: Annotated[
         str | None, typer.Option(metavar="PROGRAM", help="An interpreter that has TensorFlow.")
     ] = None,
@@ -80,6 +84,7 @@ def command(
             max_growth=parse_size(max_growth),
             inputs=inputs,
             python=python,
+            verify=not no_verify,
         )
     )
 

@@ -64,7 +64,7 @@ def command(
             "Leave it out with --default_ops all, and with a list of ops.",
         )
     if output:
-        others = [str(given) for given in (tf, usage.inputs) if given]
+        others = [str(given) for given in (tf, *usage.inputs) if given]
         require_not_input(output, [*files_of(paths), *others])
     registry = None
     if default_ops != "all":

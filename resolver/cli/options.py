@@ -92,14 +92,15 @@ def _usage(
         typer.Option("--python", metavar="PROGRAM", help="An interpreter that has TensorFlow."),
     ] = None,
     inputs: Annotated[
-        Path | None, typer.Option("--inputs", metavar="FILE", help="An .npz of inputs to run with.")
+        list[Path] | None,
+        typer.Option("--inputs", metavar="FILE", help="An .npz of inputs to run with. Repeatable."),
     ] = None,
 ) -> Usage:
     """Its parameters are the flags that `with_usage` gives to a command."""
     workload = Workload(
         tuple(signature or ()), split([tags or ""]), split(feed), split(fetch), split(keep)
     )
-    return Usage(workload, trace, python, inputs)
+    return Usage(workload, trace, python, tuple(inputs or ()))
 
 
 def split(values: Iterable[str] | None) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ class Usage(NamedTuple):
     workload: Workload = WHOLE_MODEL
     trace: bool = False
     python: str | None = None
-    inputs: Path | None = None
+    inputs: tuple[Path, ...] = ()
 
     def flags(self) -> list[str]:
         """The words that say the same to another command."""
@@ -22,7 +22,7 @@ class Usage(NamedTuple):
             "--fetch": workload.fetches,
             "--keep": workload.keep,
             "--python": [self.python] if self.python else [],
-            "--inputs": [str(self.inputs)] if self.inputs else [],
+            "--inputs": [str(path) for path in self.inputs],
         }
         words = [word for flag in values for value in values[flag] for word in (flag, value)]
         return words + ["--trace"] * self.trace

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,8 @@ from resolver.model.graph import Graph
 from resolver.model.location import SAVED_MODEL_NAMES, local_path
 from resolver.model.reader import read_model
 from resolver.model.workload import choose_graphs, runs_of
-from resolver.reference.comparison import Mismatch, difference
+from resolver.reference.recording import never_finite
+from resolver.reference.running import Inputs, checked_inputs, input_files, require_used
 from resolver.system.children import WorkerError, call_worker
 from resolver.system.files import StrPath, require_not_input
 
@@ -45,7 +45,7 @@ class Folded:
     compared: tuple[str, ...]
     """The outputs that were computed with both graphs."""
     difference: float
-    """The largest absolute difference in them."""
+    """The largest difference in one of them, as a share of its largest magnitude, or of 1."""
     not_compared: str
     """Which outputs were not, and why. Empty if all were."""
 
@@ -62,8 +62,9 @@ def fold(
     optimize: bool = False,
     max_growth: int = MAX_GROWTH,
     tolerance: float | None = None,
-    inputs: StrPath | None = None,
+    inputs: Inputs = None,
     python: StrPath | None = None,
+    verify: bool = True,
 ) -> Folded:
     """Write `model`, folded, to `output`. The arguments mean what `resolver fold`'s flags mean."""
     model, output = Path(model), Path(output)
@@ -72,9 +73,7 @@ def fold(
     source = local_path(model)
     if form.startswith("saved_model"):
         source = _folder_of(source)
-    require_not_input(output, filter(None, [inputs]))
-    if inputs is not None and not zipfile.is_zipfile(inputs):
-        raise InputError(f"{inputs}: not an .npz file", "Give --inputs what numpy.savez wrote.")
+    require_not_input(output, input_files(inputs))
     if tolerance is None:
         tolerance = OPTIMIZED_TOLERANCE if optimize else TOLERANCE
     new_form = output_format(model, source, form, output)
@@ -85,13 +84,17 @@ def fold(
         "output_format": new_form,
         "optimize": optimize,
         "max_growth": max_growth,
-        "inputs": inputs and os.path.abspath(inputs),
+        "inputs": checked_inputs(inputs),
+        "tolerance": tolerance,
     }
     size_before = size_of(source)
     with drafting(output, new_form) as draft:
         answer = _call({**request, "output": str(draft)}, model, python)
         original = answer["original"]
-        differences = _compare(original, answer["result"], model, tolerance, optimize)
+        require_used([original.get("input_files", {})])
+        differences = _accepted(answer["result"], model, tolerance, optimize)
+        if verify and (workload.fetches or workload.signatures):
+            _require_compared(original, model)
         before = read_needs([model], workload=Workload(tags=workload.tags))
         removed = set(before.op_names) - set(read_needs([draft]).op_names)
         size_after = size_of(draft)
@@ -195,10 +198,8 @@ def _call(request: Mapping[str, object], model: Path, python: StrPath | None) ->
         ) from error
 
 
-def _compare(
-    original: Any, result: Any, model: Path, tolerance: float, optimize: bool
-) -> dict[str, float]:
-    """The difference in each output that the original gives alike in every run."""
+def _accepted(result: Any, model: Path, tolerance: float, optimize: bool) -> dict[str, float]:
+    """The difference in each output that was compared, unless the result fails or differs."""
     change = "optimizing" if optimize else "folding"
     advice = "Nothing was written. To leave a subgraph alone, name its constants with --feed."
     if optimize:
@@ -206,32 +207,41 @@ def _compare(
             f"Nothing was written. If that is only rounding, raise --tolerance from {tolerance:g}, "
             "or give real inputs with --inputs. Otherwise leave out --optimize."
         )
-    if len(result["steps"]) < len(original["steps"]):
+    if result.get("error"):
         raise FindingError(
             f"{model}: after {change}, it would not run: {result['error']}",
             "Nothing was written. Leave out --optimize." if optimize else advice,
         )
-    differences: dict[str, float] = {}
-    for before, after in zip(original["steps"], result["steps"], strict=False):
-        for expected, actual in zip(before["fetches"], after["fetches"], strict=True):
-            name = expected["name"]
-            try:
-                found = difference(expected, actual, tolerance)
-            except Mismatch as mismatch:
-                raise FindingError(
-                    f"{model}: {change} would change the output {name}: {mismatch}", advice
-                ) from mismatch
-            if not expected.get("random"):
-                differences[name] = max(found, differences.get(name, 0.0))
-    return differences
+    if result.get("mismatch"):
+        raise FindingError(
+            f"{model}: {change} would change the output {result['mismatch']}", advice
+        )
+    return dict(result.get("differences", {}))
+
+
+def _require_compared(original: Any, model: Path) -> None:
+    if gaps := _gaps(original):
+        raise FindingError(
+            f"{model}: the result cannot be compared with the original: {'; '.join(gaps)}",
+            "Nothing was written. Give real inputs with --inputs, --keep an initializer that it "
+            "needs, or accept it with --no-verify.",
+        )
+
+
+def _gaps(original: Any) -> list[str]:
+    """Which outputs of the original give nothing to compare with, and why."""
+    gaps = []
+    if original["skipped"] or all(step["setup"] for step in original["steps"]):
+        parts = [", ".join(original["skipped"]), original["error"]]
+        gaps.append(": ".join(filter(None, parts)) or "it has no output")
+    if unproven := never_finite(original["steps"]):
+        gaps.append(f"{', '.join(unproven)}: no input gave a finite value")
+    return gaps
 
 
 def _not_compared(original: Any, differences: Mapping[str, float]) -> str:
     outputs = {tensor["name"] for step in original["steps"] for tensor in step["fetches"]}
-    gaps = []
-    if original["skipped"] or not outputs:
-        parts = [", ".join(original["skipped"]), original["error"]]
-        gaps.append(": ".join(filter(None, parts)) or "it has no output")
+    gaps = _gaps(original)
     if varying := sorted(outputs - set(differences)):
         gaps.append(f"{', '.join(varying)}: the values change from run to run")
     return "; ".join(gaps)

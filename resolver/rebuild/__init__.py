@@ -2,7 +2,7 @@
 
 `pipeline` tells the story for the user's own client, and `standalone` for libtensorflow. Both
 settle their `tools` and the `core_plan`, and leave the rest to `proving`. The latter may first swap
-the models for those of `optimizing`. Below them:
+the models for those of `optimizing`, or ship copies from `converting`. Below them:
 
 products/   what is linked: a client, or the C API
 runtimes/   where the core comes from, and the two builders: `workspace` and `generated`

@@ -1,41 +1,25 @@
 """`build --optimize`: the models that are built for, and shipped, in place of the given ones."""
 
-import re
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 
 from resolver.cache import digest
 from resolver.fold import folding
 from resolver.model import ModelInfo, Workload, read_needs
-from resolver.model.location import SAVED_MODEL_NAMES
 from resolver.plan import Plan, make_plan
+from resolver.rebuild.converting import Shipped, stems
 from resolver.rebuild.options import Listener, Options
 from resolver.rebuild.tools import Python
 from resolver.reference.running import cache_folder, cached_answer
 from resolver.reference.tracing import trace
 
-_ENDING = re.compile(r"\.(pb|pbtxt|pbmm|zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
-
 
 @dataclass(frozen=True)
-class Optimized:
-    original: ModelInfo
-    path: Path
-    """A file or a SavedModel's folder, in the cache."""
+class Optimized(Shipped):
     difference: float
-    """The largest absolute difference from the original's outputs."""
+    """The largest difference from the original's outputs."""
     not_compared: str
-
-    @property
-    def place(self) -> str:
-        """Where it goes in `--out`."""
-        return f"models/{self.path.name}"
-
-    def files(self) -> Iterator[tuple[str, Path]]:
-        for file in sorted(filter(Path.is_file, (self.path, *self.path.rglob("*")))):
-            yield f"models/{file.relative_to(self.path.parent).as_posix()}", file
 
 
 def optimize(
@@ -44,7 +28,8 @@ def optimize(
     """The plan for the optimized models, and those models."""
     originals = plan.needs.models
     results = []
-    for model, name in zip(originals, _names(originals), strict=True):
+    for model, stem in zip(originals, stems(originals), strict=True):
+        name = stem if model.format.startswith("saved_model") else f"{stem}.pb"
         listener.on_progress(f"Optimizing {model.path}")
         results.append(result := _optimized(model, name, python, options))
         if result.not_compared:
@@ -58,24 +43,10 @@ def optimize(
     return make_plan(needs, plan.index), results
 
 
-def _names(models: Sequence[ModelInfo]) -> Iterator[str]:
-    """A name for each, like its own. They differ even where a file system ignores case."""
-    taken: set[str] = set()
-    for model in models:
-        path = Path(model.path).resolve()
-        own = path.parent if path.name.lower() in SAVED_MODEL_NAMES else path
-        stem = _ENDING.sub("", own.name) or "model"
-        suffix = "" if model.format.startswith("saved_model") else ".pb"
-        names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
-        name = next(name for name in names if name.lower() not in taken)
-        taken.add(name.lower())
-        yield name
-
-
 def _optimized(model: ModelInfo, name: str, python: Python, options: Options) -> Optimized:
     assert python.wheel
     code = [path.read_bytes() for path in sorted(Path(folding.__file__).parent.rglob("*.py"))]
-    purpose = digest("optimized", name, model.workload, options.tolerance, code)
+    purpose = digest("optimized", name, model.workload, options.tolerance, options.verify, code)
     folder = cache_folder(purpose, model, options.inputs, python.wheel)
     path, workload = folder / "models" / name, model.workload
 
@@ -92,6 +63,7 @@ def _optimized(model: ModelInfo, name: str, python: Python, options: Options) ->
             tolerance=options.tolerance,
             inputs=options.inputs,
             python=python.program,
+            verify=options.verify,
         )
         return result.difference, result.not_compared
 

@@ -26,7 +26,8 @@ class Options:
     python: StrPath | None = None
     bazel: StrPath | None = None
     bazel_flags: Sequence[str] = ()
-    inputs: StrPath | None = None
+    inputs: StrPath | Sequence[StrPath] | None = None
+    """An .npz file, or several."""
     tolerance: float = 1e-4
     max_size: int | None = None
     report: StrPath | None = None

@@ -4,13 +4,12 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from resolver.buildfile import Patch
 from resolver.errors import FindingError, InputError
 from resolver.model.location import files_of
-from resolver.plan import Plan
+from resolver.plan import Plan, Provision
 from resolver.rebuild import report
 from resolver.rebuild.delivery import deliver
 from resolver.rebuild.options import Listener, Options
@@ -18,9 +17,9 @@ from resolver.rebuild.report import timings
 from resolver.rebuild.results import Rebuilt, Verified
 from resolver.rebuild.runtimes.builder import Builder, Built
 from resolver.rebuild.tools import Python, Tools
-from resolver.rebuild.verify import require_comparable, verify
-from resolver.rebuild.verify.runner import Runner
+from resolver.rebuild.verify import Runner, Settings, require_comparable, verify
 from resolver.reference.recording import Reference, reference
+from resolver.reference.running import input_files, require_used
 from resolver.system.files import require_not_input
 from resolver.toolchain import compilers, emulators, portability, zig
 from resolver.toolchain.platforms import host_platform
@@ -42,22 +41,19 @@ class Proof:
         """Refuse now what would otherwise fail after the build."""
         if self.options.report:
             inputs = files_of(model.path for model in self.plan.needs.models)
-            require_not_input(self.options.report, [*inputs, *filter(None, [self.options.inputs])])
+            require_not_input(self.options.report, [*inputs, *input_files(self.options.inputs)])
         if self.options.runner:
             runner_command(self.options.runner)
 
-    def references(self, as_graphdef: bool = False) -> list[Reference]:
+    def references(self) -> list[Reference]:
         """What Python TensorFlow computes. A model that it cannot run is refused here."""
         self.listener.on_progress("Running the models in Python TensorFlow")
         options = replace(self.options, python=self.python.program)
-        references = [
-            reference(m, self.python.wheel, options, as_graphdef) for m in self.plan.needs.models
-        ]
-        if unused := sorted(set.intersection(*(set(each.unused_inputs) for each in references))):
-            raise InputError(
-                f"{options.inputs}: no model has an input named {', '.join(map(repr, unused))}",
-                "Name each array by a tensor, a node or a signature's key: see `resolver ops`.",
-            )
+        # The static core has no Grappler, so it is held to a TensorFlow that has none either.
+        grappler = self.runtime != "static"
+        models = self.plan.needs.models
+        references = [reference(model, self.python.wheel, options, grappler) for model in models]
+        require_used([each.input_files for each in references])
         if options.verify:
             require_comparable(references)
         return references
@@ -78,16 +74,17 @@ class Proof:
     ) -> Rebuilt:
         """Verify the library, unless that was waived."""
         kernels: int | None = None
+        executed: tuple[Provision, ...] = ()
         verified = tuple(
             Verified(m.path, not_run="--no-verify", loaded=False) for m in self.plan.needs.models
         )
         if self.options.verify:
             self.listener.on_progress("Verifying")
             moved = built if self.runtime == "workspace" else _moved(built, scratch / "library")
-            provisions = self.builder.provisions
-            as_written = partial(self._as_written, built) if self.runtime == "static" else None
-            kernels, verified = verify(
-                moved, provisions, references, self.options, self._runner(), as_written
+            eager = self.options.eager and built.is_c_api
+            settings = Settings(self._runner(), self.options.tolerance, self.python.program, eager)
+            kernels, executed, verified = verify(
+                moved, self.builder.provisions, references, settings
             )
         invoker = self.builder.invoker
         return Rebuilt(
@@ -99,6 +96,7 @@ class Proof:
             patch=patch,
             kernels=kernels,
             verified=verified,
+            executed=executed,
             actions=dict(invoker.actions),
             log=invoker.log,
             units=built.units,
@@ -109,11 +107,6 @@ class Proof:
             core=self.plan.index.release.version,
             platform=self.tools.compiler.platform.name if self.tools else "",
         )
-
-    def _as_written(self, built: Built, usual: Reference) -> Reference:
-        model = next(model for model in self.plan.needs.models if model.path == usual.model)
-        options = replace(self.options, python=self.python.program)
-        return reference(model, self.python.wheel, options, built.is_c_api, grappler=False)
 
     def _runner(self) -> Runner:
         supplier = self.listener.supplier(self.options)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolver.buildfile import Patch
-from resolver.plan import Plan
+from resolver.plan import Plan, Provision
 from resolver.rebuild.compile.units import Unit
 
 
@@ -33,12 +33,16 @@ class Verified:
     outputs: int = 0
     """How many outputs were compared with Python TensorFlow's."""
     difference: float = 0.0
-    """The largest absolute difference in them."""
+    """The largest difference in one of them, as a share of its largest magnitude, or of 1."""
     not_run: str = ""
     """Why the model was not run, if it was not."""
     loaded: bool = True
     """Whether a session of the library held it."""
     notes: tuple[str, ...] = ()
+    runs: int = 0
+    """How many runs were compared."""
+    eager: tuple[str, ...] = ()
+    """With `Options.eager`, the model's ops that were also executed eagerly."""
 
 
 @dataclass(frozen=True)
@@ -72,3 +76,7 @@ class Rebuilt:
     """The objects in which several files of that tree were compiled together, by name."""
     optimized: tuple[Path, ...] = ()
     """With `Options.optimize`, the models that the library is for, in place of the given ones."""
+    converted: tuple[Path, ...] = ()
+    """The copies of those models whose own format the C API cannot read."""
+    executed: tuple[Provision, ...] = ()
+    """The planned kernels that ran while the library was verified."""

@@ -14,6 +14,7 @@ from resolver.model import ModelInfo
 from resolver.model.location import SAVED_MODEL_NAMES, files_of
 from resolver.plan import Plan
 from resolver.rebuild import core_plan
+from resolver.rebuild.converting import convert
 from resolver.rebuild.delivery import Link, deliver, require_writable, withdraw
 from resolver.rebuild.optimizing import optimize
 from resolver.rebuild.options import Listener, Options
@@ -30,13 +31,6 @@ from resolver.tensorflow_tree.sources import Sources
 from resolver.text.rendering import render
 
 _SILENT = Listener()
-_NOT_READ = {
-    "graphdef_text": "Save it as a binary GraphDef",
-    "saved_model_text": "Save it as saved_model.pb",
-    "memmapped": "Use the .pb that it was made from",
-    "metagraph": "Freeze it, or export a SavedModel",
-    "metagraph_text": "Freeze it, or export a SavedModel",
-}
 
 
 def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILENT) -> Rebuilt:
@@ -58,9 +52,6 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
     plan = core_plan.for_core(plan, tree, listener)
     core_plan.require_no_gaps(plan.gaps)
     originals = plan.needs.models
-    for model in () if options.optimize else originals:
-        if step := _NOT_READ.get(model.format):
-            listener.on_note(f"{model.path}: the C API cannot read this format. {step} to load it.")
 
     search = ToolSearch("static", tree, own_python(options, listener), options)
     tools = search.tools(listener.supplier(options))
@@ -68,7 +59,8 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
         optimize(plan, tools.python, options, listener) if options.optimize else (plan, [])
     )
     core_plan.require_no_gaps(plan.gaps)
-    models = dict(file for each in optimized for file in each.files())
+    converted = [] if options.optimize else convert(originals, tools.python)
+    models = dict(file for each in (*optimized, *converted) for file in each.files())
     for path in filter(None, [options.report, *(folder / name for name in models)]):
         require_not_input(path, files_of(model.path for model in originals))
     ownership.require_replaceable(folder, models)
@@ -80,7 +72,12 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
     builder = GeneratedWorkspace(job, runtime, product, compilers, invoker)
 
     proof = Proof(runtime.name, plan, builder, tools.python, tools, options, listener)
-    references = proof.references(as_graphdef=True) if options.verify else []
+    # The library is given the copy that is delivered, and TensorFlow the original.
+    copies = {each.original.path: each.path for each in converted}
+    references = [
+        replace(each, graph=copies.get(each.model.path, each.graph))
+        for each in (proof.references() if options.verify else [])
+    ]
     earlier = folder / "lib" / LIBRARY
     with invoker.session(), tempfile.TemporaryDirectory(dir=invoker.logs) as scratch:
         size_before = earlier.stat().st_size if earlier.is_file() else None
@@ -89,16 +86,22 @@ def build(plan: Plan, options: Options, on_progress: Progress | Listener = _SILE
         result = within_budget(replace(result, size_before=size_before), options)
         files = {**dict(_files(built, tools, result.core)), **models}
         files[manifest.NAME] = manifest.manifest(
-            result, builder.provisions, tools.compiler, options, files, optimized
+            result, builder.provisions, tools.compiler, options, files, optimized, converted
         )
         ownership.require_replaceable(folder, files)
         stale = ownership.unchanged_files(folder) - set(files)
         deliver(folder, files)
         withdraw(folder, _without_inputs(stale, folder, originals))
     shipped = {str(each.path): folder / each.place for each in optimized}
-    verified = (replace(v, model=str(shipped.get(v.model, v.model))) for v in result.verified)
+    shipped |= {each.original.path: folder / each.place for each in converted}
     return replace(
-        result, library=earlier, verified=tuple(verified), optimized=tuple(shipped.values())
+        result,
+        library=earlier,
+        verified=tuple(
+            replace(v, model=str(shipped.get(v.model, v.model))) for v in result.verified
+        ),
+        optimized=tuple(folder / each.place for each in optimized),
+        converted=tuple(folder / each.place for each in converted),
     )
 
 

@@ -1,12 +1,21 @@
 """What Python TensorFlow computes with a model, for a library to match."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy
+
 from resolver.model import ModelInfo
-from resolver.reference.running import cache_folder, cached_answer, request_for, why_not_runnable
+from resolver.reference.running import (
+    Inputs,
+    cache_folder,
+    cached_answer,
+    request_for,
+    why_not_runnable,
+)
+from resolver.reference.worker import tensors
 from resolver.system.children import WorkerError, call_worker
 from resolver.system.files import StrPath
 from resolver.tensorflow_tree.wheel import Wheel
@@ -18,59 +27,54 @@ _LOADED_AS_THEY_ARE = ("graphdef", "memmapped")
 class Reference:
     """The runs that a library must repeat."""
 
-    model: str
+    model: ModelInfo
     graph: Path | None
-    """The file to give the library. None if the model cannot be made into one."""
+    """The model as a file that a C++ client can load. None if it cannot be made into one."""
     steps: Sequence[dict[str, Any]] = ()
-    """Each has `feeds`, `fetches`, `targets`, and `setup`: true if it only restores or initializes
-    variables, or fills tables."""
+    """Each has `feeds`, `fetches`, `targets`, `inputs`, which says where the feeds come from, and
+    `setup`: true if it only restores or initializes variables, or fills tables."""
     skipped: Sequence[str] = ()
     """The outputs that could not be computed."""
     error: str = ""
-    rank: int | None = None
-    """The highest rank of any tensor in the graph, if all are known."""
-    tags: Sequence[str] = ()
-    """Those of the MetaGraph that was run."""
-    unused_inputs: Sequence[str] = ()
-    """The arrays of `--inputs` that name nothing in this model."""
+    input_files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """What became of each file of `--inputs`, for `require_used`."""
+    ran: Sequence[dict[str, Any]] = ()
+    """The kernels that the steps execute, each as an `op` and its `types`."""
+    idle: Sequence[dict[str, Any]] = ()
+    """The kernels of functions that no step executes, each with a `graph` that instantiates it."""
+    rewritten: str = ""
+    """If the steps were run without Grappler, how the results with it differ."""
 
 
 class RunOptions(Protocol):
     """What `--inputs` and `--python` say."""
 
     @property
-    def inputs(self) -> StrPath | None: ...
+    def inputs(self) -> Inputs: ...
 
     @property
     def python(self) -> StrPath | None: ...
 
 
 def reference(
-    model: ModelInfo,
-    wheel: Wheel | None,
-    options: RunOptions,
-    as_graphdef: bool = False,
-    grappler: bool = True,
+    model: ModelInfo, wheel: Wheel | None, options: RunOptions, grappler: bool = True
 ) -> Reference:
     """Record the runs of the model's workload, or, if it has none, of all its outputs.
 
-    With `as_graphdef`, a memory-mapped model is converted too, for a library that cannot map it.
     Without `grappler`, the graph runs as it is written.
     """
     request = request_for(model, options.inputs)
     if reason := why_not_runnable(model):
-        return Reference(model.path, None, error=reason)
+        return Reference(model, None, error=reason)
     path = Path(request["model"])
-    as_they_are = ("graphdef",) if as_graphdef else _LOADED_AS_THEY_ARE
-    graph = path if model.format in as_they_are and path.is_file() else None
+    graph = path if model.format in _LOADED_AS_THEY_ARE and path.is_file() else None
     if wheel is None:
-        reason = "TensorFlow is not installed; see --python"
-        return Reference(model.path, graph, error=reason, tags=model.tags)
-    purpose = "converted " * (not graph) + "reference" + " as written" * (not grappler)
-    folder = cache_folder(purpose, model, options.inputs, wheel)
-    request["grappler"] = grappler
+        return Reference(model, graph, error="TensorFlow is not installed; see --python")
+    folder = cache_folder(
+        "reference" + " as written" * (not grappler), model, options.inputs, wheel
+    )
     converted = folder / "graph.pb"
-    request["graph"] = None if graph else str(converted)
+    request |= {"grappler": grappler, "graph": None if graph else str(converted)}
     try:
         answer = cached_answer(
             folder,
@@ -78,6 +82,15 @@ def reference(
         )
     except WorkerError as error:
         reason = f"TensorFlow {wheel.version} cannot load it: {error}".splitlines()[0][:400]
-        graph = graph or (converted if converted.exists() else None)
-        return Reference(model.path, graph, error=reason, tags=model.tags)
-    return Reference(model.path, graph or converted, tags=model.tags, **answer)
+        return Reference(model, graph, error=reason)
+    return Reference(model, graph or converted, **answer)
+
+
+def never_finite(steps: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The outputs that hold only NaNs and infinities in every step. Matching those is no proof."""
+    finite: dict[str, bool] = {}
+    for output in (output for step in steps for output in step["fetches"]):
+        if tensors.is_inexact(output) and all(output["shape"]):
+            found = finite.get(output["name"]) or numpy.isfinite(tensors.elements(output)).any()
+            finite[output["name"]] = bool(found)
+    return [name for name, found in finite.items() if not found]

@@ -7,7 +7,14 @@ from typing import Any
 from resolver.dtypes import Value
 from resolver.errors import InputError
 from resolver.model import ModelInfo, Need, Needs, NodeRef
-from resolver.reference.running import cache_folder, cached_answer, request_for, why_not_runnable
+from resolver.reference.running import (
+    Inputs,
+    cache_folder,
+    cached_answer,
+    request_for,
+    require_used,
+    why_not_runnable,
+)
 from resolver.system.children import WorkerError, call_worker
 from resolver.system.files import StrPath
 from resolver.tensorflow_tree.wheel import Wheel, find_wheel
@@ -23,10 +30,10 @@ _NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
 _MOST_NAMED = 3
 
 
-def trace(needs: Needs, *, python: StrPath | None = None, inputs: StrPath | None = None) -> Needs:
+def trace(needs: Needs, *, python: StrPath | None = None, inputs: Inputs = None) -> Needs:
     """`needs`, with the kernels that the TensorFlow of `python` instantiates for their workload.
 
-    `inputs` is an .npz file. Whatever it lacks is made up from a seed.
+    `inputs` is an .npz file, or several. Whatever one lacks is made up from a seed.
     """
     wheel = find_wheel(python)
     if wheel is None:
@@ -34,7 +41,7 @@ def trace(needs: Needs, *, python: StrPath | None = None, inputs: StrPath | None
             f"--trace needs TensorFlow, and {python or 'this Python'} does not have it",
             "Run `pip install tensorflow-cpu`, or give --python an interpreter that has it.",
         )
-    traced, notes, unused = list(needs.traced), list(needs.notes), []
+    traced, notes, files = list(needs.traced), list(needs.notes), []
     for model in needs.models:
         if model.format == "tflite":
             notes.append(f"{model.path}: not traced: {why_not_runnable(model)}")
@@ -42,12 +49,8 @@ def trace(needs: Needs, *, python: StrPath | None = None, inputs: StrPath | None
         answer = _ask(model, needs.device, wheel, python, inputs)
         traced += traced_needs(model.path, answer)
         notes += _remarks(model.path, answer, needs.device)
-        unused.append(set(answer["unused_inputs"]))
-    if unused and (names := sorted(set.intersection(*unused))):
-        raise InputError(
-            f"{inputs}: no model has an input named {', '.join(map(repr, names))}",
-            "Name each array by a tensor, a node or a signature's key, which `resolver ops` lists.",
-        )
+        files.append(answer["input_files"])
+    require_used(files)
     return replace(needs, traced=tuple(traced), notes=tuple(notes))
 
 
@@ -67,7 +70,7 @@ def traced_needs(path: str, answer: Mapping[str, Any]) -> Iterator[Need]:
 
 
 def _ask(
-    model: ModelInfo, device: str, wheel: Wheel, python: StrPath | None, inputs: StrPath | None
+    model: ModelInfo, device: str, wheel: Wheel, python: StrPath | None, inputs: Inputs
 ) -> Any:
     if reason := why_not_runnable(model):
         raise InputError(f"{model.path}: cannot trace it: {reason}", "Save it to a file first.")

@@ -105,14 +105,10 @@ def test_an_interpreter_without_tensorflow_is_named(tmp_path):
 
 
 def test_a_result_that_differs_is_not_written(tmp_path, monkeypatch):
-    def record(data):
-        tensor = {"name": "y:0", "dtype": 1, "shape": [], "data": data}
-        return {"steps": [{"fetches": [tensor]}], "skipped": [], "error": ""}
-
-    answer = {"original": record("AACAPw=="), "result": record("AAAAQA==")}
+    answer = {"original": {}, "result": {"mismatch": "y:0: its shape is [2], not [1]"}}
     monkeypatch.setattr(folding, "call_worker", lambda *arguments: answer)
     (tmp_path / "out.pb").write_text("earlier")
-    with pytest.raises(resolver.FindingError, match="y:0: its values differ by up to 1"):
+    with pytest.raises(resolver.FindingError, match="would change the output y:0: its shape"):
         fold(EXAMPLES / "mfsc.pb", tmp_path / "out.pb")
     assert (tmp_path / "out.pb").read_text() == "earlier"
 

@@ -189,6 +189,7 @@ def test_seeded_models_compute_the_same(fold_here, tmp_path, seed):
         fetch=asked.fetches,
         keep=asked.keep,
         optimize=True,
+        verify=False,
     )
     # `fold` itself refuses a result that differs. A few originals reject the made-up inputs.
     assert result.compared or re.search("from run to run|Input to reshape", result.not_compared)

@@ -128,4 +128,4 @@ def test_random_outputs_are_compared_too(awkward):
 
 
 def test_an_output_that_would_block_is_named_and_not_run(awkward):
-    assert awkward.result.not_compared == "blocks: a queue would wait forever"
+    assert awkward.result.not_compared.startswith("blocks: a queue would wait forever;")

@@ -42,8 +42,8 @@ def outline(steps):
 def test_a_reference_runs_only_the_chosen_metagraph_and_signature(saved, tf_python):
     (model,) = read_needs(saved, workload=Workload(("other",), ("serve", "tpu"))).models
     recorded = reference(model, find_wheel(None), SimpleNamespace(inputs=None, python=tf_python))
-    assert recorded.tags == ("serve", "tpu")
-    assert [step["setup"] for step in recorded.steps] == [True, True, False]
+    assert recorded.model.tags == ("serve", "tpu")
+    assert [step["setup"] for step in recorded.steps][:3] == [True, True, False]
     assert outline(recorded.steps)[-1] == (["x:0"], ["Erf:0"], False)
 
 
@@ -57,7 +57,10 @@ def test_feeds_cut_the_recorded_run_and_initializers_are_setup(tf, record, tmp_p
         v1.global_variables_initializer()
     (path := tmp_path / "g.pb").write_bytes(graph.as_graph_def().SerializeToString())
     answer = record(path, feeds=("image",), fetches=("logits",))
-    assert outline(answer["steps"]) == [([], ["init"], True), (["image:0"], ["logits:0"], False)]
+    assert outline(answer["steps"])[:2] == [
+        ([], ["init"], True),
+        (["image:0"], ["logits:0"], False),
+    ]
 
 
 @pytest.mark.parametrize("key", ["numbers", "x", "x:0"])
@@ -68,7 +71,7 @@ def test_inputs_are_named_by_key_node_or_tensor(saved, record, tmp_path, key):
     answer = record(saved, tmp_path / "in.npz", signatures=("serving_default",))
     (output,) = answer["steps"][-1]["fetches"]
     assert numpy.frombuffer(base64.b64decode(output["data"]), "f").tolist() == [3, 8]
-    assert answer["unused_inputs"] == ["stray"]
+    assert answer["input_files"] == {str(tmp_path / "in.npz"): {"unused": ["stray"], "error": ""}}
 
 
 @pytest.mark.extended
@@ -80,7 +83,8 @@ def test_the_zoos_inputs_give_the_zoos_outputs(shared, record):
         answer = record(
             shared / "zoo" / known["path"], shared / f"zoo/{name}/inputs.npz", **workload
         )
-        assert (answer["skipped"], answer["unused_inputs"]) == ([], []), name
+        assert not answer["skipped"], name
+        assert list(answer["input_files"].values()) == [{"unused": [], "error": ""}], name
         outputs = numpy.load(shared / f"zoo/{name}/outputs.npz")
         for tensor in answer["steps"][-1]["fetches"]:
             wanted = outputs[known["fetches"][tensor["name"]]]

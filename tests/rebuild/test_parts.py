@@ -1,11 +1,8 @@
 """The pieces of a rebuild that need no Bazel."""
 
-import base64
 import itertools
-import math
 import os
 import re
-import struct
 import subprocess
 
 import pytest
@@ -21,7 +18,6 @@ from resolver.rebuild.compile.symbols import Symbol, undefined_symbols, unresolv
 from resolver.rebuild.compile.units import Select, listed
 from resolver.rebuild.delivery import applied
 from resolver.rebuild.products.client.project import locate
-from resolver.reference.comparison import Mismatch, difference
 from resolver.system.folders import synchronize
 from resolver.tensorflow_tree.bazel_demand import bazel_demand
 from resolver.tensorflow_tree.conditions import compiled_part
@@ -115,35 +111,6 @@ def test_the_header_admits_exactly_the_listed_names_in_cpp11(tmp_path):
     source = "\n".join([render("rebuild/ops_to_register.h.j2"), *asserts])
     command = ["g++", "-std=c++11", "-fsyntax-only", f'-DRESOLVER_KERNELS="{listed(names[::2])}"']
     subprocess.run([*command, "-xc++", "-"], input=source, text=True, check=True)
-
-
-def tensor(dtype, code, *numbers):
-    data = base64.b64encode(struct.pack(f"={len(numbers)}{code}", *numbers)).decode()
-    return {"dtype": dtype, "shape": [len(numbers)], "data": data}
-
-
-def test_rounding_is_measured_against_the_largest_value():
-    near = difference(
-        tensor(1, "f", 0, 1024, math.nan), tensor(1, "f", 0.0625, 1024, math.nan), 1e-4
-    )
-    assert near == 0.0625
-
-
-@pytest.mark.parametrize(
-    ("expected", "actual"),
-    [
-        (tensor(1, "f", 1), tensor(1, "f", 1.001)),
-        (tensor(1, "f", 1, 2), tensor(1, "f", 1, math.nan)),
-        (tensor(1, "f", math.inf, 1), tensor(1, "f", math.inf, 2)),
-        (tensor(1, "f", 1), tensor(1, "f", 1, 1)),
-        (tensor(1, "f", 0), tensor(3, "i", 0)),
-        (tensor(9, "q", 1 << 60), tensor(9, "q", (1 << 60) + 1)),
-        (tensor(14, "H", 0x3F80), tensor(14, "H", 0x3FC0)),
-    ],
-)
-def test_other_values_shapes_and_dtypes_are_mismatches(expected, actual):
-    with pytest.raises(Mismatch):
-        difference(expected, actual, 1e-4)
 
 
 def test_nothing_is_written_or_removed_through_a_link(tmp_path):

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from resolver.fold.worker.body import Body, every_node, op_def
+from resolver.reference.worker.comparison import difference
+from resolver.reference.worker.graphs import ImportedGraph, Run
 from resolver.reference.worker.loading import Model, load
+from resolver.reference.worker.messages import gist
 from resolver.reference.worker.recorder import report, run_loaded
-from resolver.reference.worker.session import Recorder
+from resolver.reference.worker.sensitivity import first_mismatch, pairs_of
 
 _WRITERS = ("Assign", "ResourceApply", "ResourceScatter", "LookupTableInsert")
 
@@ -29,15 +32,33 @@ def record_both(request: dict[str, Any], roots: set[str] | None) -> dict[str, An
         recorder, skipped = run_loaded(original, {**request, "runs": runs, "grappler": grappler})
         before = report(recorder, list(dict.fromkeys([*skipped, *waiting])))
     except Exception as error:  # TensorFlow refuses a graph with several kinds of exception.
-        return {"original": _refused(error), "result": _refused(error)}
+        return {"original": _refused(error), "result": {}}
     before["error"] = before["error"] or ("a queue would wait forever" if waiting else "")
     try:
         if roots is not None:
             _keep_runnable(result.graph, roots)
-        steps, reason = Recorder(result, None, grappler).repeat(recorder)
+        results = _repeated(recorder.runs, original, result, grappler)
     except Exception as error:
-        return {"original": before, "result": _refused(error)}
-    return {"original": before, "result": {"steps": steps, "error": reason}}
+        return {"original": before, "result": {"error": gist(error)}}
+    pairs = pairs_of(before["steps"], results)
+    found = first_mismatch(recorder.graph, recorder.runs, pairs, request["tolerance"])
+    if found:
+        inputs = recorder.runs[found[0].run].inputs
+        where = found[0].expected["name"] + (f", on {inputs}" if inputs else "")
+        return {"original": before, "result": {"mismatch": f"{where}: {found[1]}"}}
+    differences: dict[str, float] = {}
+    for _, expected, actual in pairs:
+        if not expected["random"]:
+            name = expected["name"]
+            differences[name] = max(difference(expected, actual), differences.get(name, 0.0))
+    return {"original": before, "result": {"differences": differences}}
+
+
+def _repeated(runs: list[Run], original: Model, result: Model, grappler: bool) -> list[list[Any]]:
+    """What the result fetches in each of the original's runs. Each is loaded in its own way."""
+    loading = [Run(feeds, [], targets) for feeds, targets in result.setup]
+    shared = [Run({}, [], []) if run.setup and original.setup else run for run in runs]
+    return ImportedGraph(result.graph, grappler).play([*loading, *shared])[len(loading) :]
 
 
 def _refused(error: Exception) -> dict[str, Any]:

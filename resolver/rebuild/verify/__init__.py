@@ -1,5 +1,11 @@
-"""Proof that a library registers every needed kernel, and computes what TensorFlow computes."""
+"""Proof that a library has every needed kernel, and computes what TensorFlow computes.
 
-from resolver.rebuild.verify.verification import require_comparable, verify
+Give `verify` a library, the references of its models, and some settings. docs/verification.md has
+the method.
+"""
 
-__all__ = ["require_comparable", "verify"]
+from resolver.rebuild.verify.outputs import require_comparable
+from resolver.rebuild.verify.runner import Runner
+from resolver.rebuild.verify.verification import Settings, verify
+
+__all__ = ["Runner", "Settings", "require_comparable", "verify"]

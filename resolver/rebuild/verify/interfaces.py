@@ -1,9 +1,10 @@
 """The ways in which a library can be made to list its kernels, and to run a model."""
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 from resolver import dtypes
 from resolver.errors import FindingError, InputError
@@ -11,9 +12,14 @@ from resolver.index import Kernel
 from resolver.library import ask_library
 from resolver.library.protos import read_kernels
 from resolver.model.location import local_path
+from resolver.model.workload import SERVE
 from resolver.rebuild.runtimes.builder import Built
 from resolver.rebuild.verify.runner import Runner, Tensor
+from resolver.rebuild.verify.worker import protocol
 from resolver.reference.recording import Reference
+from resolver.reference.running import request_for
+from resolver.system.children import call_worker
+from resolver.system.files import StrPath
 from resolver.toolchain import elf
 
 DELIVER_ANYWAY = "--no-verify delivers the library all the same."
@@ -21,31 +27,78 @@ DELIVER_ANYWAY = "--no-verify delivers the library all the same."
 _MARK_OF_TENSORFLOW = b"Op type not registered"
 
 
-class Interface(Protocol):
+class Interface(ABC):
+    runner: Runner
+    prefix = ""
+    """That of the functions that run a model. Empty for TensorFlow's C API."""
+
+    @abstractmethod
     def kernels(self) -> Iterable[Kernel]: ...
 
-    def run(self, reference: Reference) -> list[Tensor]:
-        """The tensors that the reference's steps fetch, in their order."""
+    @abstractmethod
+    def libraries(self) -> list[Path]:
+        """What must be loaded to run a model. The last one is called."""
+
+    def saved_model(self, reference: Reference) -> tuple[Path | None, Sequence[str]]:
+        """The folder and the tags, if the library loads the model as a SavedModel."""
+        return None, ()
+
+    def run(self, reference: Reference) -> list[list[Tensor]]:
+        """The tensors that each of the reference's steps fetches."""
+        assert reference.graph
+        folder, tags = self.saved_model(reference)
+        if folder is None:
+            items = self.run_graph(reference.graph, reference.steps)
+        else:
+            # The library's own loader restores variables and fills tables.
+            steps = [step for step in reference.steps if not step["setup"]]
+            items = self.runner.run_in_c_api(self.libraries()[-1], folder, tags, steps)
+        return protocol.by_step(reference.steps, items)
+
+    def run_graph(self, graph: Path, steps: Sequence[Mapping[str, Any]]) -> list[Tensor]:
+        # Clients tell a memory-mapped graph by the end of its name.
+        name = "model" + graph.suffix
+        task = protocol.run_task(self.prefix, name, None, steps)
+        return self.runner.call(self.libraries(), task, {name: graph})
+
+    def ask_worker(
+        self, name: str, reference: Reference, python: StrPath | None, **more: object
+    ) -> Any:
+        """The answer of a worker that has both TensorFlow and this library at hand."""
+        saved_model, tags = self.saved_model(reference)
+        with self.runner.prepared(self.libraries()) as folder:
+            request = {
+                **request_for(reference.model, None),
+                "steps": reference.steps,
+                "folder": str(folder),
+                "command": self.runner.command,
+                "libraries": [library.name for library in self.libraries()],
+                "prefix": self.prefix,
+                "saved_model": saved_model and str(saved_model),
+                "loaded_tags": tags,
+                **more,
+            }
+            return call_worker(f"resolver.rebuild.verify.worker.{name}", request, python)
 
 
-class ClientInterface:
+class ClientInterface(Interface):
     """A client may export anything. Unless it has the example's functions, a probe runs models.
 
     Beside a shared framework the probe uses the library's own registries. Otherwise it is a twin,
     linked from the same objects, and the library itself must show that it has the same kernels.
     """
 
-    def __init__(self, built: Built, runner: Runner, is_native: bool) -> None:
-        self._built, self._runner, self._is_native = built, runner, is_native
+    def __init__(self, built: Built, runner: Runner) -> None:
+        self._built, self.runner = built, runner
         shared = [built.library] * bool(built.companions)
         self._probe = [*shared, built.probe] if built.probe else []
         with elf.opened(built.library) as file:
-            self._runs_models = bool(file.exported_among(["DS_RunModel"]))
+            self.prefix = "DS_" if file.exported_among(["DS_RunModel"]) else "Resolver"
             self._has_framework = any("libtensorflow" in name for name in file.needed)
 
     def kernels(self) -> Iterable[Kernel]:
         built = self._built
-        if self._is_native and not built.companions:
+        if self.runner.is_native and not built.companions:
             with suppress(InputError):
                 return ask_library(built.library).all_kernels()
         if not self._has_framework and _MARK_OF_TENSORFLOW not in built.library.read_bytes():
@@ -53,13 +106,11 @@ class ClientInterface:
                 f"{built.library.name}: it was built, but holds no TensorFlow",
                 f"Check that --target links the rule that was patched. {DELIVER_ANYWAY}",
             )
-        return map(_kernel, self._runner.probes_kernels(self._probes()).decode().splitlines())
+        (listing,) = self.runner.call(self._probes(), ["kernels of probe"])
+        return map(_kernel, listing.decode().splitlines())
 
-    def run(self, reference: Reference) -> list[Tensor]:
-        assert reference.graph
-        libraries = [self._built.library] if self._runs_models else self._probes()
-        prefix = "DS_" if self._runs_models else "Resolver"
-        return self._runner.run_in_client(libraries, prefix, reference.graph, reference.steps)
+    def libraries(self) -> list[Path]:
+        return [self._built.library] if self.prefix == "DS_" else self._probes()
 
     def _probes(self) -> list[Path]:
         if not self._probe:
@@ -71,24 +122,25 @@ class ClientInterface:
         return self._probe
 
 
-class CInterface:
+class CInterface(Interface):
     """TensorFlow's C API, called as its users call it."""
 
     def __init__(self, library: Path, runner: Runner) -> None:
-        self._library, self._runner = library, runner
+        self._library, self.runner = library, runner
 
     def kernels(self) -> Iterable[Kernel]:
-        return read_kernels(self._runner.c_apis_kernels(self._library))
+        return read_kernels(self.runner.call([self._library], ["kernels of C API"])[0])
 
-    def run(self, reference: Reference) -> list[Tensor]:
-        assert reference.graph
-        model = local_path(reference.model).absolute()
-        folder = model.parent if model.name == "saved_model.pb" else model
-        if not (folder / "saved_model.pb").is_file():
-            return self._runner.run_in_c_api(self._library, reference.graph, None, reference.steps)
-        # The library's own loader restores variables and fills tables.
-        steps = [step for step in reference.steps if not step["setup"]]
-        return self._runner.run_in_c_api(self._library, folder, reference.tags, steps)
+    def libraries(self) -> list[Path]:
+        return [self._library]
+
+    def saved_model(self, reference: Reference) -> tuple[Path | None, Sequence[str]]:
+        model = reference.model
+        if reference.graph and reference.graph.is_dir():
+            return reference.graph, model.tags or SERVE
+        path = local_path(model.path).absolute()
+        folder = path.parent if path.name == "saved_model.pb" else path
+        return (folder, model.tags) if (folder / "saved_model.pb").is_file() else (None, ())
 
 
 def _kernel(line: str) -> Kernel:

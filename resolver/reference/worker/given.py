@@ -15,10 +15,10 @@ class Given(NamedTuple):
     """The names of the arrays that match nothing."""
 
 
-def read_given(path: str | None, graph: Any, tensors_by_key: Mapping[str, Sequence[str]]) -> Given:
+def read_given(path: str, graph: Any, tensors_by_key: Mapping[str, Sequence[str]]) -> Given:
     """An array is named by a signature's key, else by a tensor, else by a node."""
     given = Given({}, [])
-    for name, array in sorted(numpy.load(path).items()) if path else ():
+    for name, array in sorted(numpy.load(path).items()):
         names = tensors_by_key.get(name, [name if ":" in name else name + ":0"])
         tensors = [
             tensor for tensor in (_find(graph, each) for each in names) if tensor is not None

@@ -26,6 +26,8 @@ class Model(NamedTuple):
     """The inputs of all signatures, as pairs of a key and a tensor."""
     meta: Any = None
     """The MetaGraphDef that holds `graph`, if one does."""
+    initializers: Sequence[str] = ()
+    """The nodes that the last run of `setup` runs, after the variables are restored."""
 
 
 def load(path: Path, form: str, tags: Sequence[str] = ()) -> Model:
@@ -49,11 +51,19 @@ def load(path: Path, form: str, tags: Sequence[str] = ()) -> Model:
     if form.startswith("graphdef"):
         return Model(message, [], [])
     if form.startswith("metagraph"):
-        return _restored(message, path.with_suffix(""), path.parent)
+        return _restored(message, *checkpoint_and_assets(path, form))
     wanted = set(tags or ["serve"])
     tagged = [meta for meta in message.meta_graphs if set(meta.meta_info_def.tags) == wanted]
     meta = (tagged or message.meta_graphs)[0]
-    return _restored(meta, path.parent / "variables" / "variables", path.parent / "assets")
+    return _restored(meta, *checkpoint_and_assets(path, form))
+
+
+def checkpoint_and_assets(path: Path, form: str) -> tuple[Path, Path]:
+    """The prefix of a model's checkpoint, and the folder of its assets."""
+    if form.startswith("metagraph"):
+        return path.with_suffix(""), path.parent
+    folder = path if path.is_dir() else path.parent
+    return folder / "variables" / "variables", folder / "assets"
 
 
 def asset_files(meta: Any) -> list[Any]:
@@ -80,15 +90,16 @@ def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
     for key in INITIALIZERS:
         if not initializers and key in meta.collection_def:
             initializers = list(meta.collection_def[key].node_list.value)
+    initializers = [name.partition(":")[0] for name in initializers]
     if initializers:
-        setup.append((feeds, [name.partition(":")[0] for name in initializers]))
+        setup.append((feeds, initializers))
     inputs = [
         (key, info.name)
         for name in signatures
         for key, info in sorted(meta.signature_def[name].inputs.items())
         if info.name
     ]
-    return Model(meta.graph_def, setup, list(signatures.values()), inputs, meta)
+    return Model(meta.graph_def, setup, list(signatures.values()), inputs, meta, initializers)
 
 
 def regions_of(package: bytes) -> dict[str, bytes]:

@@ -7,24 +7,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import tensorflow
-
+from resolver.reference.worker.graphs import CHANGES_STATE, OPAQUE, RUN_ERRORS, ImportedGraph
 from resolver.reference.worker.loading import Model, load
+from resolver.reference.worker.messages import gist
+from resolver.reference.worker.sensitivity import first_mismatch, pairs_of
 from resolver.reference.worker.session import Recorder
 
-_MOST_SINGLE_RUNS = 24
-_OPAQUE = (tensorflow.resource, tensorflow.variant)
+_STOCK_TOLERANCE = 1e-3
 # Running a model must change nothing on disk, and no library can call back into Python.
 _NOT_RUN = re.compile(r"Save|Write(?!r)|Merge.*Checkpoints|.*SummaryFileWriter|.*PyFunc|.*ToTFRec")
 _FILLS_TABLE = re.compile(r"InitializeTable|LookupTableImport")
-_CHANGES_STATE = re.compile(
-    r"Assign|(Resource)?(Sparse)?Apply|LookupTable(Insert|Remove|Import)|ResourceScatter"
-    r"|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)"
-)
 
 
 def main(request: dict[str, Any]) -> dict[str, Any]:
-    return report(*run_model(request))
+    recorder, skipped = run_model(request)
+    answer = {**report(recorder, skipped), **recorder.coverage.kernels(recorder.runs)}
+    if not request.get("grappler", True):
+        answer["rewritten"] = _changed_by_grappler(recorder, answer["steps"])
+    return answer
 
 
 def report(recorder: Recorder, skipped: list[str]) -> dict[str, Any]:
@@ -32,9 +32,19 @@ def report(recorder: Recorder, skipped: list[str]) -> dict[str, Any]:
         "steps": recorder.steps(),
         "skipped": skipped,
         "error": "".join(recorder.errors[:1]),
-        "rank": recorder.highest_rank(),
-        "unused_inputs": recorder.given.unused,
+        "input_files": recorder.files,
     }
+
+
+def _changed_by_grappler(recorder: Recorder, steps: Sequence[dict[str, Any]]) -> str:
+    """How the results of stock TensorFlow differ from those of the graph as it is written."""
+    try:
+        results = ImportedGraph(recorder.graph.definition, grappler=True).play(recorder.runs)
+    except RUN_ERRORS as error:
+        return f"it fails: {gist(error)}"
+    pairs = pairs_of(steps, results)
+    found = first_mismatch(recorder.graph, recorder.runs, pairs, _STOCK_TOLERANCE, seconds=0)
+    return f"{found[0].expected['name']}: {found[1]}" if found else ""
 
 
 def run_model(request: dict[str, Any]) -> tuple[Recorder, list[str]]:
@@ -53,7 +63,7 @@ def run_loaded(model: Model, request: dict[str, Any]) -> tuple[Recorder, list[st
     for run in request.get("runs") or _every_run(model, recorder):
         if not run["setup"]:
             skipped += _compute(recorder, run["fetches"], run["feeds"])
-        elif not model.setup and not recorder.may_run(run["fetches"][0], _NOT_RUN):
+        elif not model.setup and not recorder.graph.may_run(run["fetches"][0], _NOT_RUN):
             recorder.record([], list(run["fetches"]), setup=True)
     return recorder, skipped
 
@@ -64,7 +74,7 @@ def _every_run(model: Model, recorder: Recorder) -> list[dict[str, Any]]:
         return [{"feeds": [], "fetches": each, "setup": False} for each in model.signatures if each]
     runs = [
         {"feeds": [], "fetches": [op.name], "setup": True}
-        for op in recorder.sinks()
+        for op in recorder.graph.sinks()
         if not op.outputs and _initializes(op, recorder)
     ]
     return [*runs, {"feeds": [], "fetches": [], "setup": False}]
@@ -72,7 +82,7 @@ def _every_run(model: Model, recorder: Recorder) -> list[dict[str, Any]]:
 
 def _initializes(op: Any, recorder: Recorder) -> bool:
     named = re.search(r"(^|[/_])init", op.name) is not None
-    return named or recorder.may_run(op.name, _FILLS_TABLE)
+    return named or recorder.graph.may_run(op.name, _FILLS_TABLE)
 
 
 def _compute(recorder: Recorder, names: Sequence[str], fed: Sequence[str]) -> list[str]:
@@ -83,34 +93,37 @@ def _compute(recorder: Recorder, names: Sequence[str], fed: Sequence[str]) -> li
         )
     outputs = [
         tensor.name
-        for op in recorder.sinks()
-        if op.type != "Placeholder" and not recorder.may_run(op.name, _NOT_RUN, fed)
+        for op in recorder.graph.sinks()
+        if op.type != "Placeholder" and not recorder.graph.may_run(op.name, _NOT_RUN, fed)
         for tensor in op.outputs
-        if tensor.dtype.base_dtype not in _OPAQUE
+        if tensor.dtype.base_dtype not in OPAQUE
     ]
     # In one run, an output that reads a variable or a table would race with one that changes it.
-    writing = [name for name in outputs if recorder.may_run(name, _CHANGES_STATE, fed)]
-    reading = [name for name in outputs if not recorder.may_run(name, _CHANGES_STATE, fed)]
+    writing = [name for name in outputs if recorder.graph.may_run(name, CHANGES_STATE, fed)]
+    reading = [name for name in outputs if not recorder.graph.may_run(name, CHANGES_STATE, fed)]
     return _record_together(recorder, reading, fed) + _record_together(recorder, writing, fed)
 
 
 def _fetchable(recorder: Recorder, name: str) -> list[str]:
     """The tensors that a name stands for, or its node, if it has none that a client can hold."""
-    element = recorder.graph.as_graph_element(name.lstrip("^"))
+    element = recorder.graph.graph.as_graph_element(name.lstrip("^"))
     tensors = [element] if ":" in name else element.outputs
-    names = [tensor.name for tensor in tensors if tensor.dtype.base_dtype not in _OPAQUE]
+    names = [tensor.name for tensor in tensors if tensor.dtype.base_dtype not in OPAQUE]
     return names or [element.name.partition(":")[0]]
 
 
 def _record_together(recorder: Recorder, names: list[str], fed: Sequence[str]) -> list[str]:
-    """Try one run for all the names, and then one for each. Give those that failed."""
+    """Record as many of the names in one run as can share their inputs. Give those that failed."""
 
-    def record(some: list[str]) -> bool:
+    def record(some: list[str]) -> list[str]:
         tensors, nodes = [x for x in some if ":" in x], [x for x in some if ":" not in x]
-        return recorder.record(tensors, nodes, fed=fed)
+        errors = len(recorder.errors)
+        if not some or recorder.record(tensors, nodes, fed=fed):
+            return []
+        if len(some) == 1:
+            return some
+        del recorder.errors[errors:]
+        return record(some[: len(some) // 2]) + record(some[len(some) // 2 :])
 
-    safe = [name for name in names if not recorder.may_run(name, _NOT_RUN, fed)]
-    if safe and record(safe):
-        return sorted(set(names) - set(safe))
-    singly = safe[:_MOST_SINGLE_RUNS] if safe[1:] else []
-    return [name for name in names if name not in singly or not record([name])]
+    unsafe = [name for name in names if recorder.graph.may_run(name, _NOT_RUN, fed)]
+    return unsafe + record([name for name in names if name not in unsafe])

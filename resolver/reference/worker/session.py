@@ -2,123 +2,71 @@
 
 from __future__ import annotations
 
-import base64
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
 
 import numpy
 import tensorflow
 
-from resolver.reference.worker.given import read_given
+from resolver.reference.worker.branches import variations
+from resolver.reference.worker.comparison import largest, mismatch
+from resolver.reference.worker.coverage import Coverage
+from resolver.reference.worker.given import Given, read_given
+from resolver.reference.worker.graphs import DRAWS_NUMBERS, RUN_ERRORS, ImportedGraph, Run
 from resolver.reference.worker.inputs import NothingFits, Trial, made_up_inputs
 from resolver.reference.worker.loading import Model
-from resolver.reference.worker.messages import gist
 
-_TIMEOUT_MS = 60_000
+# A size of 17 fills the widest vector, and leaves an element over.
+TRIALS = (
+    Trial(),
+    Trial(seed=1, size=1),
+    Trial(seed=2, size=17, magnitude=8),
+    Trial(seed=3, size=2, magnitude=1e-4),
+    Trial(seed=4, size=5, magnitude=1e4),
+)
+
+_LARGE_INPUT = 50_000
+_MOST_VARIATIONS = 48
 _ROUNDING = 1e-5
-
-
-class _Run(NamedTuple):
-    feeds: dict[str, Any]
-    fetches: list[str]
-    targets: list[str]
-    setup: bool
-
-
-def _keep_calls_as_written(graph: Any) -> None:
-    """A call optimizes its function by options of its own, whatever the session's say."""
-    config = tensorflow.compat.v1.ConfigProto(allow_soft_placement=True)
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
-    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
-        for node in nodes:
-            if node.op in ("PartitionedCall", "StatefulPartitionedCall"):
-                node.attr.pop("config", None)
-                node.attr["config_proto"].s = config.SerializeToString()
+# A coin may fall alike in two sessions.
+_DRAWS = 12
 
 
 class Recorder:
-    def __init__(self, model: Model, inputs: str | None, grappler: bool = True) -> None:
-        self._grappler, self._setup, self._definition = grappler, model.setup, model.graph
-        if not grappler:
-            _keep_calls_as_written(model.graph)
-        self.graph = tensorflow.Graph()
-        with self.graph.as_default():
-            tensorflow.import_graph_def(model.graph, name="")
+    def __init__(self, model: Model, inputs: Sequence[str], grappler: bool = True) -> None:
+        """`inputs` are the paths of .npz files."""
+        self.graph = ImportedGraph(model.graph, grappler)
         tensors_by_key = defaultdict(list)
         for key, tensor in model.inputs:
             tensors_by_key[key].append(tensor)
-        self.given = read_given(inputs, self.graph, tensors_by_key)
+        self.given = {path: read_given(path, self.graph.graph, tensors_by_key) for path in inputs}
         self.errors: list[str] = []
-        # An operation's `node_def` is a fresh copy each time, weights included.
-        self._nodes = {node.name: node for node in model.graph.node}
-        self._functions = {f.signature.name: f for f in model.graph.library.function}
-        self._op_names: dict[tuple[str, ...], set[str]] = {}
-        self._session = self._new_session()
-        self._runs: list[_Run] = []
-
-    def _new_session(self) -> Any:
-        config = tensorflow.compat.v1.ConfigProto(
-            allow_soft_placement=True, operation_timeout_in_ms=_TIMEOUT_MS
-        )
-        config.graph_options.rewrite_options.disable_meta_optimizer = not self._grappler
-        return tensorflow.compat.v1.Session(graph=self.graph, config=config)
+        self._file_errors: dict[str, str] = {}
+        self.runs: list[Run] = []
+        self.coverage = Coverage(self.graph)
+        self._session = self.graph.session()
 
     @property
     def computed(self) -> int:
         """How many outputs and nodes were computed, not counting the setup."""
-        return sum(len(run.fetches) + len(run.targets) for run in self._runs if not run.setup)
+        return sum(len(run.fetches) + len(run.targets) for run in self.runs if not run.setup)
+
+    @property
+    def files(self) -> dict[str, dict[str, Any]]:
+        """What became of each file: its `unused` arrays, and its `error`.
+
+        That is empty if some run took the file, and None if no run had a use for it.
+        """
+        return {
+            path: {"unused": given.unused, "error": self._file_errors.get(path)}
+            for path, given in self.given.items()
+        }
 
     def device_types(self) -> list[str]:
         return sorted({device.device_type for device in self._session.list_devices()})
-
-    def highest_rank(self) -> int | None:
-        """That of any tensor in the graph, if all are known."""
-        ranks = [tensor.shape.ndims for op in self.graph.get_operations() for tensor in op.outputs]
-        return None if None in ranks or self._functions else max(ranks, default=0)
-
-    def sinks(self) -> list[Any]:
-        """The operations that nothing reads."""
-        ops = self.graph.get_operations()
-        read = {
-            op.name for user in ops for op in (*(t.op for t in user.inputs), *user.control_inputs)
-        }
-        return [op for op in ops if op.name not in read]
-
-    def _ancestors(self, names: Iterable[str], fed: Sequence[str]) -> tuple[list[Any], list[Any]]:
-        """The operations that some tensors and nodes take, and the fed tensors that they read."""
-        found: dict[str, Any] = {}
-        reached: dict[str, Any] = {}
-        pending = [self.graph.as_graph_element(name) for name in names]
-        while pending:
-            element = pending.pop()
-            op = getattr(element, "op", element)
-            if element.name in fed:
-                reached[element.name] = element
-            elif op.name not in found:
-                found[op.name] = op
-                pending += [*op.inputs, *op.control_inputs]
-        return list(found.values()), list(reached.values())
-
-    def may_run(self, name: str, ops: re.Pattern[str], fed: Sequence[str] = ()) -> bool:
-        """Whether running a node, or fetching one of its tensors, may execute such an op."""
-        key = (name.partition(":")[0], *fed)
-        if key not in self._op_names:
-            self._op_names[key] = self._find_op_names(key[0], fed)
-        return any(map(ops.match, self._op_names[key]))
-
-    def _find_op_names(self, name: str, fed: Sequence[str]) -> set[str]:
-        """The ops that running a node may execute, those in functions included."""
-        names: set[str] = set()
-        pending = [self._nodes[op.name] for op in self._ancestors([name], fed)[0]]
-        while pending:
-            node = pending.pop()
-            called = [f.name for attr in node.attr.values() for f in (attr.func, *attr.list.func)]
-            for other in {node.op, *called} - names:
-                names.add(other)
-                pending += self._functions[other].node_def if other in self._functions else []
-        return names - set(self._functions)
 
     def record(
         self,
@@ -129,93 +77,126 @@ class Recorder:
         fixed: Mapping[str, Any] | None = None,
         setup: bool = False,
     ) -> bool:
-        """Try inputs until some give finite outputs, or failing that, any outputs.
+        """Record a run for each file of inputs, each trial, and each branch that can be reached.
 
-        Placeholders and the tensors of `fed` get a value; `fixed` has values for some.
+        Placeholders and the tensors of `fed` get a value; `fixed` has values for some. The answer
+        is false if no inputs could be found on which the call works.
         """
-        feeds, unknown = self._inputs([*fetches, *targets], fed, fixed or {})
-
-        def run(values: dict[str, Any]) -> Any:
-            return self._session.run((fetches, targets), {**feeds, **values})[0]
-
-        try:
-            feeds.update(made_up_inputs(self._definition, unknown, Trial(), run))
-        except NothingFits as error:
-            self.errors.append(str(error))
-            return False
-        self._runs.append(_Run(feeds, fetches, targets, setup))
+        call = Run(dict(fixed or {}), fetches, targets, setup)
+        files, firsts = [], []
+        for path, given in self.given.items():
+            try:
+                fitted = self._fitted(call, fed, path, given, TRIALS[0]) if given.values else None
+            except NothingFits as error:
+                # The file may be meant for another model, or for another signature.
+                self._file_errors.setdefault(path, str(error))
+                continue
+            if fitted and set(fitted[0].feeds) & set(given.values):
+                self._file_errors[path] = ""
+                files.append((path, given))
+                firsts.append(fitted)
+        if not files:
+            files = [("", Given({}, []))]
+            try:
+                firsts = [self._fitted(call, fed, *files[0], TRIALS[0])]
+            except NothingFits as error:
+                self.errors.append(str(error))
+                return False
+        runs, (first, made_up) = [run for run, _ in firsts], firsts[0]
+        if made_up and not setup:
+            for trial in self._further_trials(first, made_up):
+                with suppress(NothingFits):
+                    runs.append(self._fitted(call, fed, *files[trial.seed % len(files)], trial)[0])
+            runs += self._other_branches(runs, made_up)
+        distinct: dict[str, Run] = {}
+        for run in runs:
+            distinct.setdefault(str([*map(self.graph.encode, run.feeds, run.feeds.values())]), run)
+        self.runs += list(distinct.values())[: 1 if setup else None]
         return True
 
-    def _inputs(
-        self, names: list[str], fed: Sequence[str], fixed: Mapping[str, Any]
-    ) -> tuple[dict[str, Any], list[Any]]:
-        """The values that are at hand for a run, and the tensors for which one must be made up."""
-        ops, tensors = self._ancestors(names, [*fed, *self.given.values])
+    def _fitted(
+        self, call: Run, fed: Sequence[str], path: str, given: Given, trial: Trial
+    ) -> tuple[Run, dict[str, Any]]:
+        """The call with a value for every input, and those of the values that were made up."""
+        ops, tensors = self.graph.ancestors([*call.fetches, *call.targets], [*fed, *given.values])
         tensors += [op.outputs[0] for op in ops if op.type == "Placeholder"]
-        feeds, unknown = dict(fixed), []
-        for tensor in {t.name: t for t in tensors if t.name not in fixed}.values():
-            if tensor.name in self.given.values:
-                feeds[tensor.name] = self.given.values[tensor.name]
+        feeds, unknown = dict(call.feeds), []
+        for tensor in {t.name: t for t in tensors if t.name not in call.feeds}.values():
+            if tensor.name in given.values:
+                feeds[tensor.name] = given.values[tensor.name]
             elif tensor.op.type == "Const":
-                value = self._nodes[tensor.op.name].attr["value"]
+                value = self.graph.nodes[tensor.op.name].attr["value"]
                 feeds[tensor.name] = tensorflow.make_ndarray(value.tensor)
             else:
                 unknown.append(tensor)
-        return feeds, unknown
+
+        def run(values: dict[str, Any]) -> Any:
+            return self._session.run((call.fetches, call.targets), {**feeds, **values})[0]
+
+        made_up = made_up_inputs(self.graph.definition, unknown, trial, run)
+        origins = [path] if path else []
+        origins += [f"made-up inputs of magnitude {trial.magnitude:g}"] if made_up else []
+        return call._replace(feeds={**feeds, **made_up}, inputs=" and ".join(origins)), made_up
+
+    def _further_trials(self, first: Run, made_up: Mapping[str, Any]) -> Iterator[Trial]:
+        is_large = sum(map(numpy.size, made_up.values())) > _LARGE_INPUT
+        # A step of training on huge inputs would leave NaNs in the variables for all later runs.
+        is_fragile = self.graph.changes_state(first)
+        for trial in TRIALS[1:]:
+            yield trial._replace(
+                size=min(trial.size, 2) if is_large else trial.size,
+                magnitude=min(trial.magnitude, 1) if is_fragile else trial.magnitude,
+            )
+
+    def _other_branches(self, runs: Sequence[Run], made_up: Mapping[str, Any]) -> list[Run]:
+        """Variations of the first run, each of which executes a node that no earlier run did."""
+        first, found, coverage = runs[0], [], Coverage(self.graph)
+        nodes = self.graph.reachable_nodes([*first.fetches, *first.targets], list(first.feeds))
+        others = [
+            first._replace(feeds={**first.feeds, **changed}, inputs="inputs made up for a branch")
+            for changed in islice(variations(nodes, made_up), _MOST_VARIATIONS)
+        ]
+        for position, run in enumerate([*runs, *others] if others else []):
+            known = len(coverage.executed)
+            try:
+                coverage.fetch(self._session, run)
+            except tensorflow.errors.DeadlineExceededError:
+                break
+            except RUN_ERRORS:
+                continue
+            if position >= len(runs) and len(coverage.executed) > known:
+                found.append(run)
+        return found
 
     def steps(self) -> list[dict[str, Any]]:
-        """The runs again, in two fresh sessions: what differs between those is random."""
-        first, second = self._new_session(), self._new_session()
-        steps = []
-        for feeds, fetches, targets, setup in self._runs:
-            values, again = (s.run((fetches, targets), feeds)[0] for s in (first, second))
-            outputs = [self._encoded(name, values[i]) for i, name in enumerate(fetches)]
+        """The runs again, in fresh sessions. What differs between those is random."""
+        with self.graph.session() as session:
+            results = [self.coverage.fetch(session, run) for run in self.runs]
+        draws = {
+            name: self.graph.may_run(name, DRAWS_NUMBERS, list(run.feeds))
+            for run in self.runs
+            for name in run.fetches
+        }
+        outputs = [output for result in results for output in result]
+        for _ in range(_DRAWS if any(draws.values()) else 1):
+            again = [output for result in self.graph.play(self.runs) for output in result]
             for position, output in enumerate(outputs):
-                differs = output != self._encoded(output["name"], again[position])
-                output["random"] = differs and not _is_rounding(values[position], again[position])
-            inputs = [self._encoded(name, value) for name, value in feeds.items()]
-            steps.append({"feeds": inputs, "fetches": outputs, "targets": targets, "setup": setup})
-        return steps
-
-    def repeat(self, other: Recorder) -> tuple[list[dict[str, Any]], str]:
-        """Do the runs of another model in this one. Give their steps, and what ended them early.
-
-        Each model is loaded in its own way. The steps that load the other one are left empty.
-        """
-        steps: list[dict[str, Any]] = []
-        try:
-            for feeds, targets in self._setup:
-                self._session.run(targets, feeds)
-            for feeds, fetches, targets, setup in other._runs:
-                values = []
-                if not (setup and other._setup):
-                    values = self._session.run((fetches, targets), feeds)[0]
-                steps.append({"fetches": [*map(self._encoded, fetches, values)]})
-        except (tensorflow.errors.OpError, ValueError, TypeError) as error:
-            return steps, gist(error)
-        return steps, ""
-
-    def _encoded(self, name: str, value: Any) -> dict[str, Any]:
-        """A tensor, with its content as a TensorProto's `tensor_content` has it."""
-        dtype = self.graph.get_tensor_by_name(name).dtype.base_dtype
-        array = numpy.asarray(value, dtype.as_numpy_dtype)
-        if dtype == tensorflow.string:
-            items = [tensorflow.compat.as_bytes(item) for item in array.flat]
-            data = b"".join([*(_varint(len(item)) for item in items), *items])
-        else:
-            data = array.tobytes()
-        text = base64.b64encode(data).decode()
-        return {"name": name, "dtype": dtype.as_datatype_enum, "shape": array.shape, "data": text}
+                is_same = _is_rounding(output, again[position], draws[output["name"]])
+                output["random"] = output.get("random") or not is_same
+        return [
+            {
+                **run._asdict(),
+                "feeds": [*map(self.graph.encode, run.feeds, run.feeds.values())],
+                "fetches": results[position],
+            }
+            for position, run in enumerate(self.runs)
+        ]
 
 
-def _is_rounding(value: Any, again: Any) -> bool:
-    """Some sums, such as AccumulateNV2's, take their terms in the order that threads bring them."""
-    one, other = numpy.asarray(value), numpy.asarray(again)
-    if one.dtype.kind not in "fc" or one.shape != other.shape:
-        return False
-    scale = float(numpy.abs(one[numpy.isfinite(one)]).max(initial=1))
-    return bool(numpy.allclose(one, other, rtol=0, atol=_ROUNDING * scale, equal_nan=True))
+def _is_rounding(output: Mapping[str, Any], again: Mapping[str, Any], draws: bool) -> bool:
+    """Some sums, such as AccumulateNV2's, take their terms in the order that threads bring them.
 
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+    Where no op draws numbers, an element that such a sum cancels must not make the output random,
+    since that would exempt all its elements from being compared.
+    """
+    return not mismatch(output, again, _ROUNDING, 0 if draws else _ROUNDING * largest(output))

@@ -29,7 +29,7 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
         "computed": recorder.computed,
         "skipped": skipped,
         "error": "".join(recorder.errors[:1]),
-        "unused_inputs": recorder.given.unused,
+        "input_files": recorder.files,
         "devices": recorder.device_types(),
     }
 

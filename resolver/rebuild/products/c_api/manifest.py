@@ -10,6 +10,7 @@ from resolver import dtypes
 from resolver.model import ModelInfo
 from resolver.model.location import files_of
 from resolver.plan import Provision
+from resolver.rebuild.converting import Shipped
 from resolver.rebuild.optimizing import Optimized
 from resolver.rebuild.options import Options
 from resolver.rebuild.products.c_api import ownership
@@ -29,6 +30,7 @@ def manifest(
     options: Options,
     files: Mapping[str, ownership.Content],
     optimized: Sequence[Optimized] = (),
+    converted: Sequence[Shipped] = (),
 ) -> str:
     with elf.opened(result.library) as library:
         needed = library.needed
@@ -65,15 +67,19 @@ def manifest(
             }
             for each in optimized
         ],
+        "converted": [{"path": each.place, "from": _model(each.original)} for each in converted],
         "ops": _ops(provisions),
         "verification": {
             "verified": options.verify,
             "tolerance": options.tolerance,
             "kernels": result.kernels,
+            "ran": _ops(result.executed),
             "models": [
                 {
                     "name": _name(each.model),
                     "outputs": each.outputs,
+                    "runs": each.runs,
+                    "eager": each.eager,
                     "difference": float(f"{each.difference:.1e}"),
                     "notes": each.notes,
                 }

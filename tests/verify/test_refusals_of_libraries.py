@@ -5,14 +5,15 @@ import subprocess
 import pytest
 
 import resolver
-from resolver.rebuild import Options
+from resolver.model import ModelInfo
 from resolver.rebuild.runtimes.builder import Built
-from resolver.rebuild.verify import verify
+from resolver.rebuild.verify import Runner, Settings, verify
 from resolver.reference.recording import Reference
+from resolver.toolchain.compilers import system_compiler
 from tests.support import EXAMPLES
 
 OUTPUT = {"name": "y:0", "dtype": 1, "shape": [], "data": "AACAPw==", "random": False}
-STEP = {"feeds": [], "fetches": [OUTPUT], "targets": [], "setup": False}
+STEP = {"feeds": [], "fetches": [OUTPUT], "targets": [], "setup": False, "inputs": ""}
 # The example's interface, which answers 1.0 plus ERROR, and lists no kernel.
 CLIENT = """
 #include <stdint.h>
@@ -39,14 +40,19 @@ def judge(tmp_path, monkeypatch):
         command = ["gcc", "-shared", "-fPIC", f"-DERROR={error}", f"-DCREATE={create}", "-xc", "-"]
         subprocess.run([*command, "-o", library], input=CLIENT.encode(), check=True)
         library.write_bytes(edit(library.read_bytes()))
-        reference = Reference("model.pb", EXAMPLES / "mfsc.pb", steps)
-        return verify(Built(library, probe=library), (), [reference], Options())
+        reference = Reference(ModelInfo("model.pb", "graphdef"), EXAMPLES / "mfsc.pb", steps)
+        return verify(
+            Built(library, probe=library),
+            (),
+            [reference],
+            Settings(Runner(system_compiler()), 1e-4),
+        )
 
     return judge
 
 
 def test_a_library_that_computes_the_reference_passes(judge):
-    (verified,) = judge(error=2**-20)[1]
+    (verified,) = judge(error=2**-20).models
     assert (verified.outputs, verified.difference, verified.not_run) == (1, 2**-20, "")
 
 

@@ -1,0 +1,111 @@
+"""Tells whether a library's outputs differ from TensorFlow's by rounding, or through a fault.
+
+The library shows every tensor on the way to those outputs, and TensorFlow computes each node again
+from the library's own inputs to it. The difference is rounding only if every node agrees, and if
+the tensors that were shown lead to the very outputs that were in doubt.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from resolver.rebuild.verify.worker.flattening import enclosed, flat_model, in_order, is_plain
+from resolver.rebuild.verify.worker.judging import Fault, Judge
+from resolver.rebuild.verify.worker.library import Library
+from resolver.rebuild.verify.worker.sampling import is_read, isolated
+from resolver.reference.worker.graphs import ImportedGraph, Run
+from resolver.reference.worker.sensitivity import Pair, first_mismatch
+
+
+def main(request: dict[str, Any]) -> dict[str, Any] | None:
+    """None for rounding. Otherwise the `step` that shows a fault, and the `cause`, if it is known.
+
+    The request has the model's `steps`, and the `doubts`: each a `step` and the library's `tensor`.
+    """
+    graph, runs = flat_model(request)
+    library, tolerance = Library(request), request["tolerance"]
+    doubts: dict[int, dict[str, Any]] = {}
+    for doubt in request["doubts"]:
+        doubts.setdefault(doubt["step"], {})[doubt["tensor"]["name"]] = doubt["tensor"]
+    for session in _sessions(graph, runs, doubts):
+        cause = _examine(graph, library, session, tolerance)
+        if cause is not None:
+            return {"step": min(set(session).intersection(doubts)), "cause": cause}
+    return None
+
+
+def _sessions(
+    graph: ImportedGraph, runs: Sequence[Run], doubts: Mapping[int, Mapping[str, Any]]
+) -> Iterator[dict[int, tuple[Run, Any]]]:
+    """The runs to repeat together, by number, with their doubts. One at a time saves memory."""
+    numbered = {i: (run, doubts.get(i, {})) for i, run in enumerate(runs[: max(doubts) + 1])}
+    if any(graph.changes_state(run) for run in runs if not run.setup):
+        yield numbered
+        return
+    for number in sorted(doubts):
+        run = runs[number]._replace(fetches=list(doubts[number]), targets=[])
+        setup = {i: each for i, each in numbered.items() if each[0].setup}
+        yield {**setup, number: (run, doubts[number])}
+
+
+def _examine(
+    graph: ImportedGraph, library: Library, session: Mapping[int, tuple[Run, Any]], tolerance: float
+) -> str | None:
+    """None for rounding. Otherwise the cause of the fault, which is empty if no node has it."""
+    runs = [run for run, _ in session.values()]
+    hidden = enclosed(graph).union(*(run.feeds for run in runs))
+    shown = [run._replace(fetches=_observable(graph, run, hidden)) for run in runs]
+    fault, seen = _judged(graph, library, shown, tolerance)
+    # What happens inside loops and branches cannot be fetched, so those nodes are run alone.
+    working = [run for run in runs if not run.setup]
+    inner = {
+        op.name: op
+        for run in working
+        for op in in_order(graph, run)
+        if op.type != "Identity" and op.outputs and op.outputs[0].name in hidden
+    }
+    if inner and (fault is None or any(x.name in hidden for x in fault.op.inputs)):
+        definition, samples = isolated(graph, runs, inner.values())
+        if samples:
+            alone = ImportedGraph(definition, grappler=False)
+            fault = _judged(alone, library, samples, tolerance)[0] or fault
+    if fault:
+        return _described(fault)
+    pairs = [
+        Pair(number, seen[number][name], actual)
+        for number, (_, doubted) in enumerate(session.values())
+        for name, actual in doubted.items()
+    ]
+    return "" if first_mismatch(graph, runs, pairs, tolerance) else None
+
+
+def _observable(graph: ImportedGraph, run: Run, hidden: set[str]) -> list[str]:
+    """A run's fetches, and the other tensors that it computes, in their order."""
+    if run.setup:
+        return []
+    computed = [
+        tensor.name
+        for op in in_order(graph, run)
+        for tensor in op.outputs
+        if op.type != "Const" and is_plain(tensor) and is_read(tensor, run)
+    ]
+    return list(dict.fromkeys([*(x for x in computed if x not in hidden), *run.fetches]))
+
+
+def _judged(
+    graph: ImportedGraph, library: Library, runs: Sequence[Run], tolerance: float
+) -> tuple[Fault | None, list[dict[str, Any]]]:
+    seen = [{x["name"]: x for x in results} for results in library.play(graph, runs)]
+    return Judge(graph, runs, tolerance).first_fault(seen), seen
+
+
+def _described(fault: Fault) -> str:
+    op = fault.op
+    dtype = f" for {op.inputs[0].dtype.name}" if op.inputs else ""
+    part = f"kernel {op.type}{dtype}"
+    if op.type in ("Exit", "Merge"):
+        part = "loop" if op.type == "Exit" else "branch"
+    return (
+        f"On equal inputs, its {part} gives a wrong result at the node {op.name}: {fault.message}"
+    )

@@ -1,0 +1,103 @@
+"""A model with its function calls inlined, so that the tensors inside them can be fetched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tensorflow
+from tensorflow.core.protobuf import meta_graph_pb2
+from tensorflow.python.grappler import tf_optimizer
+
+from resolver.reference.worker.graphs import OPAQUE, ImportedGraph, Run
+from resolver.reference.worker.loading import load
+
+
+def flat_model(request: Mapping[str, Any]) -> tuple[ImportedGraph, list[Run]]:
+    """The part of a request's model that its steps need, and those steps."""
+    model = load(Path(request["model"]), request["format"], request["tags"])
+    steps = request["steps"]
+    roots = {_node_of(x["name"]) for step in steps for x in (*step["feeds"], *step["fetches"])}
+    roots.update(name for step in steps for name in step["targets"])
+    definition = _pruned(model.graph, roots)
+    if definition.library.function:
+        definition = _pruned(_inlined(definition, roots), roots)
+    graph = ImportedGraph(definition, grappler=False)
+    runs = [
+        Run(
+            {feed["name"]: graph.decode(feed) for feed in step["feeds"]},
+            [fetch["name"] for fetch in step["fetches"]],
+            step["targets"],
+            step["setup"],
+        )
+        for step in steps
+    ]
+    return graph, runs
+
+
+def in_order(graph: ImportedGraph, run: Run) -> list[Any]:
+    """The operations that a run may execute, each after those that it reads."""
+    needed = {op.name for op in graph.ancestors([*run.fetches, *run.targets], list(run.feeds))[0]}
+    # An import adds the nodes in that order.
+    return [op for op in graph.graph.get_operations() if op.name in needed]
+
+
+def enclosed(graph: ImportedGraph) -> set[str]:
+    """The tensors inside loops and branches. A session gives no value for those."""
+    scopes: dict[str, frozenset[Any]] = {}
+    for op in graph.graph.get_operations():
+        # The edge that closes a loop comes from a later node, which has no scope yet.
+        outer = [scopes[x.name] for x in (*op.inputs, *op.control_inputs) if x.name in scopes]
+        scope = frozenset().union(*outer)
+        depth = sum(isinstance(mark, int) for mark in scope)
+        if op.type in ("Merge", "RefMerge") and outer:
+            scope = scope.intersection(*outer)
+        elif op.type in ("Enter", "RefEnter"):
+            scope |= {depth + 1}
+        elif op.type in ("Exit", "RefExit"):
+            scope -= {depth}
+        scopes[op.name] = scope
+        forks = (
+            op.type in ("Switch", "RefSwitch", "_SwitchN") and op.inputs[1].op.type != "LoopCond"
+        )
+        for tensor in op.outputs:
+            branch = {(op.inputs[1].name, tensor.value_index)} if forks else set()
+            scopes[tensor.name] = scope | branch
+    return {name for name, scope in scopes.items() if scope and ":" in name}
+
+
+def is_plain(tensor: Any) -> bool:
+    """Whether a tensor is a value that can be fetched, and fed in its place."""
+    return tensor.dtype not in OPAQUE and tensor.dtype == tensor.dtype.base_dtype
+
+
+def _node_of(name: str) -> str:
+    return name.lstrip("^").partition(":")[0]
+
+
+def _pruned(definition: Any, roots: Iterable[str]) -> Any:
+    nodes = {node.name: node for node in definition.node}
+    kept: set[str] = set()
+    pending = list(roots)
+    while pending:
+        name = pending.pop()
+        if name not in kept:
+            kept.add(name)
+            pending += map(_node_of, nodes[name].input)
+    result = tensorflow.compat.v1.GraphDef(versions=definition.versions, library=definition.library)
+    result.node.extend(node for node in definition.node if node.name in kept)
+    for node in result.node:
+        node.attr.pop("_class", None)
+    return result
+
+
+def _inlined(definition: Any, roots: Sequence[str] | set[str]) -> Any:
+    """Of Grappler's passes only the one for functions runs. It changes no arithmetic."""
+    meta = meta_graph_pb2.MetaGraphDef(graph_def=definition)
+    meta.collection_def["train_op"].node_list.value.extend(sorted(roots))
+    config = tensorflow.compat.v1.ConfigProto(allow_soft_placement=True)
+    options = config.graph_options.rewrite_options
+    options.optimizers.append("function")
+    options.min_graph_nodes = -1
+    return tf_optimizer.OptimizeGraph(config, meta)
