@@ -130,7 +130,7 @@ def test_why_tells_traced_needs_from_predicted_ones(gradient):
 
 def test_a_trace_that_cannot_run_is_an_error(tf, tmp_path):
     with tf.Graph().as_default() as graph:
-        tf.audio.decode_wav(tf.compat.v1.placeholder(tf.string, []))
+        tf.debugging.check_numerics(tf.compat.v1.placeholder(tf.float32, []) / 0.0, "never")
     (path := tmp_path / "g.pb").write_bytes(graph.as_graph_def().SerializeToString())
     with pytest.raises(InputError, match="none of its outputs could be computed") as error:
         trace(read_needs(path))
