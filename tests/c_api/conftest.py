@@ -27,7 +27,9 @@ def library(static_bench, saved_models, tf, tmp_path_factory):
     """It is verified on models that are pinned to a GPU, and lacks a kernel of an unused node."""
     folder = tmp_path_factory.mktemp("library")
     (folder / "pinned.pb").write_bytes(models.graph(tf, models.every_pin))
-    given = (saved_models / "tf1", saved_models / "tf2", folder / "pinned.pb")
+    for body in models.WHERE_MOBILE_DIFFERS:
+        (folder / f"{body.__name__}.pb").write_bytes(models.graph(tf, body))
+    given = (saved_models / "tf1", saved_models / "tf2", *sorted(folder.glob("*.pb")))
     workload = ("--signature", "serving_default", "--feed", "x,flag", "--fetch", "y")
     result = run("build", *given, *workload, "--out", folder / "dist", env=static_bench.environment)
     assert result.returncode == 0, result.stderr

@@ -68,3 +68,22 @@ def pinned_branch(tf, x, flag):
 def every_pin(tf, x, flag):
     tf.math.erfc(x)
     return pinned(tf, x) * tf.function(pinned_branch, autograph=False)(tf, x, flag)
+
+
+def local_response_of_huge_values(tf, x, flag):
+    """A running sum of squares would lose the small values that follow the huge ones."""
+    activations = tf.reshape(x * x, [2, 1]) * tf.constant([[1e5, 3e4, 0, 0, 0, 0.1, 0.2, 0.3]])
+    return tf.reshape(tf.nn.lrn(tf.reshape(activations, [1, 1, 1, 16]), 1), [8, 2])
+
+
+def division_by_a_denormal(tf, x, flag):
+    tiny = x * 1e-20
+    return tf.math.divide_no_nan(1e-9, tiny * tiny)
+
+
+def printing(tf, x, flag):
+    with tf.control_dependencies([tf.raw_ops.PrintV2(input="heard")]):
+        return tf.identity(x)
+
+
+WHERE_MOBILE_DIFFERS = (local_response_of_huge_values, division_by_a_denormal, printing)

@@ -14,7 +14,7 @@ import pytest
 from resolver.toolchain import elf
 from resolver.toolchain.portability import glibc_needed
 from tests.c_api.client import Request, outcomes
-from tests.support import EXAMPLES, ROOT, run
+from tests.support import EXAMPLES, ROOT, node, run, write_graph
 
 pytestmark = pytest.mark.slow
 
@@ -129,7 +129,13 @@ def test_a_function_that_is_left_out_names_the_flag_that_brings_it_in(dist, tmp_
 
 @pytest.mark.extended
 def test_an_eager_library_runs_an_op_of_the_model(static_bench, tmp_path):
-    build(static_bench, dist := tmp_path / "dist", "--eager")
+    graph = write_graph(
+        tmp_path / "reshape.pbtxt",
+        node("x", "Placeholder", dtype="DT_FLOAT", shape="shape { dim { size: 2 } }"),
+        node("size", "Shape", "x", T="DT_FLOAT", out_type="DT_INT32"),
+        node("y", "Reshape", "x", "size", T="DT_FLOAT", Tshape="DT_INT32"),
+    )
+    build(static_bench, dist := tmp_path / "dist", graph, "--fetch", "y", "--eager")
     (tmp_path / "a.c").write_text("""
         #include "tensorflow/c/eager/c_api.h"
         int main(void) {
@@ -144,6 +150,31 @@ def test_an_eager_library_runs_an_op_of_the_model(static_bench, tmp_path):
           return *(float*)TF_TensorData(TFE_TensorHandleResolve(output, status));
         }""")
     assert start(compiled(tmp_path / "a.c", dist, tmp_path / "a"), dist / "lib").returncode == 42
+
+    # An asynchronous op that fails, since a scalar cannot have the shape [2].
+    (tmp_path / "b.c").write_text("""
+        #include "tensorflow/c/eager/c_api.h"
+        #include "tensorflow/c/eager/c_api_experimental.h"
+        int main(void) {
+          TF_Status* status = TF_NewStatus();
+          TFE_ContextOptions* options = TFE_NewContextOptions();
+          TFE_ContextOptionsSetAsync(options, 1);
+          TFE_Context* context = TFE_NewContext(options, status);
+          TF_Tensor* number = TF_AllocateTensor(TF_FLOAT, NULL, 0, sizeof(float));
+          TF_Tensor* two = TF_AllocateTensor(TF_INT32, &(int64_t){1}, 1, sizeof(int));
+          *(int*)TF_TensorData(two) = 2;
+          TFE_Op* op = TFE_NewOp(context, "Reshape", status);
+          TFE_OpAddInput(op, TFE_NewTensorHandle(number, status), status);
+          TFE_OpAddInput(op, TFE_NewTensorHandle(two, status), status);
+          TFE_TensorHandle* output;
+          TFE_Execute(op, &output, &(int){1}, status);
+          if (TF_GetCode(status) != TF_OK) return 100;
+          TFE_ContextAsyncWait(context, status);
+          return TF_GetCode(status);
+        }""")
+    invalid_argument = 3
+    waited = start(compiled(tmp_path / "b.c", dist, tmp_path / "b"), dist / "lib")
+    assert waited.returncode == invalid_argument, waited.stderr
 
 
 def test_another_model_is_refused_with_the_op_and_the_cure(dist, score_words, tf, tmp_path):

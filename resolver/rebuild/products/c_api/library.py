@@ -37,9 +37,10 @@ _MOBILE_STUBS = (
     *("TF_AddGradients", "TF_AddGradientsWithPrefix", "TF_ApiDefMapGet", "TF_ApiDefMapPut"),
     *("TF_FinishWhile", "TF_NewWhile", "TF_RegisterFilesystemPlugin", "TF_NewServer"),
     *("TF_ServerJoin", "TF_ServerStart", "TF_ServerStop", "TF_LoadSessionFromSavedModel"),
+    "TF_RegisterLogListener",
 )
 _OWN_SOURCES = ("advice.cc", "meta_graph.h", "options.cc", "saved_model.cc")
-_INTERNAL_HEADER = "tensorflow/c/c_api_internal.h"
+_INTERNAL_HEADERS = ("tensorflow/c/c_api_internal.h", "tensorflow/c/eager/tfe_context_internal.h")
 # Partial runs, and sessions with several CPU devices, pass tensors through these ops.
 _TRANSFERS = frozenset({"_Send", "_Recv"})
 _TRANSFER_UNITS = (
@@ -82,7 +83,7 @@ class CLibrary:
             Unit(sources[0], target, merged=sources[1:], replaced=replaced)
             for sources, target, replaced in (
                 *groups,
-                *[(_EAGER_SOURCES, _EAGER, ())] * self._eager,
+                *[(_EAGER_SOURCES, _EAGER, ("TFE_ContextAsyncWait",))] * self._eager,
             )
         ]
         return [*units, *_TRANSFER_UNITS]
@@ -94,8 +95,8 @@ class CLibrary:
         headers = declarations.public_headers(self._sources)
         own = (*_OWN_SOURCES, "eager.cc") if self._eager else _OWN_SOURCES
         # The core has all other headers that the loader includes.
-        internal = self._sources.reach([_INTERNAL_HEADER], lambda name: "/c/" in name)
-        included = (*headers, _INTERNAL_HEADER, *internal)
+        internal = self._sources.reach(_INTERNAL_HEADERS, lambda name: "/c/" in name)
+        included = (*headers, *_INTERNAL_HEADERS, *internal)
         files: dict[str, str | Path] = {
             **{f"include/{name}": self._sources.tree / name for name in included},
             **{name: render(f"c_api/{name}.j2", command=self._command) for name in own},
