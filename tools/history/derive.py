@@ -66,6 +66,7 @@ def op_rows(registries: Mapping[str, Registry]) -> dict[str, Any]:
             for op in registry.ops
             for name, attr in op.attrs.items()
         }
+        found |= {(op, "removed", json.dumps(each)) for op, each in registry.removals.items()}
         for kernel in registry.kernels:
             if kernel.device in ("CPU", "DEFAULT"):
                 row = store.encode(replace(kernel, priority=0), without="op")

@@ -19,6 +19,9 @@ _REGISTRY = "_ZN10tensorflow10OpRegistry6GlobalEv"
 _OP_LIST = "_ZNK10tensorflow10OpRegistry11DebugStringEb"
 _REGISTER_XLA = "_ZN10tensorflow13XlaOpRegistry26RegisterCompilationKernelsEv"
 _KERNEL_LIST = "_ZN10tensorflow22KernelsRegisteredForOpENS_11StringPieceE"
+_SERIALIZE = "_ZNK10tensorflow6OpList39InternalSerializeWithCachedSizesToArrayEbPh"
+_OP_LIST_BYTES = 1024
+"""More than an OpList object takes."""
 
 
 class _Buffer(ctypes.Structure):
@@ -45,6 +48,17 @@ def _string(library: ctypes.CDLL, name: str, *arguments: Any) -> str:
     return (result.value or b"").decode(errors="replace")
 
 
+def _op_list(library: ctypes.CDLL, registry: ctypes.c_void_p) -> str:
+    """The serialized OpList of an old release. Unlike the text, it tells which ops were removed."""
+    message = ctypes.create_string_buffer(_OP_LIST_BYTES)
+    _call(library, "_ZN10tensorflow6OpListC1Ev", None, message)
+    _call(library, "_ZNK10tensorflow10OpRegistry6ExportEbPNS_6OpListE", None, registry, 1, message)
+    size = _call(library, "_ZNK10tensorflow6OpList12ByteSizeLongEv", ctypes.c_size_t, message)
+    data = ctypes.create_string_buffer(size)
+    _call(library, _SERIALIZE, None, message, 0, data)
+    return base64.b64encode(data.raw).decode()
+
+
 def _registry(library: ctypes.CDLL, with_kernels: bool = True) -> "dict[str, Any]":
     """The same answer as `resolver.library.worker.probe` gives."""
     if hasattr(library, "TF_GetAllRegisteredKernels"):
@@ -61,7 +75,8 @@ def _registry(library: ctypes.CDLL, with_kernels: bool = True) -> "dict[str, Any
         op: _string(library, _KERNEL_LIST, op.encode(), ctypes.c_size_t(len(op)))
         for op in re.findall(r"Op<name=(\w+);", ops)
     }
-    return {"method": "text", "ops": ops, "kernels": kernels}
+    op_list = _op_list(library, registry)
+    return {"method": "text", "ops": ops, "kernels": kernels, "op_list": op_list}
 
 
 def _with_add_on(core: ctypes.CDLL, path: str) -> Any:

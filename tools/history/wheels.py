@@ -17,8 +17,11 @@ from resolver.history.releases import PHRASES
 from resolver.index import Kernel, OpDef
 from resolver.index.summaries import parse_kernels, parse_ops
 from resolver.library import protos
+from resolver.model import wire
 
 _PROBE = Path(__file__).with_name("probe.py")
+_DEPRECATION = 8
+"""The field of an OpDef that has a version and an explanation."""
 _LIBRARY = re.compile(r"\.so(\.\d+)*$")
 
 
@@ -33,6 +36,8 @@ class Registry:
     """Those of `PHRASES` that it can print."""
     libraries: dict[str, list[str]]
     """Each library that is loaded only on request, by its path in its wheel, with its ops."""
+    removals: dict[str, tuple[int, str]]
+    """For each removed op, the first GraphDef version without it, and its successor, if any."""
 
 
 def read_release(requirement: str, python: str, add_ons: Sequence[str], cache: Path) -> Registry:
@@ -52,6 +57,7 @@ def read_release(requirement: str, python: str, add_ons: Sequence[str], cache: P
         _kernels(answer["core"]),
         answer["phrases"],
         answer["libraries"],
+        dict(_removals(answer["core"], {op.name for op in ops})),
     )
 
 
@@ -112,6 +118,17 @@ def _ops(answer: dict[str, Any]) -> list[OpDef]:
     if answer["method"] == "text":
         return parse_ops(answer["ops"])
     return list(protos.read_ops(base64.b64decode(answer["ops"])))
+
+
+def _removals(answer: dict[str, Any], known: set[str]) -> Iterator[tuple[str, tuple[int, str]]]:
+    for _, op in wire.fields(base64.b64decode(answer.get("op_list") or answer["ops"])):
+        fields = dict(wire.fields(wire.as_bytes(op)))
+        if _DEPRECATION in fields:
+            name = wire.as_text(fields[1])
+            deprecation = dict(wire.fields(wire.as_bytes(fields[_DEPRECATION])))
+            words = re.findall(r"\w+", wire.as_text(deprecation.get(2, b"")))
+            successor = next((word for word in words if word in known and word != name), "")
+            yield name, (int(deprecation.get(1, 0)), successor)
 
 
 def _kernels(answer: dict[str, Any]) -> list[Kernel]:
