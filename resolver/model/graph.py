@@ -20,6 +20,8 @@ class Literal(NamedTuple):
     """The product of the elements' magnitudes, as of a shape. Infinite if there are many."""
     digest: int
     """Equal for equal tensors."""
+    numbers: tuple[float | None, ...] = ()
+    """The elements, if there are as few as a shape has. Without a shape, those that are listed."""
 
 
 class Attr(NamedTuple):

@@ -63,15 +63,16 @@ def read_literal(tensor: bytes) -> Literal | None:
         return Literal(None, len(shape), 0, 1, digest) if shape and 0 in shape else None
     first = data[:width]
     fill = _number(first, layout, dtype) if data == first * (len(data) // width) else None
-    if shape is None:
-        return Literal(fill, None, math.inf, math.inf, digest)
-    size, volume = math.prod(shape), math.inf
+    size = len(data) // width if shape is None else math.prod(shape)
+    numbers: tuple[float | None, ...] = ()
     if 0 < size <= _MOST_DIMENSIONS:
         # A list of values that is too short repeats its last.
         starts = (min(at * width, len(data) // width * width - width) for at in range(int(size)))
-        numbers = (_number(data[start : start + width], layout, dtype) for start in starts)
-        volume = math.prod(max(abs(number or 0), 1) for number in numbers)
-    return Literal(fill, len(shape), size, volume, digest)
+        numbers = tuple(_number(data[at : at + width], layout, dtype) for at in starts)
+    if shape is None:
+        return Literal(fill, None, math.inf, math.inf, digest, numbers)
+    volume = math.prod(max(abs(number or 0), 1) for number in numbers) if numbers else math.inf
+    return Literal(fill, len(shape), size, volume, digest, numbers)
 
 
 def tensor_head(tensor: Span) -> bytes:

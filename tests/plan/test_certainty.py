@@ -48,6 +48,10 @@ def chain(tf, x, y):
     return first + square(tf, y) + tf.nn.softmax(first)
 
 
+def oblongs(tf, x, y, shape):
+    return tf.reshape(x, shape) + tf.reshape(y, shape) + tf.reshape(tf.tanh(x), shape)
+
+
 def convolved(tf, x, y):
     image = tf.nn.conv2d(tf.reshape(x, [1, 2, 2, 4]), WEIGHTS[None, None], 1, "SAME")
     return tf.nn.bias_add(image, BIAS)
@@ -57,6 +61,8 @@ def convolved(tf, x, y):
 CASES = {
     "sum": (chain, "AddN"),
     "sum in a function": (lambda tf, x, y: tf.function(chain)(tf, x, y), "AddN"),
+    "sum of oblongs": (lambda tf, x, y: oblongs(tf, x, y, [2, 8]), "AddN"),
+    "sum of open sizes": (lambda tf, x, y: oblongs(tf, x, y, [-1, 8]), ""),
     "sum of layers": (residual, "AddN _FusedMatMul"),
     "sum of feeds": (lambda tf, x, y: x + y + tf.nn.softmax(x), ""),
     "sum with a control edge": (controlled, ""),

@@ -203,5 +203,6 @@ def _shape(vertex: Vertex) -> Shape | None:
         return arrays.pop() if len(arrays) == 1 else None
     if vertex.op == "Reshape" and (target := vertex.inputs[-1].origin.literal):
         # A size of -1 is a new symbol at each Reshape.
-        return (("sizes", target.digest),) if (target.fill or 0) > 0 else (vertex,)
+        sizes = [size if (size or 0) > 0 else vertex for size in target.numbers]
+        return tuple(sizes) or (vertex,)
     return (vertex,) if vertex.op in _FIXED_RANK else None
