@@ -17,6 +17,8 @@ def save_tf2(tf, folder):
     """Its signature reads a variable and an asset, and is pinned to a GPU."""
     module = tf.Module()
     module.factor, module.asset = tf.Variable(3.0), tf.saved_model.Asset(_asset(folder))
+    # With this, the library can also restore the step counter of another model's optimizer.
+    module.step = tf.Variable(0, dtype=tf.int64)
 
     @tf.function(input_signature=[tf.TensorSpec([2], name="x")])
     def serve(x):

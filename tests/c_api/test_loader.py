@@ -18,6 +18,7 @@ pytestmark = pytest.mark.slow
 LOAD = "TF_LoadSessionFromSavedModel"
 INIT, MAIN, ASSETS = "__saved_model_init_op", "saved_model_main_op", "saved_model_assets"
 INDEX, DEBUG_INFO = "variables/variables.index", "debug/saved_model_debug_info.pb"
+TEST_MODELS = "tensorflow/cc/saved_model/testdata"
 X = np.float32([1, 2])
 CALLS = {
     "tf1": ({"x": X}, ("a", "b")),
@@ -167,9 +168,15 @@ def test_a_damaged_model_fails_as_in_the_official_library(compared, name):
     assert ours.node_count == theirs.node_count
 
 
+def test_an_index_that_snappy_compressed_is_read(library, official, tf_tree):
+    model = tf_tree / TEST_MODELS / "OptimizerSlotVariableModule"
+    ((ours, theirs),) = both(library, official, {"": Request(str(model))}).values()
+    assert (ours.stage, theirs.stage) == ("done", "done"), ours.message
+
+
 @pytest.mark.extended
 def test_tensorflows_own_test_models_load_or_fail_alike(static_bench, official, tf_tree, tmp_path):
-    data = tf_tree / "tensorflow/cc/saved_model/testdata"
+    data = tf_tree / TEST_MODELS
     folders = sorted(path.parent for path in data.rglob("saved_model.pb"))
     sound = [folder for folder in folders if folder.parent.name != "fuzz_generated"]
     result = run("build", *sound, "--no-verify", "--out", tmp_path, env=static_bench.environment)
@@ -180,6 +187,5 @@ def test_tensorflows_own_test_models_load_or_fail_alike(static_bench, official, 
     compared = both(tmp_path / "lib/libtensorflow.so.2", official, requests)
     assert {theirs.stage for _, theirs in compared.values()} == {"done", LOAD}
     for name, (ours, theirs) in compared.items():
-        print(name, theirs.stage, theirs.code)
         assert_same(ours, theirs)
         assert ours.node_count == theirs.node_count

@@ -30,9 +30,12 @@ _TEMPLATES = (
     "large_blocks.cc",
     "mutex.cc",
     "no_collectives.cc",
+    "snappy_blocks.h",
     *layout.PRELUDES.values(),
 )
 _DESKTOP = Extra(f"//{PACKAGE}:headers", forced_headers=(f"{PACKAGE}/desktop.h",))
+_SNAPPY = Extra(f"//{PACKAGE}:snappy_blocks", forced_headers=(f"{PACKAGE}/snappy_blocks.h",))
+_TABLE_READER = "tensorflow/tsl/lib/io/format.cc"
 _CORE_BATCH = 24
 _MESSAGE_BATCH = 24
 _LIBRARY_BATCH = 50
@@ -191,6 +194,7 @@ def _extras(
         *(Extra(f"//{PACKAGE}:messages/{path}") for path in sorted(protos - set(core.own_protos))),
         *vector_kernels.extras(included, compiler),
         *([_DESKTOP] if layout.DESKTOP_KERNELS & included else []),
+        *([_SNAPPY] if _TABLE_READER in compiled else []),
     ]
 
 
