@@ -186,6 +186,6 @@ def test_tensorflows_own_test_models_load_or_fail_alike(static_bench, official, 
         requests[name] = replace(requests[name], feeds={"x": np.float32([[4]])}, fetches=("y",))
     compared = both(tmp_path / "lib/libtensorflow.so.2", official, requests)
     assert {theirs.stage for _, theirs in compared.values()} == {"done", LOAD}
-    for name, (ours, theirs) in compared.items():
+    for ours, theirs in compared.values():
         assert_same(ours, theirs)
         assert ours.node_count == theirs.node_count
