@@ -239,7 +239,9 @@ def test_the_manifest_tells_all_and_another_folder_gets_the_same_bytes(
         name: hashlib.sha256(data).hexdigest() for name, data in contents(MODEL).items()
     }
     assert manifest["ops"]["LookupTableFindV2"] == ["Tin=DT_STRING, Tout=DT_INT64"]
-    assert manifest["verification"]["models"][0]["outputs"] == 1
+    (verified,) = manifest["verification"]["models"]
+    assert (verified["outputs"], verified["runs"] > 1) == (1, True)
+    assert manifest["verification"]["ran"]["LookupTableFindV2"] == ["Tin=DT_STRING, Tout=DT_INT64"]
     licensed = {name.split("/")[1] for name in files if name.startswith("licenses/")}
     assert {"tensorflow", "abseil", "protobuf", "libcxx"} <= licensed
     assert "libjpeg-turbo" not in licensed

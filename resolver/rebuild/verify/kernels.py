@@ -86,6 +86,7 @@ def executed(references: Iterable[Reference], provisions: Iterable[Provision]) -
 
 
 def _is(kernel: Mapping[str, Any], provision: Provision) -> bool:
-    types = provision.need.types
-    is_alike = all(types.get(name, dtype) == dtype for name, dtype in kernel["types"].items())
+    planned = provision.need.types
+    found = {name: x if isinstance(x, str) else tuple(x) for name, x in kernel["types"].items()}
+    is_alike = all(planned.get(name, value) == value for name, value in found.items())
     return is_alike and kernel["op"] == provision.need.op

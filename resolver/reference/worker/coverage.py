@@ -86,9 +86,14 @@ class Coverage:
                 yield op, named[0] if named else None
 
 
-def _types(node: Any) -> tuple[tuple[str, str], ...]:
-    attrs = sorted(node.attr.items()) if node else []
-    return tuple((name, types_pb2.DataType.Name(attr.type)) for name, attr in attrs if attr.type)
+def _types(node: Any) -> tuple[tuple[str, Any], ...]:
+    """Each type attribute, with its dtype or its list of dtypes."""
+    spell = types_pb2.DataType.Name
+    return tuple(
+        (name, spell(attr.type) if attr.type else tuple(map(spell, attr.list.type)))
+        for name, attr in (sorted(node.attr.items()) if node else [])
+        if attr.type or attr.list.type
+    )
 
 
 def _alone(node: Any, name: str) -> Any:

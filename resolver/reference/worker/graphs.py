@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow
@@ -107,7 +107,7 @@ class ImportedGraph:
         }
         return [op for op in ops if op.name not in read]
 
-    def ancestors(self, names: Iterable[str], fed: Sequence[str]) -> tuple[list[Any], list[Any]]:
+    def ancestors(self, names: Iterable[str], fed: Container[str]) -> tuple[list[Any], list[Any]]:
         """The operations that some tensors and nodes take, and the fed tensors that they read."""
         found: dict[str, Any] = {}
         reached: dict[str, Any] = {}

@@ -8,13 +8,15 @@ the tensors that were shown lead to the very outputs that were in doubt.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from resolver.rebuild.verify.worker.flattening import enclosed, flat_model, in_order, is_plain
 from resolver.rebuild.verify.worker.judging import Fault, Judge
 from resolver.rebuild.verify.worker.library import Library
+from resolver.rebuild.verify.worker.protocol import RunnerError
 from resolver.rebuild.verify.worker.sampling import is_read, isolated
-from resolver.reference.worker.graphs import ImportedGraph, Run
+from resolver.reference.worker.graphs import RUN_ERRORS, ImportedGraph, Run
 from resolver.reference.worker.sensitivity import Pair, first_mismatch
 
 
@@ -66,10 +68,11 @@ def _examine(
         if op.type != "Identity" and op.outputs and op.outputs[0].name in hidden
     }
     if inner and (fault is None or any(x.name in hidden for x in fault.op.inputs)):
-        definition, samples = isolated(graph, runs, inner.values())
-        if samples:
+        # Should that be impossible, each loop and branch has still been judged as a whole.
+        with suppress(RunnerError, *RUN_ERRORS):
+            definition, samples = isolated(graph, runs, inner.values())
             alone = ImportedGraph(definition, grappler=False)
-            fault = _judged(alone, library, samples, tolerance)[0] or fault
+            fault = (_judged(alone, library, samples, tolerance)[0] if samples else None) or fault
     if fault:
         return _described(fault)
     pairs = [

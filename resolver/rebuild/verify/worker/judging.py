@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy
@@ -12,7 +13,13 @@ import tensorflow
 
 from resolver.rebuild.verify.worker.flattening import is_plain
 from resolver.reference.worker import comparison, tensors
-from resolver.reference.worker.graphs import DRAWS_NUMBERS, RUN_ERRORS, ImportedGraph, Run
+from resolver.reference.worker.graphs import (
+    DRAWS_NUMBERS,
+    RUN_ERRORS,
+    ImportedGraph,
+    Run,
+    every_node,
+)
 from resolver.reference.worker.sensitivity import ROUNDS
 
 Values = Mapping[str, Mapping[str, Any]]
@@ -25,7 +32,9 @@ _STEPWISE = re.compile(
 # They add to 1 or subtract from it, so a result near zero keeps the rounding error of a 1.
 _NEAR_ONE = re.compile(r"(Elu|Selu|Softplus|LogSoftmax|.*SoftmaxCrossEntropyWithLogits)$")
 # Given a NaN, their results depend on the order in which they visit the elements.
-_ORDERING = re.compile(r"Arg(Max|Min)|(Unsorted)?(Segment)?(Max|Min)|TopK|.*NonMaxSuppression")
+_ORDERING = re.compile(
+    r"Arg(Max|Min)|(Unsorted)?(Segment)?(Max|Min)(?!imum)|TopK|.*NonMaxSuppression"
+)
 _EPSILON = {tensors.DOUBLE: 2**-52, tensors.HALF: 2**-10, tensors.BFLOAT16: 2**-7}
 
 
@@ -45,6 +54,7 @@ class Judge:
             for number, name in enumerate(fetched)
             if name not in fed and is_plain(graph.graph.get_tensor_by_name(name))
         }
+        self._has_state = any(graph.changes_state(run) for run in runs if not run.setup)
         self._cut = ImportedGraph(self._cut_at_observed(), grappler=False)
         self._random = numpy.random.RandomState(0)
 
@@ -60,6 +70,9 @@ class Judge:
             for expected in results
             if comparison.mismatch(expected, seen[number][expected["name"]], self._tolerance)
         ]
+        if any(DRAWS_NUMBERS.match(node.op) for node in every_node(self._graph.definition)):
+            again = self._computed(fed, suspects)
+            suspects = [each for each in suspects if each.recurs_in(again)]
         nearby = self._nearby(fed, suspects)
         while True:
             faults = [self._fault(each, seen[each.run], fed[each.run]) for each in suspects]
@@ -79,27 +92,30 @@ class Judge:
 
     def _nearby(self, runs: Sequence[Run], suspects: Sequence[_Suspect]) -> Iterator[list[Values]]:
         """The suspects again and again, with every node's inputs changed in their last bits."""
+        jitter = partial(comparison.jittered, tolerance=self._tolerance, random=self._random)
         for _ in range(ROUNDS):
-            changed = []
-            for number, run in enumerate(runs):
-                names = [each.expected["name"] for each in suspects if each.run == number]
-                feeds = {
-                    name: comparison.jittered(value, self._tolerance, self._random)
-                    for name, value in run.feeds.items()
-                }
-                # Whatever changes a variable must still run.
-                writers = run.fetches if self._cut.changes_state(run) else []
-                targets = [*run.targets, *(name.partition(":")[0] for name in writers)]
-                changed.append(Run(feeds, names, targets))
             with suppress(*RUN_ERRORS):
-                yield [{x["name"]: x for x in results} for results in self._cut.play(changed)]
+                yield self._computed(runs, suspects, jitter)
+
+    def _computed(
+        self, runs: Sequence[Run], suspects: Sequence[_Suspect], change: Any = lambda value: value
+    ) -> list[Values]:
+        """The suspects of each run, from inputs that were passed through `change`."""
+        narrowed = []
+        for number, run in enumerate(runs):
+            names = [each.expected["name"] for each in suspects if each.run == number]
+            targets = run.targets if run.setup or self._has_state else []
+            if self._has_state:
+                targets = [*targets, *(name.partition(":")[0] for name in run.fetches)]
+            read = self._cut.ancestors([*names, *targets], run.feeds)[1]
+            narrowed.append(Run({x.name: change(run.feeds[x.name]) for x in read}, names, targets))
+        return [{x["name"]: x for x in results} for results in self._cut.play(narrowed)]
 
     def _fault(self, suspect: _Suspect, seen: Values, run: Run) -> Fault | None:
         expected, name = suspect.expected, suspect.expected["name"]
         op = self._graph.graph.get_tensor_by_name(name).op
         nodes = self._nodes_since_observed(op, [*seen, *run.feeds])
-        is_random = any(DRAWS_NUMBERS.match(node.op) for node in nodes)
-        if is_random or _is_undefined(op, self._inexact_inputs(op, seen, run)):
+        if _is_undefined(op, self._inexact_inputs(op, seen, run)):
             return None
         noise = suspect.noise
         # The end of a loop or of a branch stands for many nodes, between which rounding adds up.
@@ -146,7 +162,7 @@ class Judge:
             dtype = tensor.dtype.as_datatype_enum
             definition.node.add(name=stand_in, op="Placeholder").attr["dtype"].type = dtype
             # The order of reading and writing variables must stay as it was.
-            inputs = [stand_in, f"^{tensor.op.name}"]
+            inputs = [stand_in, f"^{tensor.op.name}"] if self._has_state else [stand_in]
             after = definition.node.add(name=f"{stand_in}/after", op="Identity", input=inputs)
             after.attr["T"].type = dtype
             if tensor.shape.ndims:
@@ -160,6 +176,11 @@ class _Suspect:
     def __init__(self, run: int, expected: Mapping[str, Any]) -> None:
         self.run, self.expected = run, expected
         self.noise: Any = 0.0
+
+    def recurs_in(self, results: Sequence[Values]) -> bool:
+        """Whether TensorFlow gave the same again. If not, the node draws random numbers."""
+        again = results[self.run][self.expected["name"]]
+        return not comparison.mismatch(self.expected, again, 1e-5)
 
     def widen(self, nearby: Mapping[str, Any]) -> None:
         self.noise = numpy.maximum(self.noise, comparison.spread(self.expected, nearby))
