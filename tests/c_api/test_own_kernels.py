@@ -146,4 +146,4 @@ def test_a_result_that_grappler_gets_wrong_is_computed_as_written(static_bench, 
     result = run("build", "model", *options, cwd=tmp_path, env=static_bench.environment)
     assert result.returncode == 0, result.stderr
     assert "stock TensorFlow gives OTHER results" in result.stderr
-    assert "differ by up to 0.5" in (tmp_path / "dist/manifest.json").read_text()
+    assert ", not 0.5" in (tmp_path / "dist/manifest.json").read_text()
