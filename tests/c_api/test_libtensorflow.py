@@ -278,3 +278,23 @@ def test_the_zoo_gives_its_stored_outputs(together, static_bench, shared):
     result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert result.stdout.count("| pass |") == 29, result.stdout + result.stderr
     assert result.returncode == 0
+
+
+def test_a_text_model_is_delivered_as_the_binary_copy_that_was_verified(
+    score_words, static_bench, tf, tmp_path
+):
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    model = shutil.copytree(MODEL, tmp_path / "words")
+    binary = model / "saved_model.pb"
+    (model / "saved_model.pbtxt").write_text(str(SavedModel.FromString(binary.read_bytes())))
+    binary.unlink()
+    files = []
+    for word in WORDS[:2]:
+        np.savez(tmp_path / word, words=[word])
+        files += ["--inputs", tmp_path / f"{word}.npz"]
+    build(static_bench, out := tmp_path / "out", *files, model=model)
+    assert score_words(out / "models/words", *WORDS).stdout == SCORES
+    manifest = json.loads((out / "manifest.json").read_text())
+    assert [each["path"] for each in manifest["converted"]] == ["models/words"]
+    assert manifest["verification"]["models"][0]["runs"] == 2

@@ -252,7 +252,8 @@ def test_a_model_that_nothing_made_up_can_run_is_reported_until_it_gets_inputs(b
     script = """if True:
         import sys, numpy, tensorflow as tf
         with tf.Graph().as_default() as graph:
-            tf.reshape(tf.compat.v1.placeholder(tf.float32, [None], "x"), [7, 11], "y")
+            shape = tf.compat.v1.placeholder_with_default([7, 11], [2])
+            tf.reshape(tf.compat.v1.placeholder(tf.float32, [None], "x"), shape, "y")
         tf.io.write_graph(graph, sys.argv[1], "odd.pbtxt")
         numpy.savez(sys.argv[1] + "/inputs.npz", x=numpy.arange(77, dtype="f"))
     """

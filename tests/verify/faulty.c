@@ -55,12 +55,12 @@ static void compute(void* calls, TF_OpKernelContext* context) {
 }
 
 /* Grappler would rewrite some of the nodes that are meant to be wrong. */
-TF_SessionOptions* TF_NewSessionOptions(void) {
-  TF_SessionOptions* (*real)(void) = dlsym(RTLD_NEXT, "TF_NewSessionOptions");
-  TF_SessionOptions* options = real();
+void TF_SetConfig(TF_SessionOptions* options, const void* given, size_t size, TF_Status* status) {
   static const char disable_meta_optimizer[] = {0x52, 5, 0x52, 3, 0x98, 1, 1};
-  TF_SetConfig(options, disable_meta_optimizer, sizeof disable_meta_optimizer, TF_NewStatus());
-  return options;
+  char both[size + sizeof disable_meta_optimizer];
+  memcpy(mempcpy(both, given, size), disable_meta_optimizer, sizeof disable_meta_optimizer);
+  __typeof__(TF_SetConfig)* set = dlsym(RTLD_NEXT, "TF_SetConfig");
+  set(options, both, sizeof both, status);
 }
 
 /* Two faults that lie in no kernel. */
