@@ -15,6 +15,8 @@ _LEAST_TOLERANCE = {tensors.HALF: 2**-8, tensors.BFLOAT16: 2**-5}
 # measured against a value that is low for its tensor, but against no more than 100 times itself.
 _LOW_QUANTILE = 0.1
 _MOST_CANCELLATION = 100
+# What the order of its terms can do to a long sum of floats, as a share of those terms.
+_SUMMING_ERROR = 4e-6
 
 
 def mismatch(
@@ -72,7 +74,8 @@ def jittered(value: Any, tolerance: float, random: Any) -> Any:
     short = {"float16": tensors.HALF, "bfloat16": tensors.BFLOAT16}.get(array.dtype.name)
     if array.dtype.kind not in "fc" and not short:
         return value
-    reach = max(tolerance / 16, _LEAST_TOLERANCE[short] / 4 if short else 0)
+    reach = max(tolerance / 16, min(tolerance / 2, _SUMMING_ERROR))
+    reach = max(reach, _LEAST_TOLERANCE[short] / 4 if short else 0)
     wide = array.astype("f4") if short else array
     with numpy.errstate(all="ignore"):
         moved = wide * (1 + random.uniform(-reach, reach, array.shape))

@@ -29,7 +29,9 @@ def main(request: dict[str, Any]) -> dict[str, Any] | None:
     library, tolerance = Library(request), request["tolerance"]
     doubts: dict[int, dict[str, Any]] = {}
     for doubt in request["doubts"]:
-        doubts.setdefault(doubt["step"], {})[doubt["tensor"]["name"]] = doubt["tensor"]
+        actual, fetches = doubt["tensor"], request["steps"][doubt["step"]]["fetches"]
+        expected = next(each for each in fetches if each["name"] == actual["name"])
+        doubts.setdefault(doubt["step"], {})[actual["name"]] = (expected, actual)
     for session in _sessions(graph, runs, doubts):
         cause = _examine(graph, library, session, tolerance)
         if cause is not None:
@@ -75,12 +77,16 @@ def _examine(
             fault = (_judged(alone, library, samples, tolerance)[0] if samples else None) or fault
     if fault:
         return _described(fault)
-    pairs = [
-        Pair(number, seen[number][name], actual)
-        for number, (_, doubted) in enumerate(session.values())
-        for name, actual in doubted.items()
+    doubts = [
+        (i, *each) for i, (_, pairs) in enumerate(session.values()) for each in pairs.values()
     ]
-    return "" if first_mismatch(graph, runs, pairs, tolerance) else None
+    shown_pairs = [Pair(i, seen[i][actual["name"]], actual) for i, _, actual in doubts]
+    # A library with Grappler rewrites less when every tensor is fetched. Its outputs may then be
+    # other ones, but those in doubt must be TensorFlow's, but for the model's own noise.
+    for pairs in (shown_pairs, [Pair(*each) for each in doubts]):
+        if first_mismatch(graph, runs, pairs, tolerance) is None:
+            return None
+    return ""
 
 
 def _observable(graph: ImportedGraph, run: Run, hidden: set[str]) -> list[str]:
