@@ -5,6 +5,7 @@ resolver_binary(
     name = "resolver",
     srcs = glob(
         [
+            "native/**",
             "resolver/**",
             "templates/**",
         ],

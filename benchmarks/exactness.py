@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from resolver import Need, Plan, Workload, open_index, resolve
-from resolver.header import DEFAULT_OPS, parse_pairs, registry_of
+from resolver.check.header import DEFAULT_OPS, parse_pairs, registry_of
 from resolver.plan.gaps import serving_kernels
 from resolver.reference import tracing
 from resolver.reference.running import request_for

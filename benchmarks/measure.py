@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolver.cache import cache_dir
+from resolver.host.cache import cache_dir
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.measure import cpu_seconds, share_downloads, stop_bazel
 from resolver.fold import fold
-from resolver.text.sizes import format_size
+from resolver.host.sizes import format_size
 from tools import provision
 
 _ROOT = Path(__file__).resolve().parent.parent

@@ -14,14 +14,25 @@ from typing import Any
 
 import numpy as np
 
-from resolver.compatibility.driver import _Tensor
-
 WINDOWS = 16
 """DeepSpeech's acoustic model takes this many windows in a step, each 20 ms after the last."""
 HIDDEN = 2048
 """The units of the models that Mozilla released."""
 _SAMPLES_PER_STEP = WINDOWS * 320
 _STEPS = 10
+
+
+class _Tensor(ctypes.Structure):
+    """`DS_Tensor` of the example client."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("dtype", ctypes.c_int32),
+        ("rank", ctypes.c_int32),
+        ("dims", ctypes.POINTER(ctypes.c_int64)),
+        ("data", ctypes.POINTER(ctypes.c_char)),
+        ("size", ctypes.c_size_t),
+    )
 
 
 def widen(model: Path, output: Path, hidden: int) -> None:

@@ -20,11 +20,11 @@ from typing import Any
 import numpy as np
 
 from resolver import dtypes
-from resolver.provision import Supplier
-from resolver.rebuild.verify.runner import Runner
-from resolver.text.sizes import format_size
-from resolver.toolchain import emulators, zig
-from resolver.toolchain.platforms import host_platform, platform_named
+from resolver.builder.toolchain import emulators, zig
+from resolver.builder.toolchain.platforms import host_platform, platform_named
+from resolver.builder.verify.runner import Runner
+from resolver.host.downloads import Supplier
+from resolver.host.sizes import format_size
 
 _ZOO = Path(__file__).resolve().parents[2] / "shared" / "data" / "zoo"
 

@@ -14,15 +14,15 @@ import atheris
 
 with atheris.instrument_imports(include=["resolver"]):
     import resolver
-    from resolver import header
     from resolver.buildfile import check_build, make_patch
+    from resolver.check import header
     from resolver.explain.diagnosis import diagnose
     from resolver.explain.symptoms import read_log
-    from resolver.indexer.cpp.registrations import read_registrations
-    from resolver.indexer.cpp.scope import Scope
-    from resolver.indexer.cpp.sources import Sources
-    from resolver.selection.checkouts import find_pin
-    from resolver.tensorflow_tree.checkout import Checkout
+    from resolver.index.indexer.cpp.registrations import read_registrations
+    from resolver.index.indexer.cpp.scope import Scope
+    from resolver.index.indexer.cpp.sources import Sources
+    from resolver.index.tree.checkout import Checkout
+    from resolver.plan.selection.checkouts import find_pin
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="resolver-fuzz-")
 _FILE = Path(_SCRATCH.name, "input")

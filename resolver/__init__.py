@@ -16,15 +16,14 @@ two. `buildfile`, `header`, `library`, `explain`, `rebuild` and `fold` work from
 
 from collections.abc import Iterable
 
-from resolver import compatibility
 from resolver.errors import BuildError, FindingError, InputError, ResolverError
+from resolver.host.files import StrPath
 from resolver.index import Index, Kernel, OpDef, Target, bundled_versions
-from resolver.indexer import index_checkout
+from resolver.index.indexer import index_checkout
 from resolver.model import Need, Needs, NodeRef, Workload, read_needs
 from resolver.model.workload import WHOLE_MODEL
 from resolver.plan import Dep, Gap, Kind, Origin, Plan, Provision, make_plan
-from resolver.selection import open_index, select_index
-from resolver.system.files import StrPath
+from resolver.plan.selection import open_index, select_index
 from resolver.version import __version__
 
 __all__ = [
@@ -54,8 +53,6 @@ __all__ = [
     "read_needs",
     "resolve",
 ]
-
-compatibility.install()
 
 
 def resolve(

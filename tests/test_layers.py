@@ -1,34 +1,53 @@
-"""Imports point one way: each part of the package uses only the parts before it."""
+"""Imports point one way: between the top-level packages, and between all modules."""
 
 import ast
+import graphlib
 
 from tests.support import ROOT
 
 ORDER = [
     {"errors", "version", "dtypes"},
-    {"cache", "system"},
-    {"text", "provision"},
-    {"toolchain"},
-    {"bazel", "model", "index"},
-    {"tensorflow_tree"},
-    {"indexer", "history"},
+    {"host"},
+    {"bazel", "model"},
+    {"index"},
     {"plan", "reference"},
-    {"selection", "check"},
-    {"buildfile", "header", "library", "explain", "fold"},
-    {"rebuild"},
-    {"compatibility"},
-    {"cli", "__init__"},
+    {"check", "fold"},
+    {"buildfile", "explain"},
+    {"builder"},
+    {"cli", "header", "library", "rebuild", "__init__"},
     {"__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(ORDER) for name in names}
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "resolver").rglob("*.py")
+}
 
 
-def test_imports_point_one_way():
-    wrong = []
-    for path in (ROOT / "resolver").rglob("*.py"):
-        part = path.relative_to(ROOT / "resolver").parts[0].removesuffix(".py")
-        for statement in ast.walk(ast.parse(path.read_text())):
-            if isinstance(statement, ast.ImportFrom) and statement.module.startswith("resolver"):
-                used = statement.module.split(".")[1:2] or [name.name for name in statement.names]
-                wrong += [(path.name, u) for u in used if u != part and LEVEL[u] >= LEVEL[part]]
+def imported_by(module):
+    """Imports inside functions count too."""
+    for statement in ast.walk(ast.parse(FILES[module].read_text())):
+        if isinstance(statement, ast.ImportFrom) and statement.module in FILES:
+            for name in statement.names:
+                submodule = f"{statement.module}.{name.name}"
+                yield submodule if submodule in FILES else statement.module
+
+
+def top_level(module):
+    return [*module.split("."), "__init__"][1]
+
+
+def test_each_package_imports_only_those_before_it():
+    wrong = [
+        (module, used)
+        for module in FILES
+        for used in imported_by(module)
+        if top_level(used) != top_level(module)
+        and LEVEL[top_level(used)] >= LEVEL[top_level(module)]
+    ]
     assert wrong == []
+
+
+def test_no_modules_import_each_other():
+    graph = {module: set(imported_by(module)) for module in FILES}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(FILES)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from resolver.bazel import offline
-from resolver.cache import cache_dir
 from resolver.errors import ResolverError
+from resolver.host.cache import cache_dir
 from tests.rebuild.bench import Bench
 from tests.support import unavailable
 from tools import provision

@@ -11,12 +11,12 @@ import sys
 from pathlib import Path
 
 from resolver.bazel.executable import Bazel, find_bazel
-from resolver.cache import cache_dir, created
+from resolver.builder.tf_2_14.third_party import PACKAGES
 from resolver.errors import BuildError, ResolverError
-from resolver.provision import Supplier, pins, supplies
-from resolver.provision.download import archive_folder, download
-from resolver.rebuild.runtimes import static
-from resolver.system.files import write_atomically
+from resolver.host.cache import cache_dir, created
+from resolver.host.downloads import Supplier, pins, supplies
+from resolver.host.downloads.download import archive_folder, download
+from resolver.host.files import write_atomically
 
 TENSORFLOW = supplies.TENSORFLOW_VERSION
 
@@ -51,7 +51,7 @@ def old_bazel(version: str) -> Path:
 
 def third_party() -> Path:
     """The folder of the source archives from which the static runtime is built."""
-    for package in static.PACKAGES:
+    for package in PACKAGES:
         download(pins.archive(package.name), lambda done, total: None)
     return archive_folder()
 

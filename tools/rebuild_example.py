@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from resolver import cli
-from resolver.cache import cache_dir, locked
+from resolver.host.cache import cache_dir, locked
 
 _CLIENT = Path(__file__).resolve().parent.parent / "examples" / "native_client"
 

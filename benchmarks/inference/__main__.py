@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from resolver.tensorflow_tree.wheel import find_wheel
-from resolver.text.sizes import format_size
+from resolver.host.sizes import format_size
+from resolver.reference.wheel import find_wheel
 from tools import provision
 
 _ROOT = Path(__file__).resolve().parents[2]

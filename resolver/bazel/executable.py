@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolver.cache import cache_dir, created, digest
 from resolver.errors import BuildError
-from resolver.system.files import StrPath
+from resolver.host.cache import cache_dir, created, digest
+from resolver.host.files import StrPath
 
 _INSTALL_HINT = "Give --bazel a Bazel that works, or leave it out."
 _FIFTY_YEARS = 50 * 365 * 24 * 3600

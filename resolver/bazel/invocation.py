@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolver.bazel.executable import Bazel
-from resolver.cache import locked, without_spaces
 from resolver.errors import BuildError
-from resolver.system.children import started
-from resolver.system.folders import synchronize
+from resolver.host.cache import locked, without_spaces
+from resolver.host.folders import synchronize
+from resolver.host.processes import started
 
-Progress = Callable[[str], None]
+STATUS_FLAG = "--workspace_status_command="
 
-_PROGRESS = re.compile(r"\[[\d,]+ / [\d,]+\] |Analyzing: |Starting local Bazel|Another command")
+_STEPS = re.compile(r"\[(\d+) / (\d+)\] ")
 _SUMMARY = re.compile(r"^INFO: \d+ process(?:es)?: (.+)\.$", re.MULTILINE)
 _COMPILER_ERROR = re.compile(r"\berror: |undefined reference to|: cannot find |No space left")
 _BAZEL_ERROR = re.compile(r"ERROR: |FATAL: |Error in \w+: |Error: ")
@@ -43,7 +43,9 @@ class Invoker:
     logs: Path
     startup: tuple[str, ...]
     flags: tuple[str, ...]
-    on_progress: Progress
+    on_line: Callable[[str], None]
+    on_steps: Callable[[int, int], None]
+    """Gets the steps that are done and those that are known, counted over all its builds."""
     own_server: bool = False
     """False for a server that the user had running, which is never stopped."""
     profiles: list[Path] = field(default_factory=list)
@@ -51,6 +53,7 @@ class Invoker:
     """How many actions ran in each way: `local`, `disk cache hit` and so on."""
     output: str = ""
     """What the last build printed."""
+    _steps_done: int = 0
 
     @property
     def log(self) -> Path:
@@ -78,15 +81,17 @@ class Invoker:
             f"--build_event_json_file={self.logs / 'events.json'}",
         )
         command = self.build_command(targets, (*reporting, *flags))
-        lines = []
+        lines, earlier_steps = [], self._steps_done
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with self.log.open("ab", 0) as log, started(command, cwd=self.folder, **pipes) as child:
             for raw in child.stdout or ():
                 log.write(raw)
                 lines.append(line := raw.decode(errors="replace").rstrip())
                 self.own_server |= line.startswith("Starting local Bazel")
-                if _PROGRESS.match(line):
-                    self.on_progress(line)
+                self.on_line(line)
+                if counts := _STEPS.match(line.replace(",", "")):
+                    self._steps_done = max(self._steps_done, earlier_steps + int(counts[1]))
+                    self.on_steps(self._steps_done, earlier_steps + int(counts[2]))
             child.wait()
         self.output = "\n".join(lines)
         for summary in _SUMMARY.findall(self.output):
@@ -129,18 +134,19 @@ class Invoker:
             raise self.failure()
         return Path(shutil.move(path, self.logs / path.name)) if path.exists() else path
 
-    def failure(self, cause: str = "", hint: str = "") -> BuildError:
+    def failure(
+        self, cause: str = "", hint: str = "", kind: type[BuildError] = BuildError
+    ) -> BuildError:
         hints = [text for pattern, text in _HINTS.items() if re.search(pattern, self.output)]
-        return BuildError(
+        return kind(
             f"the build failed: {cause or first_error(self.output)}",
             " ".join(filter(None, [hint, *hints, f"The whole log is {self.log}"])),
         )
 
     @contextmanager
-    def session(self) -> Iterator[None]:
+    def session(self, on_wait: Callable[[], None]) -> Iterator[None]:
         """Keep other runs out, start a fresh log, and stop Bazel's server if anything fails."""
-        waiting = "Waiting for another rebuild that uses the same workspace"
-        with locked(self.logs, lambda: self.on_progress(waiting)):
+        with locked(self.logs, on_wait):
             synchronize(self.logs, {})
             try:
                 yield

@@ -1,6 +1,6 @@
 """What Bazel 6 and 7 need in order to use their own C++ rules without downloading anything."""
 
-from resolver.text.rendering import render
+from resolver.host.templates import render
 
 FLAGS = ("--noenable_bzlmod", "--experimental_repository_disable_download")
 
@@ -20,7 +20,7 @@ def repositories() -> dict[str, dict[str, str]]:
             "WORKSPACE": "",
             f"{name.removeprefix('rules_')}/BUILD": "",
             f"{name.removeprefix('rules_')}/defs.bzl": render(
-                "rebuild/forwarding.bzl.j2", rules=rules.split()
+                "workspace/forwarding.bzl.j2", rules=rules.split()
             ),
         }
         for name, rules in FORWARDED.items()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from resolver.system.files import decode, read_bytes
+from resolver.host.files import decode, read_bytes
 
 _MAX_BYTES = 1 << 20
 _NAMES = ("tools/bazel.rc", ".bazelrc")

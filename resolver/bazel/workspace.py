@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from resolver.bazel import labels
-from resolver.system.files import decode, read_bytes
+from resolver.host.files import decode, read_bytes
 
 ROOT_FILES = ("MODULE.bazel", "WORKSPACE.bzlmod", "WORKSPACE.bazel", "WORKSPACE", "REPO.bazel")
 
@@ -88,7 +88,7 @@ class Workspace:
 
     def _overrides(self, name: str) -> list[str]:
         """The folders that `.bazelrc` puts in place of a repository, the one that wins first."""
-        from resolver.bazel.rcfile import build_options  # Imported late, as the parser is.
+        from resolver.bazel.rcfile import build_options
 
         words = "\n".join(build_options(self.root)[""])
         option = rf"^--override_(?:repository|module)[=\n]{re.escape(name)}=(.+)"

@@ -20,9 +20,9 @@ from resolver.buildfile.patch import FileChange, Patch
 from resolver.buildfile.patcher import make_patch
 from resolver.buildfile.review import review_site
 from resolver.buildfile.source import BuildFile
-from resolver.check import Verdict
+from resolver.check.verdict import Verdict
+from resolver.host.files import StrPath
 from resolver.plan import Plan
-from resolver.system.files import StrPath
 
 __all__ = ["FileChange", "Patch", "check_build", "check_sources", "make_patch"]
 

@@ -15,8 +15,8 @@ from resolver.buildfile.coverage import is_op_library
 from resolver.buildfile.entries import DepList, Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.source import BuildFile, Rule
+from resolver.host.quoting import one_line, string_literal
 from resolver.plan import Dep
-from resolver.text.quoting import one_line, string_literal
 
 _LINE_REST = re.compile(rb"[ \t]*,?[ \t]*(?:#[^\n]*)?\r?\n")
 _HELPERS_WITH_ELSE = ("if_cuda", "if_rocm", "if_mkl", "if_static")

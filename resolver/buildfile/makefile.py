@@ -5,10 +5,10 @@ import re
 from resolver.buildfile.coverage import Catalogue, Coverage
 from resolver.buildfile.mobile import FEW_TYPES, element_types
 from resolver.buildfile.review import wanted
-from resolver.check import Missing, Verdict, distinct
+from resolver.check.verdict import Missing, Verdict, distinct
 from resolver.errors import InputError
+from resolver.host.files import StrPath, decode, read_bytes
 from resolver.plan import Kind, Plan
-from resolver.system.files import StrPath, decode, read_bytes
 
 MAX_BYTES = 16 << 20
 

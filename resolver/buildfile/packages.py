@@ -10,7 +10,7 @@ from resolver.bazel import labels
 from resolver.bazel.workspace import Workspace, root_of
 from resolver.buildfile.source import MAX_BYTES, BuildFile, Rule
 from resolver.errors import InputError
-from resolver.system.files import read_bytes
+from resolver.host.files import read_bytes
 
 # The index speaks for these packages, wherever their files are.
 _TENSORFLOWS = re.compile(

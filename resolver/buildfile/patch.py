@@ -11,9 +11,9 @@ from pathlib import Path
 
 from resolver.buildfile.source import MAX_BYTES
 from resolver.errors import InputError
+from resolver.host.files import read_bytes, require_writable, write_atomically
+from resolver.host.quoting import string_literal
 from resolver.plan import Gap
-from resolver.system.files import read_bytes, require_writable, write_atomically
-from resolver.text.quoting import string_literal
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from resolver.buildfile.slim import slim_down
 from resolver.buildfile.source import BuildFile
 from resolver.buildfile.variants import catalogue_for
 from resolver.errors import InputError
+from resolver.host.files import StrPath
 from resolver.plan import Dep, Plan
-from resolver.selection import find_checkout
-from resolver.system.files import StrPath
+from resolver.plan.selection import find_checkout
 
 
 class _Draft(NamedTuple):

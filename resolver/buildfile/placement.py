@@ -11,7 +11,7 @@ from resolver.buildfile.coverage import Catalogue, is_mobile
 from resolver.buildfile.entries import DepList, Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.variants import Variant
-from resolver.indexer.bazel.ownership import SLIM_SUFFIX
+from resolver.index.indexer.bazel.ownership import SLIM_SUFFIX
 from resolver.plan import Dep
 
 

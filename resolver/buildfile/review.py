@@ -19,7 +19,7 @@ from resolver.buildfile.variants import (
     names_of,
     sort_variants,
 )
-from resolver.check import Fault, Missing, Verdict, distinct, insertion_notes
+from resolver.check.verdict import Fault, Missing, Verdict, distinct, insertion_notes
 from resolver.model import Need
 from resolver.plan import Gap, Kind, Origin, Plan, Provision
 from resolver.plan.certainty import CertainInsertions

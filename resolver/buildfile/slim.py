@@ -16,12 +16,12 @@ from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.buildfile.variants import Variant
+from resolver.host.templates import render
 from resolver.index import Target
-from resolver.indexer.bazel.ownership import SLIM_SUFFIX
-from resolver.indexer.cpp.sources import Sources
+from resolver.index.indexer.bazel.ownership import SLIM_SUFFIX
+from resolver.index.indexer.cpp.sources import Sources
+from resolver.index.tree.checkout import Checkout
 from resolver.plan import Dep, Provision
-from resolver.tensorflow_tree.checkout import Checkout
-from resolver.text.rendering import render
 
 _REPLACED = ("name", "prefix", "srcs", "hdrs", "textual_hdrs", "gpu_srcs", "visibility")
 

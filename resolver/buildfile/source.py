@@ -14,7 +14,7 @@ from tree_sitter import Node
 from resolver.bazel import syntax
 from resolver.bazel.workspace import root_of
 from resolver.errors import InputError
-from resolver.system.files import StrPath, encoding_of, read_bytes
+from resolver.host.files import StrPath, encoding_of, read_bytes
 
 MAX_BYTES = 16 << 20
 MAX_TOKENS = 300_000

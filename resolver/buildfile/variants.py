@@ -14,7 +14,7 @@ from resolver.buildfile.locate import Site
 from resolver.buildfile.mobile import MobileRuntime
 from resolver.errors import InputError
 from resolver.plan import Plan
-from resolver.selection import find_checkout
+from resolver.plan.selection import find_checkout
 
 
 @dataclass(eq=False)

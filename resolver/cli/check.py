@@ -10,11 +10,11 @@ from typing import Annotated
 
 import typer
 
-from resolver.check import Fault, Missing, Verdict
+from resolver.check.verdict import Fault, Missing, Verdict
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_annotation, show_json, show_table
 from resolver.errors import InputError
-from resolver.text.quoting import one_line
+from resolver.host.quoting import one_line
 
 
 class Format(str, Enum):
@@ -77,7 +77,7 @@ def command(
             "Give --build FILE, --library LIB, --header FILE, --sources FILE or --release X.Y.",
         )
     if release is not None:
-        from resolver.library.stock import check_release
+        from resolver.check.library.stock import check_release
 
         verdict = check_release(loading.load_needs(models, device, usage), release)
         _deliver(_Report(verdict, f"TensorFlow {release}"), form)
@@ -102,7 +102,7 @@ def command(
         cure = running("patch", "--build", build, "--write")
         report = _Report(verdict, subject, site.build.path, line, cure)
     elif library:
-        from resolver.library import ask_library, check_library
+        from resolver.check.library import ask_library, check_library
 
         registry = ask_library(library, timeout=timeout)
         plan = load_plan(version=registry.release.version)
@@ -113,7 +113,7 @@ def command(
             cure = "run, with any other models that the library is for: " + shlex.join(words)
         report = _Report(check_library(plan, registry), str(library), library, cure=cure)
     elif header:
-        from resolver.header import check_header
+        from resolver.check.header import check_header
 
         plan = load_plan(near=header.parent)
         cure = running("header", "-o", header)

@@ -8,8 +8,8 @@ import typer
 
 from resolver.cli.output import show
 from resolver.errors import InputError
-from resolver.system.resources import resource
-from resolver.text.quoting import one_line
+from resolver.host.quoting import one_line
+from resolver.host.resources import resource
 
 
 def command(

@@ -12,9 +12,9 @@ from resolver.errors import InputError
 from resolver.explain.diagnosis import Finding, diagnose
 from resolver.explain.records import Cause
 from resolver.explain.symptoms import MAX_SYMPTOMS, Reading, read_log
+from resolver.host.files import unreadable
 from resolver.model import Need
 from resolver.plan import Plan, make_plan
-from resolver.system.files import unreadable
 
 
 def run_if_plain(arguments: Sequence[str]) -> int | None:

@@ -6,12 +6,12 @@ from typing import Any
 from resolver import dtypes
 from resolver.bazel import labels
 from resolver.cli.output import note
+from resolver.host.quoting import one_line
 from resolver.model import Need
 from resolver.model.workload import DEFAULT_SIGNATURE
 from resolver.plan import Gap, Plan
 from resolver.plan.folding import foldable_targets
 from resolver.plan.loading import avoidable_targets
-from resolver.text.quoting import one_line
 
 
 def title(need: Need) -> str:
@@ -61,7 +61,7 @@ def note_folding(plan: Plan) -> None:
         note(f"note: only constant subgraphs need {names}; `resolver fold` would remove them.")
 
 
-def note_workload(plan: Plan) -> None:
+def note_workload(plan: Plan, names_targets: bool = True) -> None:
     """Say so if targets would probably drop out, were it known what will be run."""
     if not (avoidable := avoidable_targets(plan)):
         return
@@ -70,5 +70,5 @@ def note_workload(plan: Plan) -> None:
     chosen = [DEFAULT_SIGNATURE] if DEFAULT_SIGNATURE in signatures else signatures
     flags = " ".join(f"--signature {name}" for name in chosen)
     saving = f"{flags} would save" if flags else "--feed and --fetch may save"
-    names = ", ".join(map(labels.name_of, avoidable))
+    names = ", ".join(map(labels.name_of, avoidable)) if names_targets else "some kernels"
     note(one_line(f"note: the whole model counts; {saving} {names}."))

@@ -8,8 +8,8 @@ import typer
 from resolver.cli import options
 from resolver.cli.output import note, show
 from resolver.fold import Folded, fold
-from resolver.text.quoting import one_line
-from resolver.text.sizes import format_size, parse_size
+from resolver.host.quoting import one_line
+from resolver.host.sizes import format_size, parse_size
 
 _MOST_NOTES = 10
 

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from resolver import header
+from resolver.check import header
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
 from resolver.errors import InputError
+from resolver.host.files import require_not_input, write_atomically
 from resolver.model import ModelInfo, Needs
 from resolver.model.location import files_of
 from resolver.plan import make_plan
-from resolver.system.files import require_not_input, write_atomically
 
 
 class FileFormat(str, Enum):

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from resolver.cli.output import note, progress_bar, show
-from resolver.indexer import index_checkout
-from resolver.system.files import require_not_input
-from resolver.tensorflow_tree.checkout import Checkout, require_checkout
+from resolver.host.files import require_not_input
+from resolver.index.indexer import index_checkout
+from resolver.index.tree.checkout import Checkout, require_checkout
 
 
 def command(

@@ -7,11 +7,11 @@ from pathlib import Path
 from resolver.cli import findings
 from resolver.cli.output import note, progress_bar
 from resolver.cli.usage import NO_FLAGS, Usage
+from resolver.host.quoting import one_line
 from resolver.index import Index, bundled_versions
 from resolver.model import Needs, read_needs
 from resolver.plan import Plan, make_plan
-from resolver.selection import select_index
-from resolver.text.quoting import one_line
+from resolver.plan.selection import select_index
 
 
 class Device(str, Enum):

@@ -52,7 +52,7 @@ def run(
         show_json(findings.plan_json(plan))
     elif form is Format.starlark:
         # Imported late: Jinja2 takes a third as long to load as this command takes to run.
-        from resolver.text.rendering import render
+        from resolver.host.templates import render
 
         show(render("deps.bzl.j2", deps=plan.deps).rstrip("\n"))
     elif form is Format.labels and plan.deps:

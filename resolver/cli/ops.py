@@ -9,9 +9,9 @@ import typer
 from resolver import dtypes
 from resolver.cli import loading, options
 from resolver.cli.output import note, show, show_json, show_table
+from resolver.host.quoting import one_line
 from resolver.model import ModelInfo, Need, Needs
 from resolver.model.calls import UNREACHED, UNREACHED_CALL
-from resolver.text.quoting import one_line
 
 
 class Format(str, Enum):

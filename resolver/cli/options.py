@@ -15,6 +15,16 @@ from resolver.cli.usage import Usage as Usage
 from resolver.errors import InputError
 from resolver.model import Workload
 
+Command = Callable[..., None]
+
+
+def option(flag: str, metavar: str, text: str) -> object:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+def switch(flag: str, text: str) -> object:
+    return typer.Option(flag, help=text)
+
 
 class Format(str, Enum):
     text = "text"
@@ -110,26 +120,43 @@ def split(values: Iterable[str] | None) -> tuple[str, ...]:
     )
 
 
-def with_usage(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags that say what will be run. It gets them as its parameter `usage`.
+def with_flags(name: str, group: Callable[..., object]) -> Callable[[Command], Command]:
+    """A decorator that gives a command the flags which `group` has as its parameters.
 
-    A command that runs the models anyway declares `python` and `inputs` itself, and gets both too.
+    The command gets the result of calling `group` as its parameter `name`. A flag that both declare
+    goes to both.
     """
-    own = dict(inspect.signature(command).parameters)
-    del own["usage"]
-    shared = inspect.signature(_usage).parameters
+    shared = inspect.signature(group).parameters
 
-    @functools.wraps(command)
-    def wrapper(*arguments: Any, **values: Any) -> None:
-        usage = _usage(**{name: values[name] for name in shared if name in values})
-        if not usage.trace and "python" not in own and (usage.python or usage.inputs):
+    def decorate(command: Command) -> Command:
+        own = dict(inspect.signature(command).parameters)
+        del own[name]
+
+        @functools.wraps(command)
+        def wrapper(**values: Any) -> None:
+            grouped = group(**{flag: values[flag] for flag in shared})
+            command(**{flag: values[flag] for flag in own}, **{name: grouped})
+
+        parameters = [*own.values(), *(shared[flag] for flag in shared if flag not in own)]
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+        return wrapper
+
+    return decorate
+
+
+def with_usage(command: Command) -> Command:
+    """Give a command the flags that say what will be run, as its parameter `usage`."""
+    runs_models = "python" in inspect.signature(command).parameters
+
+    @functools.wraps(_usage)
+    def checked_usage(**flags: Any) -> Usage:
+        usage = _usage(**flags)
+        if not (usage.trace or runs_models) and (usage.python or usage.inputs):
             raise InputError(
                 "--python and --inputs are for running the models",
                 "Add --trace, or leave them out.",
             )
-        command(*arguments, **{name: values[name] for name in own if name in values}, usage=usage)
+        return usage
 
-    parameters = [*own.values(), *(shared[name] for name in shared if name not in own)]
-    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+    return with_flags("usage", checked_usage)(command)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TextIO
 
-from resolver.text.quoting import one_line, printable
+from resolver.host.quoting import one_line, printable
 
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*)(::)", re.M)
 

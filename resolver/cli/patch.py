@@ -13,10 +13,10 @@ from resolver.buildfile.source import BuildFile
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
 from resolver.errors import InputError
+from resolver.host.quoting import one_line
 from resolver.index import Index
 from resolver.plan import Origin, Plan, make_plan
-from resolver.selection.choice import likely_indexes
-from resolver.text.quoting import one_line
+from resolver.plan.selection.choice import likely_indexes
 
 
 @options.with_usage

@@ -4,9 +4,9 @@ import typer
 
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json
-from resolver.history import describe
+from resolver.host.quoting import one_line
+from resolver.index.history import describe
 from resolver.plan.releases import Requirement, Support, support
-from resolver.text.quoting import one_line
 
 
 @options.with_usage

@@ -2,20 +2,21 @@
 
 from typing import Annotated
 
-from resolver.cache import cache_dir
+from resolver.builder.entry_points import set_up
+from resolver.builder.options import Options
+from resolver.builder.toolchain.platforms import host_platform
 from resolver.cli import building
+from resolver.cli.options import option
 from resolver.cli.output import show
-from resolver.rebuild import Options, storage
-from resolver.text.quoting import one_line
-from resolver.toolchain.platforms import host_platform
+from resolver.cli.progress import listening
+from resolver.host.cache import cache_dir
+from resolver.host.quoting import one_line
 
 
 def command(
     platforms: Annotated[
         list[str] | None,
-        building.option(
-            "--platform", "NAME", "Also fetch what this platform needs. May be repeated."
-        ),
+        option("--platform", "NAME", "Also fetch what this platform needs. May be repeated."),
     ] = None,
     python: building.Python = None,
     offline: building.Offline = False,
@@ -28,7 +29,7 @@ def command(
       resolver setup --platform linux-aarch64
     """
     names = [host_platform().name, *(platforms or ())]
-    with building.interruptible(), building.listening() as listener:
-        supplies = storage.set_up(Options(python=python, offline=offline), names, listener)
+    with listening(verbose=True) as listener:
+        supplies = set_up(Options(python=python, offline=offline), names, listener)
     show(one_line(f"{cache_dir()} has:"))
     show("\n".join(f"  {supply.title}" for supply in supplies))

@@ -8,8 +8,8 @@ import typer
 from resolver.bazel import labels
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show, show_json
+from resolver.host.quoting import one_line
 from resolver.plan import Origin, Plan, Provision
-from resolver.text.quoting import one_line
 
 _LEADS = {Origin.LOADING: "loading", Origin.TRACED: "traced"}
 

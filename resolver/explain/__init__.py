@@ -9,7 +9,7 @@ import io
 from resolver.explain.diagnosis import Finding, diagnose
 from resolver.explain.symptoms import read_log
 from resolver.index import Index
-from resolver.selection import select_index
+from resolver.plan.selection import select_index
 
 __all__ = ["Finding", "explain_text"]
 

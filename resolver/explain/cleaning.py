@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import IO
 
+from resolver.host.files import encoding_of
 from resolver.index.summaries import squash
-from resolver.system.files import encoding_of
 
 BLOCK = 1 << 16
 

@@ -16,8 +16,8 @@ from resolver.explain.symbol_names import (
     is_tensorflows,
     qualified_name,
 )
-from resolver.history.add_ons import is_add_on_op
-from resolver.history.ops import op_history
+from resolver.index.history.add_ons import is_add_on_op
+from resolver.index.history.ops import op_history
 from resolver.index.summaries import parse_kernels, parse_types
 from resolver.plan import Kind
 

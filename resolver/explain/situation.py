@@ -4,8 +4,8 @@ import re
 from enum import Enum
 from typing import NamedTuple
 
-from resolver.history import Releases, known_releases, release_of
-from resolver.history.releases import PHRASES, printing
+from resolver.index.history import Releases, known_releases, release_of
+from resolver.index.history.releases import PHRASES, printing
 from resolver.index.summaries import squash
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from resolver.errors import InputError
-from resolver.system.files import write_atomically
+from resolver.host.files import write_atomically
 
 _INVENTORY = "assets.extra/written_by_resolver.txt"
 """Lists the files of a folder that `fold` wrote. No other folder is ever replaced."""

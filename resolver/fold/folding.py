@@ -9,6 +9,8 @@ from typing import Any
 
 from resolver.errors import FindingError, InputError
 from resolver.fold.destination import drafting, output_format, size_of
+from resolver.host.files import StrPath, require_not_input
+from resolver.host.processes import WorkerError, call_worker
 from resolver.model import Workload, read_needs
 from resolver.model.graph import Graph
 from resolver.model.location import SAVED_MODEL_NAMES, local_path
@@ -16,8 +18,7 @@ from resolver.model.reader import read_model
 from resolver.model.workload import choose_graphs, runs_of
 from resolver.reference.recording import never_finite
 from resolver.reference.running import Inputs, checked_inputs, input_files, require_used
-from resolver.system.children import WorkerError, call_worker
-from resolver.system.files import StrPath, require_not_input
+from resolver.reference.wheel import find_python
 
 MAX_GROWTH = 1 << 20
 TOLERANCE = 1e-5
@@ -181,12 +182,14 @@ def _node_names(given: Iterable[str], nodes: list[str], model: Path) -> list[str
 
 def _call(request: Mapping[str, object], model: Path, python: StrPath | None) -> Any:
     try:
-        return call_worker("resolver.fold.worker.main", request, python)
+        return call_worker(
+            "resolver.fold.worker.main", request, python or find_python(None).program
+        )
     except WorkerError as error:
         if error.kind in ("ModuleNotFoundError", "ImportError"):
             raise InputError(
                 f"folding needs TensorFlow, and {python or 'this Python'} says: {error}",
-                "Run `pip install tensorflow-cpu`, or give --python an interpreter that has it.",
+                "Run `resolver setup`, or give --python an interpreter that has it.",
             ) from error
         if error.kind == "Unsupported":
             raise InputError(

@@ -1,4 +1,4 @@
-"""The index: facts about one TensorFlow tree, and their file. `resolver.indexer` makes one."""
+"""The index: facts about one TensorFlow tree, and their file. `indexer` makes one."""
 
 from resolver.index.bundle import bundled_index, bundled_versions
 from resolver.index.index import Index

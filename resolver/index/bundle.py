@@ -3,10 +3,10 @@
 import re
 from functools import cache
 
+from resolver.host.files import read_bytes
+from resolver.host.resources import resource
 from resolver.index import store
 from resolver.index.index import Index
-from resolver.system.files import read_bytes
-from resolver.system.resources import resource
 
 FOLDER = resource("resolver/index/bundled")
 _SUFFIX = ".index.gz"

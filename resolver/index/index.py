@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from resolver.host.files import StrPath, read_bytes, write_atomically
 from resolver.index import store
 from resolver.index.records import Kernel, OpDef, Problem, Release, Target
-from resolver.system.files import StrPath, read_bytes, write_atomically
 
 
 class Index:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from resolver.errors import InputError
+from resolver.host.files import StrPath
 from resolver.model import calls
 from resolver.model.graph import BrokenReference, Graph, node_name
 from resolver.model.naming import NameCheck
@@ -21,7 +22,6 @@ from resolver.model.workload import (
     part_for,
     runs_of,
 )
-from resolver.system.files import StrPath
 
 # Where no signature tells, a client seldom runs the ops whose names start or end like these.
 _SELDOM_STARTS = (

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import IO
 
 from resolver.errors import InputError
+from resolver.host.files import StrPath
 from resolver.model import strangers
-from resolver.system.files import StrPath
 
 SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 
@@ -26,7 +26,7 @@ def local_path(model: StrPath) -> Path:
     if path.is_file():
         with open(path, "rb") as stream:
             if is_archive(stream):
-                from resolver.model.archives import unpacked_model  # Slow to load, and rare.
+                from resolver.model.archives import unpacked_model
 
                 return unpacked_model(path.absolute())
     return path

@@ -127,7 +127,7 @@ class _Reader:
         """Give `owner` the nodes in one field of a message, and yield the other fields."""
         enough = BULK_BODY if self._count >= BULK_NODES else BULK_NODES
         if self._bulk and not owner.nodes and _has_many(message, field, enough):
-            from resolver.model.bulk.table import read_table  # Slow to load.
+            from resolver.model.bulk.table import read_table
 
             if found := read_table(message, field, MAX_NODES):
                 owner.nodes, others = found

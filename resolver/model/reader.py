@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from typing import IO
 
 from resolver.errors import InputError
+from resolver.host.files import decode, encoding_of, unreadable
 from resolver.model import location, protos, strangers, text, tflite
 from resolver.model.graph import Graph
 from resolver.model.wire import Malformed, OverLimit, Source
-from resolver.system.files import decode, encoding_of, unreadable
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_PIPE_BYTES = 4 << 30
@@ -46,7 +46,7 @@ def _read_packed(
     """Read a file, or the model inside it if it is an archive."""
     if not location.is_archive(stream):
         return _read(path, stream, bulk)
-    from resolver.model.archives import unpacked_graph  # Slow to load, and archives are rare.
+    from resolver.model.archives import unpacked_graph
 
     with unpacked_graph(path, stream) as (name, member, remarks):
         notes += remarks

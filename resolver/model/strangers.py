@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from resolver.errors import InputError
+from resolver.host.files import decode
 from resolver.model.wire import Malformed, Source
-from resolver.system.files import decode
 
 GRAPH_SUFFIXES = (".pbmm", ".pb", ".pbtxt", ".tflite", ".meta", ".cpb")
 """How the names of graph files end. The nearer the front, the likelier it is what gets deployed."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from resolver.history import AddOn, add_ons_with
+from resolver.index.history import AddOn, add_ons_with
 
 # The packages whose ops the released model server links.
 _IN_SERVING = {"tensorflow-text": "", "tensorflow-decision-forests": " from 2.11 on"}

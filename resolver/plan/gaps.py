@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from resolver import dtypes
-from resolver.history import (
+from resolver.index import Index, Kernel, OpDef, bundled_index, bundled_versions
+from resolver.index.history import (
     Releases,
     add_ons_with,
     describe,
@@ -12,8 +13,7 @@ from resolver.history import (
     op_history,
     release_of,
 )
-from resolver.history.borrowing import BorrowedIndex
-from resolver.index import Index, Kernel, OpDef, bundled_index, bundled_versions
+from resolver.index.history.borrowing import BorrowedIndex
 from resolver.model import Need
 from resolver.plan import add_ons
 from resolver.plan.lookup import accepts, find_kernels, refused_attrs, with_defaults

@@ -7,6 +7,7 @@ from dataclasses import replace
 from resolver import dtypes
 from resolver.bazel import labels
 from resolver.index import Index, OpDef
+from resolver.index.history.releases import ANNOTATIONS, IGNORES_UNKNOWN_ATTRS, printing, release_of
 from resolver.model import Need, Needs
 from resolver.model.calls import UNREACHED
 from resolver.plan import loading, runtime
@@ -40,12 +41,13 @@ def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
         elif request.certain and request.need.op not in named:
             gaps.append(diagnose(request.need, index, "CPU"))
         named.add(request.need.op)
-    notes = (
-        *needs.notes,
-        *_notes(own, provisions, index, needs.device, needs.traced),
+    for_labels = (
+        *_visibility_notes(provisions, index),
         *loading.placement_notes(unreached, provisions, index),
     )
-    return Plan(index, needs, tuple(provisions), tuple(gaps), deps_of(provisions), notes)
+    notes = (*needs.notes, *_notes(own, provisions, index, needs.device, needs.traced), *for_labels)
+    deps = deps_of(provisions)
+    return Plan(index, needs, tuple(provisions), tuple(gaps), deps, notes, for_labels)
 
 
 def _serve_own(own: Sequence[Need], index: Index, device: str) -> tuple[list[Provision], list[Gap]]:
@@ -158,6 +160,10 @@ def unknown_attrs(need: Need, op_def: OpDef) -> list[str]:
     return sorted(name for name in names - set(op_def.attrs) if not name.startswith("_"))
 
 
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names)))
+
+
 def _notes(
     needs: Sequence[Need],
     provisions: Sequence[Provision],
@@ -165,35 +171,39 @@ def _notes(
     device: str,
     traced: Sequence[Need],
 ) -> Iterator[str]:
-    def listed(ops: Iterable[str]) -> str:
-        return ", ".join(sorted(set(ops)))
-
     own = [p for p in provisions if p.origin is Origin.MODEL]
-    if skew := listed(f"{p.need.op}.{a}" for p in own for a in unknown_attrs(p.need, p.op_def)):
+    unknown = [(p.need.op, name) for p in own for name in unknown_attrs(p.need, p.op_def)]
+    if unknown and release_of(index.release.version) in printing(IGNORES_UNKNOWN_ATTRS):
+        unknown = [(op, name) for op, name in unknown if name not in ANNOTATIONS]
+    if skew := _listed(f"{op}.{name}" for op, name in unknown):
         yield (
             f"TensorFlow {index.release.version} does not know these attributes, and may refuse "
             f"the model: {skew}. Export it with the version that you build."
         )
-    if device == "CPU" and (pinned := listed(n.op for n in needs if n.device == "GPU")):
+    if device == "CPU" and (pinned := _listed(n.op for n in needs if n.device == "GPU")):
         yield (
             f"nodes of {pinned} are pinned to a GPU. A CPU library runs them only with "
             "allow_soft_placement, or once the pins are cleared; for a GPU, use --device gpu."
         )
     stays = (p.need.op for p in own if p.device == "CPU" and p.certain and not p.need.device)
-    if device == "GPU" and (on_cpu := listed(stays)):
+    if device == "GPU" and (on_cpu := _listed(stays)):
         yield f"nodes of {on_cpu} have no GPU kernel for their dtypes, and will run on the CPU."
     if not traced and any(need.op == "SymbolicGradient" for need in needs):
         yield (
             "SymbolicGradient builds its body at run time, from ops that the model does not "
             "list. --trace finds them."
         )
-    if foreign := listed(need.op for need in traced if not index.op(need.op)):
+    if foreign := _listed(need.op for need in traced if not index.op(need.op)):
         yield (
             f"the trace ran {foreign}, which TensorFlow {index.release.version} does not define. "
             "Give --python the release that you build."
         )
+
+
+def _visibility_notes(provisions: Sequence[Provision], index: Index) -> Iterator[str]:
+    own = [p for p in provisions if p.origin is Origin.MODEL]
     owners = {p.kernel.target for p in own if p.kernel} | {p.op_def.target for p in own}
-    if private := listed(owner for owner in owners if owner and not index.public_label(owner)):
+    if private := _listed(owner for owner in owners if owner and not index.public_label(owner)):
         yield f"no public target links {private}: make it visible to your package."
     for owner in sorted(owners):
         label = index.public_label(owner)

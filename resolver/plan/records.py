@@ -100,6 +100,8 @@ class Plan:
     deps: tuple[Dep, ...]
     """Kernel targets, then op libraries, each sorted by label."""
     notes: tuple[str, ...] = ()
+    label_notes: tuple[str, ...] = ()
+    """Those of the notes that matter only to someone who links the labels themselves."""
 
     @property
     def labels(self) -> list[str]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from resolver.history import Releases, known_releases, op_history, release_of
-from resolver.history.releases import (
+from resolver.index import Index
+from resolver.index.history import Releases, known_releases, op_history, release_of
+from resolver.index.history.releases import (
     BIAS_IS_CHANNELS_LAST,
     NORM_IS_CHANNELS_LAST,
     position,
     printing,
 )
-from resolver.index import Index
 from resolver.model import Need, Needs
 from resolver.plan.records import Gap, Kind
 

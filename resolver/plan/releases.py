@@ -5,19 +5,16 @@ from dataclasses import dataclass, replace
 
 from resolver import dtypes
 from resolver.errors import InputError
-from resolver.history import OpHistory, Releases, describe, known_releases, op_history
-from resolver.history.borrowing import index_of_release
-from resolver.history.releases import IGNORES_UNKNOWN_ATTRS, position, printing
 from resolver.index import bundled_index, bundled_versions
+from resolver.index.history import OpHistory, Releases, describe, known_releases, op_history
+from resolver.index.history.borrowing import index_of_release
+from resolver.index.history.releases import ANNOTATIONS, IGNORES_UNKNOWN_ATTRS, position, printing
 from resolver.model import Need, Needs
 from resolver.model.calls import UNCALLED, UNREACHED
 from resolver.plan import gaps
 from resolver.plan.records import Gap, Kind
 from resolver.plan.refusals import refusals
 from resolver.plan.runtime import REWRITTEN
-
-# These attributes only name or describe a node, so results are the same where they are ignored.
-_ANNOTATIONS = frozenset({"debug_name", "metadata", "grad_a", "grad_b", "grad_x", "grad_y"})
 
 
 @dataclass(frozen=True)
@@ -147,7 +144,7 @@ def _attributes(need: Need, past: OpHistory) -> Iterator[Requirement]:
         # None is a value that was not read, such as a float, so it may not be the default.
         is_default = None not in values and values == {defaults.get(name)}
         releases = past.having(name)
-        yield Requirement(need, "attribute", releases, name, is_default or name in _ANNOTATIONS)
+        yield Requirement(need, "attribute", releases, name, is_default or name in ANNOTATIONS)
     for name in sorted(name for name in defaults if any(name not in node for node in nodes)):
         demanding = {r for held, n, a in past.attrs if n == name and not a.optional for r in held}
         if demanding:

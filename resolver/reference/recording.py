@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy
 
+from resolver.host.processes import WorkerError, call_worker
 from resolver.model import ModelInfo
 from resolver.reference.running import (
     Inputs,
@@ -15,10 +16,8 @@ from resolver.reference.running import (
     request_for,
     why_not_runnable,
 )
+from resolver.reference.wheel import Python
 from resolver.reference.worker import tensors
-from resolver.system.children import WorkerError, call_worker
-from resolver.system.files import StrPath
-from resolver.tensorflow_tree.wheel import Wheel
 
 _LOADED_AS_THEY_ARE = ("graphdef", "memmapped")
 
@@ -46,39 +45,25 @@ class Reference:
     """If the steps were run without Grappler, how the results with it differ."""
 
 
-class RunOptions(Protocol):
-    """What `--inputs` and `--python` say."""
-
-    @property
-    def inputs(self) -> Inputs: ...
-
-    @property
-    def python(self) -> StrPath | None: ...
-
-
-def reference(
-    model: ModelInfo, wheel: Wheel | None, options: RunOptions, grappler: bool = True
-) -> Reference:
+def reference(model: ModelInfo, python: Python, inputs: Inputs, grappler: bool = True) -> Reference:
     """Record the runs of the model's workload, or, if it has none, of all its outputs.
 
     Without `grappler`, the graph runs as it is written.
     """
-    request = request_for(model, options.inputs)
+    request = request_for(model, inputs)
     if reason := why_not_runnable(model):
         return Reference(model, None, error=reason)
     path = Path(request["model"])
     graph = path if model.format in _LOADED_AS_THEY_ARE and path.is_file() else None
-    if wheel is None:
+    if (wheel := python.wheel) is None:
         return Reference(model, graph, error="TensorFlow is not installed; see --python")
-    folder = cache_folder(
-        "reference" + " as written" * (not grappler), model, options.inputs, wheel
-    )
+    folder = cache_folder("reference" + " as written" * (not grappler), model, inputs, wheel)
     converted = folder / "graph.pb"
     request |= {"grappler": grappler, "graph": None if graph else str(converted)}
     try:
         answer = cached_answer(
             folder,
-            lambda: call_worker("resolver.reference.worker.recorder", request, options.python),
+            lambda: call_worker("resolver.reference.worker.recorder", request, python.program),
         )
     except WorkerError as error:
         reason = f"TensorFlow {wheel.version} cannot load it: {error}".splitlines()[0][:400]

@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from resolver.cache import cache_dir, created, digest
 from resolver.errors import InputError
+from resolver.host.cache import cache_dir, created, digest
+from resolver.host.files import StrPath, unreadable
 from resolver.model import ModelInfo
 from resolver.model.location import files_of, local_path
-from resolver.system.files import StrPath, unreadable
-from resolver.tensorflow_tree.wheel import Wheel
+from resolver.reference.wheel import Wheel
 
 Inputs = StrPath | Sequence[StrPath] | None
 """What `--inputs` names: no .npz file, one, or several."""

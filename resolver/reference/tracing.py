@@ -6,6 +6,8 @@ from typing import Any
 
 from resolver.dtypes import Value
 from resolver.errors import InputError
+from resolver.host.files import StrPath
+from resolver.host.processes import WorkerError, call_worker
 from resolver.model import ModelInfo, Need, Needs, NodeRef
 from resolver.reference.running import (
     Inputs,
@@ -15,9 +17,7 @@ from resolver.reference.running import (
     require_used,
     why_not_runnable,
 )
-from resolver.system.children import WorkerError, call_worker
-from resolver.system.files import StrPath
-from resolver.tensorflow_tree.wheel import Wheel, find_wheel
+from resolver.reference.wheel import Wheel, find_python
 
 ENVIRONMENT = {
     # At this level, op_kernel.cc logs each kernel as it is instantiated.
@@ -35,18 +35,18 @@ def trace(needs: Needs, *, python: StrPath | None = None, inputs: Inputs = None)
 
     `inputs` is an .npz file, or several. Whatever one lacks is made up from a seed.
     """
-    wheel = find_wheel(python)
-    if wheel is None:
+    found = find_python(python)
+    if (wheel := found.wheel) is None:
         raise InputError(
             f"--trace needs TensorFlow, and {python or 'this Python'} does not have it",
-            "Run `pip install tensorflow-cpu`, or give --python an interpreter that has it.",
+            "Run `resolver setup`, or give --python an interpreter that has it.",
         )
     traced, notes, files = list(needs.traced), list(needs.notes), []
     for model in needs.models:
         if model.format == "tflite":
             notes.append(f"{model.path}: not traced: {why_not_runnable(model)}")
             continue
-        answer = _ask(model, needs.device, wheel, python, inputs)
+        answer = _ask(model, needs.device, wheel, found.program, inputs)
         traced += traced_needs(model.path, answer)
         notes += _remarks(model.path, answer, needs.device)
         files.append(answer["input_files"])

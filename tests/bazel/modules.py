@@ -7,10 +7,10 @@ no package registry serves, so there resolver's own take their place.
 import re
 from pathlib import Path
 
-from resolver.bazel import scaffold
 from resolver.bazel.labels import Label
-from resolver.system.folders import synchronize
-from resolver.toolchain.compilers import PACKAGE, system_compiler
+from resolver.builder.compile import scaffold
+from resolver.builder.toolchain.compilers import PACKAGE, system_compiler
+from resolver.host.folders import synchronize
 
 _LOAD = re.compile(r'load\(\s*"@(\w+)//([\w/]*):([\w.]+)"([^)]*)\)')
 _EXTENSION = re.compile(r'(\w+) = use_extension\("@(\w+)//([\w/]*):([\w.]+)", "(\w+)"\)')

@@ -30,7 +30,7 @@ int main() { return !SHOULD_REGISTER_OP("Mfcc") || SHOULD_REGISTER_OP("Conv2D");
 def checkout(tmp_path_factory):
     """A copy, so that Bazel leaves no links in the real one, and so that it can be marked."""
     folder = tmp_path_factory.mktemp("checkout")
-    for name in ("resolver", "templates", "tools", "examples"):
+    for name in ("native", "resolver", "templates", "tools", "examples"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("BUILD", "WORKSPACE", "MODULE.bazel", ".bazelignore"):
         shutil.copy(ROOT / name, folder)

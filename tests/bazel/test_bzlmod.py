@@ -32,7 +32,7 @@ local_path_override(module_name = "resolver", path = "{}")
 
 def test_the_rules_follow_the_model(bazel_release, tmp_path):
     bazel, checkout, workspace = bazel_release("9.0.0"), tmp_path / "checkout", tmp_path / "own"
-    for name in ("resolver", "templates", "tools"):
+    for name in ("native", "resolver", "templates", "tools"):
         shutil.copytree(ROOT / name, checkout / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("BUILD", "MODULE.bazel"):
         shutil.copy(ROOT / name, checkout)

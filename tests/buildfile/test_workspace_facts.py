@@ -8,7 +8,7 @@ import pytest
 import resolver
 from resolver.bazel.rcfile import build_options
 from resolver.bazel.workspace import Workspace
-from resolver.selection import select_index
+from resolver.plan.selection import select_index
 from tests.buildfile.workspace import library
 from tests.support import EXAMPLES
 

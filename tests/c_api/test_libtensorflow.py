@@ -11,8 +11,8 @@ import sys
 import numpy as np
 import pytest
 
-from resolver.toolchain import elf
-from resolver.toolchain.portability import glibc_needed
+from resolver.builder.toolchain.portability import glibc_needed
+from resolver.host import elf
 from tests.c_api.client import Request, outcomes
 from tests.support import EXAMPLES, ROOT, node, run, write_graph
 

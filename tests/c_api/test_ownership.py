@@ -8,8 +8,8 @@ import time
 import pytest
 
 from resolver import InputError
-from resolver.rebuild.delivery import Link, deliver
-from resolver.rebuild.products.c_api import ownership
+from resolver.builder import ownership
+from resolver.builder.delivery import Link, deliver
 from tests.support import EXAMPLES, run
 
 FILES = {
@@ -30,7 +30,7 @@ def out(request, tmp_path):
         "files": sorted(FILES),
     }
     if request.param == "with digests":
-        manifest["sha256"] = ownership.digests(FILES)
+        manifest["sha256"] = {name: ownership.sha256(FILES[name]) for name in FILES}
     deliver(tmp_path, {**FILES, "manifest.json": json.dumps(manifest)})
     return tmp_path
 

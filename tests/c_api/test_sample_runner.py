@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from resolver.system.folders import synchronize
+from resolver.host.folders import synchronize
 
 
 def test_it_runs_the_check_and_leaves_the_boards_files_alone(tmp_path):

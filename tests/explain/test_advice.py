@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from resolver.explain import explain_text
-from resolver.history.ops import known_ops
+from resolver.index.history.ops import known_ops
 from tests.explain import texts as t
 from tests.explain.cases import CASES, GPU_ONLY, NEW, ORPHAN
 from tests.support import run, run_json

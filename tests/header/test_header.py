@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from resolver import open_index, read_needs, resolve
-from resolver.header import Registry, registry_of, render_header
-from resolver.text.quoting import string_literal
+from resolver.check.header import Registry, registry_of, render_header
+from resolver.host.quoting import string_literal
 from tests.support import EXAMPLES, function, node, run, write_graph
 
 DIVIDE = "BinaryOp<CPUDevice, functor::div<float>>"

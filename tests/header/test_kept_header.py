@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from resolver.header import Registry, render_header
-from resolver.header.reading import read_header
+from resolver.check.header import Registry, render_header
+from resolver.check.header.reading import read_header
 from tests.in_process import run_here
 from tests.support import EXAMPLES, node, write_graph
 

@@ -3,10 +3,10 @@
 import pytest
 
 from resolver import InputError, bundled_versions, open_index, read_needs, resolve
-from resolver.history import known_releases, op_history
-from resolver.history.borrowing import index_of_release
+from resolver.index.history import known_releases, op_history
+from resolver.index.history.borrowing import index_of_release
 from resolver.plan.releases import shortfalls
-from resolver.selection import select_index
+from resolver.plan.selection import select_index
 from tests.support import EXAMPLES, node, run, write_graph
 
 X = node("x", "Placeholder", dtype="DT_FLOAT")

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resolver.history import add_ons_with, describe, known_releases, op_history, release_of
-from resolver.history.ops import known_ops
-from resolver.history.releases import read_spans, write_spans
+from resolver.index.history import add_ons_with, describe, known_releases, op_history, release_of
+from resolver.index.history.ops import known_ops
+from resolver.index.history.releases import read_spans, write_spans
 
 HOST = ("CPU", "DEFAULT")
 IN_A_LIBRARY_OF_ITS_OWN = {"AudioMicrofrontend"}

@@ -3,8 +3,8 @@
 import pytest
 
 from resolver import InputError, read_needs, resolve
-from resolver.history import known_releases
-from resolver.library.stock import check_release
+from resolver.check.library.stock import check_release
+from resolver.index.history import known_releases
 from resolver.plan.releases import support
 from tests.support import EXAMPLES, function, node, run, run_json, write_graph
 

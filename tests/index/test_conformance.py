@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.conformance import HOST, WHEELS, compare, load_registry
 from resolver import dtypes, index_checkout, open_index
-from resolver.library import protos
+from resolver.check.library import protos
 from tests.support import ROOT
 
 

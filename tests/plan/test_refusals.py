@@ -4,8 +4,8 @@ import numpy
 import pytest
 
 from resolver import read_needs, resolve
-from resolver.history import op_history
-from resolver.library.stock import check_release
+from resolver.check.library.stock import check_release
+from resolver.index.history import op_history
 from resolver.plan.releases import support
 from tests.support import node, write_graph
 

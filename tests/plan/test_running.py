@@ -11,7 +11,7 @@ from resolver import InputError, Origin, Workload, make_plan, open_index, read_n
 from resolver.reference.recording import reference
 from resolver.reference.running import request_for
 from resolver.reference.tracing import trace
-from resolver.tensorflow_tree.wheel import find_wheel
+from resolver.reference.wheel import find_wheel
 from tests.support import run, run_json
 
 

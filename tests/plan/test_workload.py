@@ -3,7 +3,7 @@
 import pytest
 
 from resolver import InputError, Origin, Workload, read_needs, resolve
-from resolver.header import registry_of
+from resolver.check.header import registry_of
 from tests.support import function, node, run, run_json, write_graph
 
 KERNELS = "//tensorflow/core/kernels:"

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from resolver.provision import download, mirrors
+from resolver.host.downloads import download, mirrors
 
 
 class Mirror(http.server.ThreadingHTTPServer):

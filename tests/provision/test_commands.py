@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from resolver import InputError
-from resolver.cache import created, locked
-from resolver.rebuild.delivery import deliver
+from resolver.builder.delivery import deliver
+from resolver.host.cache import created, locked
 from tests.support import EXAMPLES, run, run_json
 
 

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from resolver import BuildError
-from resolver.provision import Supplier, Supply, mirrors, pins
-from resolver.provision.download import archive_folder, download
-from resolver.provision.pins import Pin
+from resolver.host.downloads import Supplier, Supply, mirrors, pins
+from resolver.host.downloads.download import archive_folder, download
+from resolver.host.downloads.pins import Pin
 
 DATA = random.Random(1).randbytes(1 << 20)
 SHA256 = hashlib.sha256(DATA).hexdigest()

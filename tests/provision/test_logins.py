@@ -10,9 +10,9 @@ from urllib.parse import quote
 import pytest
 
 from resolver import BuildError
-from resolver.provision import mirrors, pins, wheels
-from resolver.provision.download import download
-from resolver.provision.pins import Pin
+from resolver.host.downloads import mirrors, pins, wheels
+from resolver.host.downloads.download import download
+from resolver.host.downloads.pins import Pin
 
 DATA = b"an archive"
 PIN = Pin("a.tar", hashlib.sha256(DATA).hexdigest(), debian="pool")

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolver.cache import without_spaces
+from resolver.host.cache import without_spaces
 from tests.support import EXAMPLES, run
 
 
@@ -20,14 +20,26 @@ class Bench:
     tree: Path
     bazel: Path
     flags: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
 
     @property
     def environment(self):
         return {"RESOLVER_CACHE": str(self.cache)}
 
     def arguments(self, models, build, *more, flags=()):
-        tools = ("--tf", "2.14", "--source", self.tree, "--bazel", self.bazel)
-        words = ("rebuild", *models, "--build", build, *tools, *more, "--", *self.flags, *flags)
+        tools = ("--tf", "2.14", "--source", self.tree, "--bazel", self.bazel, "--verbose")
+        words = (
+            "rebuild",
+            *models,
+            "--build",
+            build,
+            *tools,
+            *self.options,
+            *more,
+            "--",
+            *self.flags,
+            *flags,
+        )
         return [*map(str, words)]
 
     def rebuild(self, models, build, *more, flags=()):

@@ -72,7 +72,8 @@ def bench(tmp_path_factory, tf_tree, tf_python, bazel, http_cache):
     kept = os.environ.get("RESOLVER_TEST_CACHE")
     # Not the static bench's: these tests end every process that works in their cache.
     cache = Path(kept, "wheel") if kept else tmp_path_factory.mktemp("first") / "the cache"
-    made = Bench(cache, tf_tree, bazel, (http_cache.flag,) if http_cache and not kept else ())
+    flags = (http_cache.flag,) if http_cache and not kept else ()
+    made = Bench(cache, tf_tree, bazel, flags, ("--runtime", "wheel"))
     yield made
     if kept:
         made.stop()

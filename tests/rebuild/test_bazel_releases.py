@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from resolver.bazel import scaffold
-from resolver.rebuild.products.client import macros
-from resolver.system.folders import synchronize
-from resolver.toolchain.compilers import system_compiler
+from resolver.builder.compile import scaffold
+from resolver.builder.products.client import macros
+from resolver.builder.toolchain.compilers import system_compiler
+from resolver.host.folders import synchronize
 
 BUILD = """
 load("@rules_cc//cc:defs.bzl", "cc_binary")

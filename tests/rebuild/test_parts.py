@@ -11,18 +11,18 @@ from hypothesis import strategies as st
 
 import resolver
 from resolver.bazel.invocation import first_error
+from resolver.builder.compile.symbol_sources import SymbolSources
+from resolver.builder.compile.symbols import Symbol, undefined_symbols, unresolved_symbols
+from resolver.builder.compile.units import Select, listed
+from resolver.builder.delivery import applied
+from resolver.builder.products.client.project import locate
+from resolver.builder.tf_2_14.batching import batches
 from resolver.buildfile import FileChange
-from resolver.rebuild.compile.batches import batches
-from resolver.rebuild.compile.definers import Definers
-from resolver.rebuild.compile.symbols import Symbol, undefined_symbols, unresolved_symbols
-from resolver.rebuild.compile.units import Select, listed
-from resolver.rebuild.delivery import applied
-from resolver.rebuild.products.client.project import locate
-from resolver.system.folders import synchronize
-from resolver.tensorflow_tree.bazel_demand import bazel_demand
-from resolver.tensorflow_tree.conditions import compiled_part
-from resolver.tensorflow_tree.sources import Sources
-from resolver.text.rendering import render
+from resolver.host.folders import synchronize
+from resolver.host.resources import native_files
+from resolver.index.tree.bazel_demand import bazel_demand
+from resolver.index.tree.conditions import compiled_part
+from resolver.index.tree.sources import Sources
 from tests.rebuild.bench import snapshot
 
 CPU = "Eigen::ThreadPoolDevice"
@@ -69,8 +69,8 @@ def candidates():
 )
 def test_the_first_guess_is_the_file_that_defines_a_symbol(symbol, file, candidates, tf_tree):
     units = {}
-    helpers = Definers(Sources(tf_tree), candidates, (), Select.TYPES)
-    assert helpers.supply(units, [Symbol("tensorflow::" + symbol)]) == []
+    helpers = SymbolSources(Sources(tf_tree), candidates, (), Select.TYPES)
+    assert helpers.add_units(units, [Symbol("tensorflow::" + symbol)]) == []
     assert [source[-len(file) :] for source in units] == [file]
 
 
@@ -86,7 +86,9 @@ def test_the_first_guess_is_the_file_that_defines_a_symbol(symbol, file, candida
 def test_functions_of_the_c_api_are_found_and_keep_every_dtype(symbol, file, candidates, tf_tree):
     units = {}
     assert (
-        Definers(Sources(tf_tree), candidates, (), Select.TYPES).supply(units, [Symbol(symbol)])
+        SymbolSources(Sources(tf_tree), candidates, (), Select.TYPES).add_units(
+            units, [Symbol(symbol)]
+        )
         == []
     )
     assert [(unit.source, unit.types) for unit in units.values()] == [(file, None)]
@@ -94,9 +96,9 @@ def test_functions_of_the_c_api_are_found_and_keep_every_dtype(symbol, file, can
 
 def test_a_symbol_of_another_library_is_given_up(candidates, tf_tree):
     units, symbol = {}, Symbol("lzma_stream_decoder")
-    assert Definers(Sources(tf_tree), candidates, (), Select.TYPES).supply(units, [symbol]) == [
-        symbol
-    ]
+    assert SymbolSources(Sources(tf_tree), candidates, (), Select.TYPES).add_units(
+        units, [symbol]
+    ) == [symbol]
     assert units == {}
 
 
@@ -108,7 +110,7 @@ def test_the_header_admits_exactly_the_listed_names_in_cpp11(tmp_path):
         f'static_assert(SHOULD_REGISTER_OP_KERNEL("{name}") == {1 - position % 2}, "");'
         for position, name in enumerate(names)
     ]
-    source = "\n".join([render("rebuild/ops_to_register.h.j2"), *asserts])
+    source = "\n".join([native_files("kernels")["ops_to_register.h"], *asserts])
     command = ["g++", "-std=c++11", "-fsyntax-only", f'-DRESOLVER_KERNELS="{listed(names[::2])}"']
     subprocess.run([*command, "-xc++", "-"], input=source, text=True, check=True)
 

@@ -1,7 +1,6 @@
 """What `rebuild` says before it builds anything."""
 
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -9,7 +8,7 @@ import sys
 
 import pytest
 
-from resolver.system.folders import synchronize
+from resolver.host.folders import synchronize
 from tests.rebuild.bench import copy_client, snapshot
 from tests.support import EXAMPLES, ROOT, run
 
@@ -93,7 +92,6 @@ def test_a_tree_that_is_not_the_wheels_is_compiled_itself(
     assert (refused.returncode, said in refused.stderr) == (2, True), refused.stderr
     assert "--runtime static" in refused.stderr
     chosen = attempt("--source", tmp_path / "tree", "--dry-run")
-    assert re.search(f"Using the static runtime, since .*{said}", chosen.stderr), chosen.stderr
     assert "/workspaces/static-" in chosen.stdout
 
 

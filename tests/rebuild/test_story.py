@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 import resolver
+from resolver.host.folders import synchronize
 from resolver.rebuild import Options, rebuild
-from resolver.system.folders import synchronize
 from tests.rebuild.bench import Bench, copy_client, create_model, snapshot
 from tests.support import EXAMPLES, ROOT, run, unavailable
 
@@ -275,7 +275,7 @@ def test_a_second_workspace_compiles_nothing_that_the_http_cache_has(bench, http
     earlier = len(http_cache.requests())
     # Nothing may depend on where the source is, either.
     (tmp_path / "tree").symlink_to(bench.tree)
-    other = Bench(tmp_path / "cache", tmp_path / "tree", bench.bazel, bench.flags)
+    other = Bench(tmp_path / "cache", tmp_path / "tree", bench.bazel, bench.flags, bench.options)
     try:
         result = other.rebuild(MFSC, copy_client(tmp_path / "two"))
     finally:
@@ -310,7 +310,7 @@ def test_a_library_that_creates_a_session_and_cannot_run_it_is_a_failure(
     ]
     build = copy_client(tmp_path)
     before = snapshot(tmp_path)
-    options = Options(source=bench.tree, bazel=bench.bazel, out=tmp_path / "out")
+    options = Options(runtime="wheel", source=bench.tree, bazel=bench.bazel, out=tmp_path / "out")
     with pytest.raises(resolver.FindingError, match=r"(?s)creates a session.*_FusedMatMul"):
         rebuild(replace(plan, provisions=tuple(provisions)), build, options)
     assert snapshot(tmp_path) == before
@@ -331,7 +331,7 @@ def test_a_compile_error_is_shown_and_nothing_is_left_changed_or_running(bench, 
 
 
 @pytest.mark.parametrize(
-    ("moment", "number"), [("Starting local Bazel", signal.SIGINT), ("Compiling", signal.SIGTERM)]
+    ("moment", "number"), [("Starting local Bazel", signal.SIGINT), ("] Compiling", signal.SIGTERM)]
 )
 def test_an_interrupted_run_leaves_nothing_changed_or_running(moment, number, bench, tmp_path):
     bench.stop()

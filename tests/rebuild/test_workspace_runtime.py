@@ -10,10 +10,10 @@ import pytest
 
 import resolver
 from resolver.bazel import offline
-from resolver.rebuild import Options, rehearse
-from resolver.rebuild.delivery import applied
-from resolver.rebuild.preparation import prepare
-from resolver.system.folders import synchronize
+from resolver.builder import entry_points, pipeline
+from resolver.builder.delivery import applied
+from resolver.host.folders import synchronize
+from resolver.rebuild import Listener, Options, rehearse
 from tests.offline_tree import offline_tree
 from tests.rebuild.bench import Bench, copy_client, snapshot
 from tests.support import EXAMPLES
@@ -48,10 +48,13 @@ def test_bazel_accepts_the_build_and_only_registering_files_get_flags(own, tf_tr
     assert [*map(snapshot, watched)] == before
 
     options = Options(source=own.tree, bazel=own.bazel, bazel_flags=own.flags)
-    job = prepare(resolver.resolve(MFSC, tf="2.14"), build, options, print)
-    executable, _, *flags, target = job.builder.command()
+    plan = resolver.resolve(MFSC, tf="2.14")
+    client, (core,) = entry_points._client_and_cores(plan, build, options, Listener())
+    request = entry_points._request(plan, client, core, options)
+    workspace = core.workspace(pipeline._start(request, Listener()))
+    executable, _, *flags, target = workspace.command()
     query = f'mnemonic("CppCompile", deps({target}))'
-    with applied(job.edits):
+    with applied(workspace.edits):
         command = [executable, "aquery", *flags, "--output=jsonproto", "--noinclude_artifacts"]
         answer = subprocess.run([*command, query], cwd=own.tree, capture_output=True, check=True)
     compiled = {
@@ -170,7 +173,7 @@ def test_a_tree_that_demands_another_bazel_says_so_before_building(own, tf_tree,
     (own.tree / ".bazelversion").write_text("3.1.0\n")
     refused = own.rebuild([MFSC], build, "--runtime", "workspace")
     assert (refused.returncode, "demands Bazel 3.1.0 to 3.x" in refused.stderr) == (3, True)
-    assert "`--runtime wheel` needs none" in refused.stderr
+    assert "`--runtime static` needs none" in refused.stderr
     chosen = own.rebuild([MFSC], build, "--dry-run")
     assert "Not building in TensorFlow's own workspace" in chosen.stderr
-    assert "/workspaces/wheel-" in chosen.stdout
+    assert "/workspaces/static-" in chosen.stdout

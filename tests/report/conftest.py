@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 import resolver
-from resolver.rebuild.compile.units import Select, Unit, registering_units
-from resolver.rebuild.report.measuring import measure_map
+from resolver.builder.compile.units import Select, Unit, registering_units
+from resolver.builder.report.measuring import measure_map
 from tests.support import EXAMPLES, unavailable
 
 BIN = "bazel-out/k8-opt/bin"

@@ -2,9 +2,9 @@
 
 import pytest
 
+from resolver.builder.report import Group, format_size, parse_size, summary, timings
+from resolver.builder.report.measuring import measure_map
 from resolver.errors import InputError
-from resolver.rebuild.report import Group, format_size, parse_size, summary, timings
-from resolver.rebuild.report.measuring import measure_map
 
 KERNELS = "tensorflow/core/kernels"
 EXPECTED = [

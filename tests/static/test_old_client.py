@@ -37,7 +37,7 @@ def built(static_bench, tf, tmp_path_factory):
     result = static_bench.rebuild(
         [EXAMPLES / "mfcc.pb", folder / "slice.pb"],
         copy_client(folder, old_code=True),
-        *("--tf", "2.3", "--runtime", "static", "--out", folder / "out"),
+        *("--tf", "2.3", "--out", folder / "out"),
     )
     assert result.returncode == 0, result.stderr
     return folder, result
@@ -48,7 +48,9 @@ def described(folder):
     return subprocess.check_output([*command, folder / "out/libdeepspeech.so"], text=True)
 
 
-def test_it_is_verified(built):
+def test_static_is_the_default_and_gives_one_verified_library(built):
+    assert "from the static runtime" in built[1].stdout
+    assert [path.name for path in built[0].glob("out/*.so*")] == ["libdeepspeech.so"]
     assert "mfcc.pb: runs;" in built[1].stdout
 
 

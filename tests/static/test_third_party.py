@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from resolver.provision import Supplier
-from resolver.rebuild.runtimes.static import PACKAGES
+from resolver.builder.tf_2_14.third_party import PACKAGES
+from resolver.host.downloads import Supplier
 
 # A copy whose raster is too large to allocate fails halfway.
 FAILED_COPY = """

@@ -7,12 +7,12 @@ import subprocess
 import pytest
 
 import resolver
-from resolver.provision import Supplier
-from resolver.rebuild.runtimes.static import static_runtime
-from resolver.system.folders import synchronize
-from resolver.tensorflow_tree.wheel import find_wheel
-from resolver.toolchain import zig
-from resolver.toolchain.compilers import PACKAGE, system_compiler
+from resolver.builder.tf_2_14.core_package import static_package
+from resolver.builder.toolchain import zig
+from resolver.builder.toolchain.compilers import PACKAGE, system_compiler
+from resolver.host.downloads import Supplier
+from resolver.host.folders import synchronize
+from resolver.reference.wheel import find_wheel
 from tests.rebuild.bench import copy_client, snapshot
 from tests.support import EXAMPLES
 
@@ -35,8 +35,12 @@ library { function { signature { name: "nothing" } } }
 def runtime_for(static_bench, monkeypatch):
     monkeypatch.setenv("RESOLVER_CACHE", str(static_bench.cache))
     include = find_wheel(None).include
-    return lambda model: static_runtime(
-        static_bench.tree, resolver.resolve([model], tf="2.14"), include
+    return lambda model: static_package(
+        static_bench.tree,
+        resolver.resolve([model], tf="2.14"),
+        include,
+        system_compiler(),
+        Supplier(),
     )
 
 
@@ -76,7 +80,7 @@ def test_bazel_accepts_the_workspace_and_every_file_that_it_names_exists(
     ],
 )
 def test_a_library_is_compiled_only_for_a_kernel_that_includes_it(file, libraries, runtime_for):
-    extras = runtime_for(EXAMPLES / "mfsc.pb").extras([f"tensorflow/core/{file}"])
+    extras = runtime_for(EXAMPLES / "mfsc.pb").optional_libraries([f"tensorflow/core/{file}"])
     assert {e.label.rpartition("/")[2] for e in extras if "/third_party/" in e.label} == libraries
 
 
@@ -115,4 +119,4 @@ def test_a_machine_without_lld_gets_the_pinned_one(static_bench, monkeypatch, tm
 def test_a_tree_of_another_layout_is_refused(tmp_path):
     plan = resolver.resolve([EXAMPLES / "mfsc.pb"], tf="2.14")
     with pytest.raises(resolver.InputError, match="does not know the layout"):
-        static_runtime(tmp_path, plan, tmp_path)
+        static_package(tmp_path, plan, tmp_path, system_compiler(), Supplier())

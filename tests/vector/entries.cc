@@ -1,4 +1,4 @@
-// C entry points to templates/vector, for one instruction set.
+// C entry points to native/vector, for one instruction set.
 #include <thread>
 
 #include "products.h"

@@ -1,4 +1,4 @@
-"""templates/vector alone, with each instruction set that this processor has, against TensorFlow."""
+"""native/vector alone, with each instruction set that this processor has, against TensorFlow."""
 
 import ctypes
 import subprocess
@@ -10,10 +10,10 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
-from resolver.toolchain.platforms import InstructionSet, host_platform
+from resolver.builder.toolchain.platforms import InstructionSet, host_platform
 from tests.support import ROOT
 
-SOURCE = ROOT / "templates" / "vector"
+SOURCE = ROOT / "native" / "vector"
 FEATURES = set(Path("/proc/cpuinfo").read_text().upper().split())
 SETS = [
     each

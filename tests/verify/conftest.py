@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 import resolver
+from resolver.builder.results import LinkedLibrary
+from resolver.builder.toolchain.compilers import system_compiler
+from resolver.builder.verify import Runner, Settings, verify
+from resolver.builder.verify.interfaces import CInterface
+from resolver.host.processes import WorkerError
 from resolver.rebuild import Options
-from resolver.rebuild.runtimes.builder import Built
-from resolver.rebuild.verify import Runner, Settings, verify
 from resolver.reference.recording import reference
-from resolver.system.children import WorkerError
-from resolver.tensorflow_tree.wheel import find_wheel
-from resolver.toolchain.compilers import system_compiler
+from resolver.reference.wheel import Python, find_wheel
 
 
 def call_here(module, request, python):
@@ -28,7 +29,7 @@ def call_here(module, request, python):
 def workers_here(tf, monkeypatch, tmp_path_factory):
     """The workers run in this process, which has TensorFlow loaded already."""
     monkeypatch.setenv("RESOLVER_CACHE", str(tmp_path_factory.getbasetemp() / "verify-cache"))
-    users = ("reference.recording", "rebuild.verify.interfaces", "rebuild.converting")
+    users = ("reference.recording", "builder.verify.interfaces", "builder.models")
     for module in (*users, "fold.folding"):
         monkeypatch.setattr(f"resolver.{module}.call_worker", call_here)
 
@@ -54,19 +55,22 @@ def record(workers_here, wheel):
 
     def record(model, inputs=None, **workload):
         plan = resolver.resolve([model], tf="2.14", workload=resolver.Workload(**workload))
-        return plan, reference(plan.needs.models[0], wheel, Options(inputs=inputs), grappler=False)
+        return plan, reference(plan.needs.models[0], Python(None, wheel), inputs, grappler=False)
 
     return record
 
 
 @pytest.fixture
-def check(faulty_library, monkeypatch):
+def check(faulty_library, wheel, monkeypatch):
     """Verify the library, with one of its faults turned on."""
 
     def check(plan, reference, fault="none", eager=False):
         monkeypatch.setenv("FAULT", fault)
-        settings = Settings(Runner(system_compiler()), Options.tolerance, eager=eager)
-        return verify(Built(faulty_library, is_c_api=True), plan.provisions, [reference], settings)
+        settings = Settings(
+            Runner(system_compiler()), Options.tolerance, Python(None, wheel), eager
+        )
+        linked = LinkedLibrary(faulty_library, provisions=plan.provisions)
+        return verify(linked, CInterface, [reference], settings)
 
     return check
 

@@ -1,9 +1,8 @@
 """The runs that Python TensorFlow records for a library to repeat."""
 
 import resolver
-from resolver.rebuild import Options
 from resolver.reference.recording import reference
-from resolver.tensorflow_tree.wheel import find_wheel
+from resolver.reference.wheel import find_python
 
 
 def test_an_output_that_changes_state_does_not_race_with_one_that_reads_it(
@@ -20,7 +19,7 @@ def test_an_output_that_changes_state_does_not_race_with_one_that_reads_it(
     (path := tmp_path / "table.pb").write_bytes(graph.as_graph_def().SerializeToString())
 
     (model,) = resolver.resolve(path, tf="2.14").needs.models
-    steps = reference(model, find_wheel(None), Options()).steps
+    steps = reference(model, find_python(None), None).steps
     assert [[output["name"] for output in step["fetches"]] for step in steps] == [
         ["unordered:0"],
         ["after:0"],
@@ -38,7 +37,7 @@ def test_an_output_is_random_only_if_it_varies_by_more_than_rounding(tf, tmp_pat
     (path := tmp_path / "noisy.pb").write_bytes(graph.as_graph_def().SerializeToString())
 
     (model,) = resolver.resolve(path, tf="2.14").needs.models
-    (step,) = reference(model, find_wheel(None), Options()).steps
+    (step,) = reference(model, find_python(None), None).steps
     assert {output["name"]: output["random"] for output in step["fetches"]} == {
         "last_bits:0": False,
         "slightly:0": True,

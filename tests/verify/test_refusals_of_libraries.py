@@ -5,11 +5,13 @@ import subprocess
 import pytest
 
 import resolver
+from resolver.builder.results import LinkedLibrary
+from resolver.builder.toolchain.compilers import system_compiler
+from resolver.builder.verify import Runner, Settings, verify
+from resolver.builder.verify.interfaces import ClientInterface
 from resolver.model import ModelInfo
-from resolver.rebuild.runtimes.builder import Built
-from resolver.rebuild.verify import Runner, Settings, verify
 from resolver.reference.recording import Reference
-from resolver.toolchain.compilers import system_compiler
+from resolver.reference.wheel import Python, Wheel
 from tests.support import EXAMPLES
 
 OUTPUT = {"name": "y:0", "dtype": 1, "shape": [], "data": "AACAPw==", "random": False}
@@ -42,10 +44,10 @@ def judge(tmp_path, monkeypatch):
         library.write_bytes(edit(library.read_bytes()))
         reference = Reference(ModelInfo("model.pb", "graphdef"), EXAMPLES / "mfsc.pb", steps)
         return verify(
-            Built(library, probe=library),
-            (),
+            LinkedLibrary(library, (library,)),
+            ClientInterface,
             [reference],
-            Settings(Runner(system_compiler()), 1e-4),
+            Settings(Runner(system_compiler()), 1e-4, Python(None, Wheel(tmp_path, "2.14.1"))),
         )
 
     return judge
@@ -53,7 +55,7 @@ def judge(tmp_path, monkeypatch):
 
 def test_a_library_that_computes_the_reference_passes(judge):
     (verified,) = judge(error=2**-20).models
-    assert (verified.outputs, verified.difference, verified.not_run) == (1, 2**-20, "")
+    assert (verified.outputs, verified.difference) == (1, 2**-20)
 
 
 @pytest.mark.parametrize(

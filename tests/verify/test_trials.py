@@ -7,11 +7,11 @@ import numpy
 import pytest
 
 import resolver
+from resolver.builder.models import convert
+from resolver.builder.verify import require_comparable
 from resolver.fold import folding
-from resolver.rebuild.converting import convert
-from resolver.rebuild.tools import Python
-from resolver.rebuild.verify import require_comparable
 from resolver.reference.running import require_used
+from resolver.reference.wheel import Python
 from resolver.reference.worker import tensors
 from tests.support import EXAMPLES
 
@@ -85,7 +85,7 @@ def verify_copy(record, check, wheel):
 
     def verify_copy(model, **workload):
         plan, reference = record(model, **workload)
-        (copy,) = convert(plan.needs.models, Python(None, wheel))
+        (copy,) = convert(plan, Python(None, wheel)).converted
         assert check(plan, replace(reference, graph=copy.path)).models[0].outputs
         return [name for name, _ in copy.files()]
 

@@ -1,4 +1,4 @@
-"""Derive resolver/history/bundled from the packages that pip can download.
+"""Derive resolver/index/history/bundled from the packages that pip can download.
 
     python -m tools.history.derive CACHE_FOLDER
 
@@ -15,9 +15,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from resolver.history.releases import FOLDER, write_spans
 from resolver.index import store
 from resolver.index.bundle import version_key
+from resolver.index.history.releases import FOLDER, write_spans
 from tools.history.wheels import Registry, ops_in_source, read_release
 
 NEWEST = 22

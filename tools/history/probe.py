@@ -60,7 +60,7 @@ def _op_list(library: ctypes.CDLL, registry: ctypes.c_void_p) -> str:
 
 
 def _registry(library: ctypes.CDLL, with_kernels: bool = True) -> "dict[str, Any]":
-    """The same answer as `resolver.library.worker.probe` gives."""
+    """The same answer as `resolver.check.library.worker.probe` gives."""
     if hasattr(library, "TF_GetAllRegisteredKernels"):
         status = ctypes.c_void_p(_call(library, "TF_NewStatus", ctypes.c_void_p))
         return {

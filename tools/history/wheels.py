@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resolver.history.releases import PHRASES
+from resolver.check.library import protos
 from resolver.index import Kernel, OpDef
+from resolver.index.history.releases import PHRASES
 from resolver.index.summaries import parse_kernels, parse_ops
-from resolver.library import protos
 from resolver.model import wire
 
 _PROBE = Path(__file__).with_name("probe.py")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from resolver.explain.records import Cause, Symptom
 from resolver.explain.situation import Runtime
-from resolver.history import OpHistory, Releases, op_history
 from resolver.index import Index, Kernel
+from resolver.index.history import OpHistory, Releases, op_history
 from resolver.model import Need, Needs
 from resolver.plan import Kind, gaps
 

@@ -4,8 +4,8 @@ from resolver.explain.cures import runtimes
 from resolver.explain.cures.case import CHECK, Case, Cure
 from resolver.explain.records import Cause
 from resolver.explain.situation import Runtime
-from resolver.history import Releases, add_ons_with, describe, known_releases
-from resolver.history.releases import position
+from resolver.index.history import Releases, add_ons_with, describe, known_releases
+from resolver.index.history.releases import position
 from resolver.plan import Kind, add_ons, gaps
 
 

@@ -3,7 +3,7 @@
 from resolver import dtypes
 from resolver.explain.cures.case import Case, Cure
 from resolver.explain.records import Cause
-from resolver.history import describe, op_history
+from resolver.index.history import describe, op_history
 from resolver.plan import Kind
 
 RUN_ON_CPU = (

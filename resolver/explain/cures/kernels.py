@@ -9,9 +9,9 @@ from resolver.explain.cures.case import CHECK, Case, Cure
 from resolver.explain.cures.devices import RUN_ON_CPU, colocation
 from resolver.explain.records import Cause
 from resolver.explain.situation import Runtime
-from resolver.history import add_ons_with, describe
-from resolver.history.borrowing import index_of_release
 from resolver.index import Kernel, OpDef, bundled_versions
+from resolver.index.history import add_ons_with, describe
+from resolver.index.history.borrowing import index_of_release
 from resolver.plan import Kind, add_ons, gaps, grappler
 from resolver.plan.lookup import accepts
 

@@ -3,7 +3,7 @@
 from resolver.explain.cures.case import Case, Cure
 from resolver.explain.records import Cause
 from resolver.explain.situation import Runtime
-from resolver.history import add_ons_with
+from resolver.index.history import add_ons_with
 from resolver.plan import Kind
 
 # Every graph has these, and every build registers them, so no list of deps explains their lack.

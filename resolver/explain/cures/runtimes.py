@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from resolver.explain.cures.case import Case
 from resolver.explain.situation import Runtime
-from resolver.history import AddOn, Releases, describe, known_releases
+from resolver.index.history import AddOn, Releases, describe, known_releases
 from resolver.plan import add_ons
 
 UNTOLD = "The text does not tell how the runtime was built."

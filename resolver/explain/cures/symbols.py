@@ -7,8 +7,8 @@ from resolver.explain.cures.runtimes import MAKEFILE_LIST
 from resolver.explain.records import Cause
 from resolver.explain.situation import Runtime
 from resolver.explain.symbol_names import DEPENDENCIES
-from resolver.history import describe, op_history
-from resolver.history.add_ons import add_on_of_folder
+from resolver.index.history import describe, op_history
+from resolver.index.history.add_ons import add_on_of_folder
 from resolver.index.symbols import Definition, find_definition
 
 _OWN_LIBRARY = re.compile(r"_pywrap_tensorflow|libtensorflow(_cc|_framework|_jni|_inference)?\.")

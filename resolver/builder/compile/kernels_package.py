@@ -1,0 +1,106 @@
+"""The package of the generated workspace in which TensorFlow's files are compiled."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from resolver.builder.compile import core_package
+from resolver.builder.compile.core_package import CorePackage
+from resolver.builder.compile.selection_header import selection_header
+from resolver.builder.compile.units import Unit
+from resolver.builder.toolchain.compilers import PACKAGE as TOOLCHAIN_PACKAGE
+from resolver.host.cache import digest
+from resolver.host.resources import native_files
+from resolver.host.templates import render
+from resolver.index.tree.sources import Sources
+
+PACKAGE = "resolver_kernels"
+BASE = f"//{PACKAGE}:base"
+EVERYTHING = f"//{PACKAGE}:everything"
+PROBE = f"//{PACKAGE}:probe.so"
+
+_NEW_SESSION = tuple(
+    "_ZN10tensorflow10NewSessionERKNS_14SessionOptionsE" + more for more in ("PPNS_7SessionE", "")
+)
+_SHARED = ("ops_to_register.h", "selection.h")
+
+
+def label_of(unit: Unit) -> str:
+    return f"//{PACKAGE}:{unit.name}"
+
+
+def kernels_package(
+    units: Collection[Unit],
+    core: CorePackage,
+    sources: Sources,
+    *,
+    always_linked: Collection[Unit],
+    product_headers: Collection[str],
+    has_grappler: bool,
+    prunes: bool,
+) -> dict[str, str | Path]:
+    """The files of this package, and those that its units add to the core's package.
+
+    Each of TensorFlow's labels brings the `always_linked` units. With `prunes`, sessions place only
+    the nodes that a run needs.
+    """
+    packages = {"runtime_package": core_package.PACKAGE, "toolchain_package": TOOLCHAIN_PACKAGE}
+    sessions = ["new_session"] if has_grappler else ["new_session", "function_pins"]
+    files: dict[str, str | Path] = {
+        **native_files("kernels"),
+        "units.bzl": render("kernels/units.bzl.j2", **packages),
+        "new_session.cc": render(
+            "kernels/new_session.cc.j2",
+            functions=_NEW_SESSION,
+            prunes=prunes,
+            checks_pins=prunes and not has_grappler,
+        ),
+    }
+    rules = []
+    optional = {each.label: each for each in core.optional_libraries(product_headers)}
+    for unit in sorted(units, key=lambda unit: unit.source):
+        sources.require(unit.source)
+        linked = {path: path for path in unit.sources} | sources.lacking(unit.sources)
+        files |= {f"tree/{sought}": sources.tree / place for sought, place in linked.items()}
+        needed = {library.label: library for library in core.optional_libraries(unit.sources)}
+        forced = [header for library in needed.values() for header in library.forced_headers]
+        files[f"selections/{unit.name}.h"] = selection_header(unit, sources, forced)
+        optional |= needed
+        copts = core.copts + core.source_copts(unit.source)
+        hdrs = [*_SHARED, *(f"tree/{sought}" for sought in sorted(linked))]
+        rules.append((unit, copts, hdrs, sorted(needed)))
+    registering = [label_of(unit) for unit in units if not unit.helper]
+    basic = [unit for unit in units if _is_basic(unit, core) or unit in always_linked]
+    probe_copts = core.copts + core.source_copts("probe.cc")
+    every_copts = (*(copts for _, copts, *_ in rules), probe_copts)
+    files["BUILD"] = render(
+        "kernels/BUILD.j2",
+        runtime_package=core_package.PACKAGE,
+        units=rules,
+        extras=sorted(optional),
+        precompiled={copts: f"precompiled-{digest(copts)[:6]}" for copts in every_copts}
+        | dict(core.precompiled),
+        probe_copts=probe_copts,
+        sessions=sessions,
+        wrapped=_NEW_SESSION,
+        base=sorted(map(label_of, basic)),
+        everything=sorted(registering),
+        # Beside a shared framework, the probe sees what the library itself registered.
+        probe_deps=[
+            f"//{core_package.PACKAGE}:headers",
+            f"//{core_package.PACKAGE}:core",
+            ":sessions",
+        ]
+        if core.companions
+        else [EVERYTHING],
+    )
+    added = {name: file for library in optional.values() for name, file in library.files().items()}
+    return {f"{PACKAGE}/{name}": content for name, content in files.items()} | {
+        f"{core_package.PACKAGE}/{name}": content for name, content in added.items()
+    }
+
+
+def _is_basic(unit: Unit, core: CorePackage) -> bool:
+    """Whether the core needs a unit, whatever labels the client depends on."""
+    if unit.helper:
+        return False
+    return unit.source in core.sources or bool(unit.ops and unit.ops & core.ops)

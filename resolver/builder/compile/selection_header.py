@@ -1,0 +1,51 @@
+"""The header that is forced into a unit, and that leaves out what the unit need not hold."""
+
+import re
+from collections.abc import Iterable
+
+from resolver import dtypes
+from resolver.builder.compile.batches import batch_text
+from resolver.builder.compile.units import Unit, listed
+from resolver.host.templates import render
+from resolver.index.tree.sources import Sources
+
+CAST_MACRO = "CAST_CASE"
+
+_TYPE_MACROS = "tensorflow/core/framework/register_types.h"
+_ONE_TYPE = re.compile(r"^#define TF_CALL_([a-z]\w*)\(m\)", re.MULTILINE)
+_KERNELS = "tensorflow/core/kernels/"
+
+
+def dispatches_on_types(sources: Sources, source: str) -> bool:
+    """Whether leaving dtypes out changes a file. If not, every model can share its object."""
+    headers = sources.reach([source], lambda name: name.startswith(_KERNELS))
+    return any("TF_CALL_" in sources.text(path) for path in (source, *headers.values()))
+
+
+def cast_header(sources: Sources, source: str) -> str:
+    """The header with the macro that spells out each cast, if `source` uses that macro."""
+    if CAST_MACRO in sources.text(source):
+        for sought, place in sources.includes(source).items():
+            if f"#define {CAST_MACRO}(" in sources.text(place):
+                return sought
+    return ""
+
+
+def selection_header(unit: Unit, sources: Sources, forced: Iterable[str] = ()) -> str:
+    dropped = []
+    if unit.types is not None and dispatches_on_types(sources, unit.source):
+        dropped = [
+            name
+            for name in sorted(set(_ONE_TYPE.findall(sources.text(_TYPE_MACROS))))
+            if dtypes.from_spelling(name.replace("tstring", "string")) not in unit.types
+        ]
+    return render(
+        "kernels/unit.h.j2",
+        unit=unit,
+        ops=listed(unit.ops or ()),
+        kernels=listed(unit.kernels),
+        forced=forced,
+        dropped_types=dropped,
+        merged=batch_text(unit.merged, sources.text) if unit.merged else "",
+        cast_header=cast_header(sources, unit.source),
+    )

@@ -1,0 +1,110 @@
+"""manifest.json: what a library is, and how it was verified. It names no path of this machine."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from resolver import dtypes
+from resolver.builder.delivery import Content
+from resolver.builder.ownership import sha256
+from resolver.builder.request import Job
+from resolver.builder.results import BuildResult
+from resolver.builder.toolchain import portability
+from resolver.host import elf
+from resolver.model import ModelInfo
+from resolver.model.location import files_of
+from resolver.plan import Provision
+from resolver.version import __version__
+
+FORMAT = 1
+
+
+def manifest(
+    job: Job, result: BuildResult, product_flags: Mapping[str, bool], files: Mapping[str, Content]
+) -> str:
+    request, verification = job.request, result.verification
+    compiler = request.core.compiler(job.tools)
+    with elf.opened(result.library) as library:
+        needed = library.needed
+    glibc = ".".join(map(str, portability.glibc_needed(result.library)))
+    document = {
+        "format": FORMAT,
+        "library": {"size": result.library.stat().st_size, "sha256": sha256(result.library)},
+        "versions": {
+            "resolver": __version__,
+            "tensorflow": job.plan.index.release.version,
+            "compiler": compiler.version,
+        },
+        "platform": {
+            "name": compiler.platform.name,
+            "march": compiler.march,
+            "glibc": glibc,
+            "needs": needed,
+        },
+        "flags": {
+            **product_flags,
+            "select": request.select.value,
+            "shared_libstdc++": request.platform.shared_libstdcxx,
+            "bazel": [f for f in request.tools.bazel_flags if f.partition("=")[0].endswith("opt")],
+        },
+        "models": [_model(model) for model in result.plan.needs.models],
+        "optimized": [
+            {
+                "path": each.place,
+                "from": _model(each.original),
+                "difference": float(f"{each.difference:.1e}"),
+            }
+            for each in job.models.optimized
+        ],
+        "converted": [
+            {"path": each.place, "from": _model(each.original)} for each in job.models.converted
+        ],
+        "ops": _ops(result.linked.provisions),
+        "verification": {
+            "verified": request.checks.verify,
+            "tolerance": request.checks.tolerance,
+            "tensorflow": verification and verification.tensorflow,
+            "kernels": verification and verification.kernels,
+            "ran": _ops(verification.executed if verification else ()),
+            "models": [
+                {
+                    "name": _name(each.model),
+                    "outputs": each.outputs,
+                    "runs": each.runs,
+                    "eager": each.eager,
+                    "difference": float(f"{each.difference:.1e}"),
+                    "notes": each.notes,
+                }
+                for each in result.verified
+            ],
+        },
+        "files": sorted(files),
+        "sha256": {name: sha256(files[name]) for name in sorted(files)},
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _model(model: ModelInfo) -> dict[str, object]:
+    root = Path(model.path) if Path(model.path).is_dir() else Path(model.path).parent
+    files = sorted(filter(Path.is_file, map(Path, files_of([model.path]))))
+    return {
+        "name": _name(model.path),
+        "format": model.format,
+        "sha256": {str(file.relative_to(root)): sha256(file) for file in files},
+        "tags": model.tags,
+        **{key: value for key, value in model.workload._asdict().items() if key != "tags"},
+    }
+
+
+def _name(path: str) -> str:
+    return Path(path).absolute().name
+
+
+def _ops(provisions: Iterable[Provision]) -> dict[str, list[str]]:
+    """Each op, with the dtypes of its kernels. An op that is only defined has none."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for provision in provisions:
+        kernels = found[provision.need.op]
+        kernels.update([dtypes.describe(provision.need.types)] if provision.kernel else [])
+    return {op: sorted(found[op]) for op in sorted(found)}

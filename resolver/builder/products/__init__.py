@@ -1,0 +1,1 @@
+"""What is linked and delivered. Each product derives from `request.Product`."""

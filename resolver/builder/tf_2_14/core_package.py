@@ -1,0 +1,213 @@
+"""The Bazel package that compiles the core, as a `CorePackage`."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from resolver.builder import licences
+from resolver.builder.compile.batches import batch_text
+from resolver.builder.compile.core_package import PACKAGE, CorePackage, OptionalLibrary
+from resolver.builder.compile.kernels_package import PACKAGE as KERNELS_PACKAGE
+from resolver.builder.tf_2_14 import layout, third_party, tuning, vector_kernels
+from resolver.builder.tf_2_14.batching import Batch, batches
+from resolver.builder.tf_2_14.layout import Core
+from resolver.builder.tf_2_14.third_party import Package
+from resolver.builder.toolchain.compilers import Compiler
+from resolver.host.cache import cache_dir, digest, locked
+from resolver.host.downloads import Supplier
+from resolver.host.folders import synchronize
+from resolver.host.resources import native_files
+from resolver.host.templates import render
+from resolver.index.tree import conditions
+from resolver.index.tree.sources import Sources
+from resolver.plan import Origin, Plan
+
+_DESKTOP = OptionalLibrary(f"//{PACKAGE}:headers", forced_headers=(f"{PACKAGE}/desktop.h",))
+_SNAPPY = OptionalLibrary(
+    f"//{PACKAGE}:snappy_blocks", forced_headers=(f"{PACKAGE}/snappy_blocks.h",)
+)
+_TABLE_READER = "tensorflow/tsl/lib/io/format.cc"
+_CORE_BATCH = 24
+_MESSAGE_BATCH = 24
+_LIBRARY_BATCH = 50
+
+
+def static_package(
+    tree: Path,
+    plan: Plan,
+    wheel_include: Path,
+    compiler: Compiler,
+    supplier: Supplier,
+) -> CorePackage:
+    """The core of `tree`. The plan decides what is linked, never how the core is compiled."""
+    layout.require_layout(tree)
+    supplier.require(package.supply for package in third_party.ALWAYS)
+    protobuf = supplier.get(third_party.PROTOBUF.supply)
+    sources = Sources(tree)
+    core = layout.find_core(sources, plan.index, protobuf)
+    compiled = [*core.roots, *core.on_demand]
+
+    mirror = (
+        cache_dir() / "static" / f"tree-{digest(str(tree), core.headers, core.protos, compiled)}"
+    )
+    with locked(mirror):
+        own_protos = [path for path in core.protos if not path.startswith("google/")]
+        linked = (*compiled, *core.headers, *own_protos, layout.PROTO_TEXT)
+        synchronize(mirror, {path: tree / path for path in linked})
+
+    units = _core_units(compiled, sources)
+    messages = batches("messages", _generated(core.own_protos, core.text_protos), _MESSAGE_BATCH)
+    generator = batches("generator", third_party.generator_sources(protobuf), _LIBRARY_BATCH)
+    files: dict[str, str | Path] = {
+        "tree": mirror,
+        "precompiled.h": native_files("kernels")["precompiled.h"],
+        "generator.cc": render("static/generator.cc.j2", proto_text=layout.PROTO_TEXT),
+        **native_files("static"),
+        **{f"wheel/{name}": wheel_include / name for name in layout.FROM_THE_WHEEL},
+        **{unit.batch.file: batch_text(unit.batch.sources, sources.text) for unit in units},
+        **{batch.file: batch_text(batch.sources, lambda source: "") for batch in messages},
+        **{batch.file: _text_of(batch, protobuf) for batch in generator},
+    }
+    for package in third_party.ALWAYS:
+        files |= _library_files(package, compiler)
+    files["BUILD"] = render(
+        "static/BUILD.j2",
+        kernels_package=KERNELS_PACKAGE,
+        core=core,
+        units=units,
+        messages=messages,
+        generator=generator,
+        proto_text=layout.PROTO_TEXT,
+        always=[package.name for package in third_party.ALWAYS],
+        wheel_include_dirs=layout.WHEEL_INCLUDE_DIRS,
+        copts=tuning.copts(compiler),
+        small=tuning.small(compiler),
+        compiler=compiler,
+    )
+    return CorePackage(
+        files=files,
+        include_dirs=(mirror,),
+        copts=tuning.copts(compiler),
+        source_copts=tuning.source_copts(plan, compiler),
+        precompiled={tuning.copts(compiler) + tuning.small(compiler): f"//{PACKAGE}:precompiled"},
+        sources=_optional_sources(core, plan),
+        provided=frozenset(compiled),
+        families=(*core.families, *((path,) for path in core.registering)),
+        batches={f"{unit.batch.name}.pic.o": unit.batch.sources for unit in units},
+        licences={
+            # The wheel's notices cover the headers that are taken from it, such as Eigen's.
+            **licences.tensorflow_licences(tree, wheel_include),
+            **third_party.licences_of(third_party.ALWAYS),
+        },
+        optional_libraries=partial(
+            _optional_libraries, core, Sources(tree, macros=conditions.MOBILE), compiler, supplier
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class _CoreUnit:
+    batch: Batch
+    precompiled: bool = False
+    hot: bool = False
+    prelude: str = ""
+
+
+def _core_units(compiled: Collection[str], sources: Sources) -> list[_CoreUnit]:
+    hot = set(filter(tuning.is_hot_core, compiled))
+    rest = set(compiled) - hot - set(layout.PRELUDES)
+    heavy = {s for s in rest if layout.HEAVY_HEADER in sources.reach([s], lambda sought: True)}
+    return [
+        *(_CoreUnit(batch, precompiled=True) for batch in batches("core", heavy, _CORE_BATCH)),
+        *(_CoreUnit(batch) for batch in batches("platform", rest - heavy, _LIBRARY_BATCH)),
+        _CoreUnit(Batch("threads", tuple(sorted(hot))), hot=True),
+        *(
+            _CoreUnit(Batch(Path(source).stem, (source,)), precompiled=True, prelude=prelude)
+            for source, prelude in layout.PRELUDES.items()
+        ),
+    ]
+
+
+def _generated(protos: Iterable[str], text_protos: Iterable[str]) -> list[str]:
+    return [
+        proto.removesuffix("proto") + suffix
+        for listed, suffix in ((protos, "pb.cc"), (text_protos, "pb_text.cc"))
+        for proto in listed
+    ]
+
+
+def _text_of(batch: Batch, folder: Path) -> str:
+    return batch_text(batch.sources, lambda path: (folder / path).read_text(errors="replace"))
+
+
+def _library_files(package: Package, compiler: Compiler) -> dict[str, str | Path]:
+    """A Bazel package that compiles a third-party library, relative to the runtime's own."""
+    folder, sources = package.supply.folder, third_party.sources_of(package)
+    cxx = [source for source in sources if not source.endswith(".c")]
+    together = batches(package.name, cxx, _LIBRARY_BATCH) if package.batched else []
+    files: dict[str, str | Path] = {batch.file: _text_of(batch, folder) for batch in together}
+    files["BUILD"] = render(
+        "static/library.BUILD.j2",
+        package=package,
+        runtime_package=PACKAGE,
+        srcs=[*files, *(source for source in sources if not (together and source in cxx))],
+        copts=(*tuning.copts(compiler), *(tuning.small(compiler) if not package.is_hot else ())),
+    )
+    return {f"third_party/{package.name}": folder} | {
+        f"third_party/{package.name}/{name}": content for name, content in files.items()
+    }
+
+
+def _optional_libraries(
+    core: Core, sources: Sources, compiler: Compiler, supplier: Supplier, compiled: Collection[str]
+) -> list[OptionalLibrary]:
+    """The libraries and the messages that some files include, and that the core does not hold."""
+    included = {*compiled, *sources.included_names(compiled, layout.has_used_includes)}
+    packages = [
+        package
+        for package in third_party.PACKAGES
+        if package.header and any(re.fullmatch(package.header, name) for name in included)
+    ]
+    needed = {name for package in packages for name in package.needs}
+    packages += [p for p in third_party.PACKAGES if p.name in needed and p not in packages]
+    supplier.require(package.supply for package in packages)
+    stems = {name.removesuffix(".pb.h") for name in included if name.endswith(".pb.h")}
+    protobuf = supplier.get(third_party.PROTOBUF.supply)
+    protos = set(layout.with_imports(stems, sources, protobuf)) & set(core.protos)
+    return [
+        *(
+            OptionalLibrary(
+                f"//{PACKAGE}/third_party/{p.name}",
+                partial(_library_files, p, compiler),
+                third_party.licences_of([p]),
+            )
+            for p in packages
+        ),
+        *(
+            OptionalLibrary(f"//{PACKAGE}:messages/{path}")
+            for path in sorted(protos - set(core.own_protos))
+        ),
+        *vector_kernels.optional_libraries(included, compiler),
+        *([_DESKTOP] if layout.DESKTOP_KERNELS & included else []),
+        *([_SNAPPY] if _TABLE_READER in compiled else []),
+    ]
+
+
+def _optional_sources(core: Core, plan: Plan) -> tuple[str, ...]:
+    """The files of the core that register something, as far as the models can use it."""
+    rewritten = any(
+        (provision.kernel is None and provision.origin is not Origin.LOADING)
+        or provision.origin is Origin.LOWERING
+        or any("func" in attr.kind for attr in provision.op_def.attrs.values())
+        for provision in plan.provisions
+    )
+    return (
+        *(core.passes if rewritten else ()),
+        *(core.collectives if _has_collectives(plan) else ()),
+    )
+
+
+def _has_collectives(plan: Plan) -> bool:
+    return any("collective" in provision.op_def.source for provision in plan.provisions)

@@ -1,0 +1,200 @@
+"""Which files of a tree make up TensorFlow's core, in its mobile configuration."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolver.errors import InputError
+from resolver.index import Index
+from resolver.index.tree import conditions
+from resolver.index.tree.sources import Sources, version_of
+from resolver.plan import Origin, Plan
+
+RELEASE = "2.14"
+MOBILE = "//tensorflow/core:portable_tensorflow_lib_lite"
+MOBILE_SOURCES = "//tensorflow/core:mobile_srcs"
+PROTO_TEXT = "tensorflow/tools/proto_text/gen_proto_text_functions_lib.cc"
+PRELUDES = {
+    "tensorflow/core/framework/op.cc": "verbose.h",
+    "tensorflow/core/util/tensor_slice_reader_cache.cc": "no_type_names.h",
+    # Its mobile side does not flush denormals on x86.
+    "tensorflow/tsl/platform/denormal.cc": "desktop.h",
+}
+"""The files that are compiled alone, each after a header of resolver's own."""
+DESKTOP_KERNELS = frozenset({"tensorflow/core/kernels/lrn_op.cc"})
+"""The kernels whose mobile side gives other results. LRN's keeps a running sum, which cancels."""
+HEAVY_HEADER = "tensorflow/core/framework/tensor.h"
+# Libraries of headers alone, at the commits that TensorFlow pins, which no distribution has.
+WHEEL_INCLUDE_DIRS = ("external/gemmlowp", "external/highwayhash")
+FROM_THE_WHEEL = (
+    *("Eigen", "unsupported", "include/float8.h"),
+    "tensorflow/core/framework/registration/options.h",
+    *WHEEL_INCLUDE_DIRS,
+)
+
+_LANDMARKS = ("tensorflow/tsl/platform/default/logging.cc", PROTO_TEXT)
+# What a session in C++ never reaches: the C and eager APIs, rewrites for other vendors' kernels,
+# and tools. Kernels' helpers are compiled with the kernels, and the last two are replaced.
+_LEFT_OUT = re.compile(
+    r"/c/|/eager/|/kernels/|layout_pass|/mkl_|test_util|quantize_training|stat_summarizer"
+    r"|stats_calculator|command_line_flags|android_|/mutex\.cc|/crc32c_accelerate"
+)
+# Mobile builds have no memory-mapped models, which DeepSpeech's clients load.
+_ADDED = ("tensorflow/core/util/memmapped_file_system.cc",)
+# Files that few models need. Each is compiled only once a link asks for it, with its family.
+_FAMILIES = (
+    r"/(lower_function_call_op|lower_functional_ops|type_inference|isolate_placer\w+"
+    r"|accumulate_n_optimizer|parallel_concat_optimizer|device_propagation)\.cc",
+    r"/(base_collective_executor|buf_rendezvous|collective_(executor_mgr|\w+_local|util)|ring_\w+"
+    r"|all_to_all|hierarchical_tree_broadcaster|permuter|device_resolver_local)\.cc",
+    r"/tensor_bundle/|/(saved_tensor_slice_util|tensor_slice_(set|writer)|ordered_code"
+    r"|byte_swap_array)\.cc",
+    r"/lib/io/(block\w*|cache|format|iterator|table\w*|two_level_iterator)\.cc|/crc32c\w*\.cc",
+    r"/lib/io/(buffered_inputstream|inputbuffer|inputstream_interface)\.cc",
+    r"/lib/io/(compression|record_reader|snappy/\w+|zlib_\w+)\.cc",
+    r"/example_proto_\w+\.cc",
+    r"/util/sparse/",
+)
+_RARE = re.compile(
+    r"/(cost_measurement_registry|cost_util|\w*request_cost\w*|no_op_cost_measurement|feature_util"
+    r"|graph_def_builder_util|model|reader_base|ref_var|lookup_interface"
+    r"|wav_io|platform_strings|einsum_op_util|matmul_autotune"
+    r"|uniform_quant_ops_params|ragged_to_dense_util|distribution_sampler|weighted_picker"
+    r"|subprocess|use_cudnn|framework/load_library|bfloat16|batch_util"
+    r"|lower_(case|if|while)_op|random_inputstream)\.cc"
+)
+_NEEDED_BY_EVERY_SESSION = re.compile(
+    r"^\s*(REGISTER_(LOCAL_DEVICE_FACTORY|FILE_SYSTEM|MEM_ALLOCATOR)"
+    r"|(Session|Executor)Factory::Register)\(",
+    re.MULTILINE,
+)
+_GENERATED_INCLUDE = re.compile(r'#include "((?:tensorflow|google)/[\w/]+)\.pb(_text)?\.h"')
+_IMPORT = re.compile(r'^import (?:public )?"([^"]+)"', re.MULTILINE)
+_LATER_FOLDERS = (
+    *("tensorflow/core/kernels", "tensorflow/core/ops", "tensorflow/core/data"),
+    *("tensorflow/core/common_runtime", "tensorflow/core/util", "tensorflow/c"),
+)
+_NEVER_BUILT = re.compile(r"(service|mlir|mkl|gpu|plug)\w*$|/c/experimental$")
+
+
+@dataclass(frozen=True)
+class Core:
+    """Paths in the tree, each list sorted."""
+
+    roots: list[str]
+    """They register what every session needs, so they are linked though nothing calls them."""
+    on_demand: list[str]
+    """Sessions call these. The linker keeps what something refers to."""
+    passes: list[str]
+    """They register a rewrite of graphs, such as the lowering of `If` and `While`."""
+    collectives: list[str]
+    registering: list[str]
+    """They register kernels, so they are compiled for each model, under its selection."""
+    headers: list[str]
+    protos: list[str]
+    """Every message that is generated. Those that start with `google/` are protobuf's own."""
+    text_protos: list[str]
+    """The messages that also need a generated parser for their text form."""
+    own_protos: tuple[str, ...] = ()
+    """The messages that the core itself uses. The others are compiled for the files that do."""
+    families: tuple[tuple[str, ...], ...] = ()
+    """The files that are compiled only if a link asks for them, in the groups that go together."""
+
+
+def require_layout(tree: Path) -> None:
+    if not all((tree / path).is_file() for path in _LANDMARKS):
+        raise InputError(
+            f"{tree}: the static runtime does not know the layout of TensorFlow {version_of(tree)}",
+            f"It is made for {RELEASE}. Without --source, resolver fetches that release.",
+        )
+
+
+def ops_left_out_of_mobile(tree: Path, plan: Plan) -> list[str]:
+    """The plan's ops whose kernels lie in an `#if` branch that the mobile configuration skips."""
+    desktop, mobile = Sources(tree), Sources(tree, macros=conditions.MOBILE)
+    kernels = (each.kernel for each in plan.provisions if each.origin is not Origin.GRAPPLER)
+    return sorted(
+        {
+            kernel.op
+            for kernel in filter(None, kernels)
+            if kernel.source not in DESKTOP_KERNELS
+            and "IS_MOBILE_PLATFORM" in desktop.text(kernel.source)
+            and f'"{kernel.op}"' in desktop.text(kernel.source)
+            and f'"{kernel.op}"' not in mobile.text(kernel.source)
+        }
+    )
+
+
+def find_core(sources: Sources, index: Index, protobuf: Path) -> Core:
+    mobile = index.target(MOBILE_SOURCES)
+    if mobile is None or not mobile.srcs:
+        raise InputError(
+            f"{sources.tree}: has no {MOBILE_SOURCES}, from which the static runtime is built",
+            "Use --runtime wheel or --runtime workspace with this tree.",
+        )
+    listed = {*mobile.srcs, *_ADDED, *(s for rule in index.closure([MOBILE]) for s in rule.srcs)}
+    files = sorted(path for path in listed if not _LEFT_OUT.search(path) and sources.text(path))
+    compiled = [path for path in files if path.endswith(".cc")]
+    reached = sources.reach([*files, PROTO_TEXT], lambda sought: True)
+    headers = sorted({*reached.values(), *(path for path in files if path.endswith(".h"))})
+
+    def invoking(macro: str) -> list[str]:
+        return [path for path in compiled if f"\n{macro}(" in sources.text(path)]
+
+    registering = list(filter(index.registers, compiled))
+    families = [tuple(filter(re.compile(pattern).search, compiled)) for pattern in _FAMILIES]
+    families += [(path,) for path in filter(_RARE.search, compiled)]
+    always = sorted(set(compiled).difference(registering, *families))
+    roots = [path for path in always if _NEEDED_BY_EVERY_SESSION.search(sources.text(path))]
+
+    def messages(reader: Sources, paths: Iterable[str], suffix: str = "") -> list[str]:
+        found = (match for path in paths for match in _GENERATED_INCLUDE.findall(reader.text(path)))
+        stems = {stem for stem, kind in found if kind == suffix or not suffix}
+        return with_imports(stems, sources, protobuf)
+
+    everything = [*compiled, *headers, *_later_files(sources)]
+    configured = Sources(sources.tree, macros=conditions.MOBILE)
+    used = [*always, *configured.reach(always, has_used_includes).values()]
+    return Core(
+        roots=roots,
+        on_demand=[path for path in always if path not in roots],
+        passes=invoking("REGISTER_OPTIMIZATION"),
+        collectives=invoking("REGISTER_COLLECTIVE"),
+        registering=registering,
+        headers=headers,
+        protos=messages(sources, everything),
+        text_protos=messages(sources, everything, "_text"),
+        own_protos=tuple(messages(configured, used)),
+        families=tuple(filter(None, families)),
+    )
+
+
+def has_used_includes(header: str) -> bool:
+    """False for a header that includes large messages for the sake of their enumerations alone."""
+    return header != "tensorflow/core/framework/metrics.h"
+
+
+def with_imports(stems: Iterable[str], sources: Sources, protobuf: Path) -> list[str]:
+    """The .proto files of these names, and all that they import."""
+    found = set()
+    pending = [stem + ".proto" for stem in stems]
+    while pending:
+        path = pending.pop()
+        root = protobuf / "src" if path.startswith("google/") else sources.tree
+        if path not in found and (root / path).is_file():
+            found.add(path)
+            pending += _IMPORT.findall((root / path).read_text(errors="replace"))
+    return sorted(found - {"google/protobuf/descriptor.proto"})
+
+
+def _later_files(sources: Sources) -> Iterable[str]:
+    """Any of these may be asked for later, and the messages that it uses must be there by then."""
+    for top in _LATER_FOLDERS:
+        for folder, inside, names in os.walk(sources.tree / top):
+            inside[:] = [name for name in inside if not _NEVER_BUILT.search(f"{folder}/{name}")]
+            place = os.path.relpath(folder, sources.tree)
+            for name in names:
+                if name.endswith((".cc", ".h")) and not re.search(r"test|gpu|\.cu\.", name):
+                    yield f"{place}/{name}"

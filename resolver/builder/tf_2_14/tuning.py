@@ -1,0 +1,86 @@
+"""The options that make the library small, and the files that are spared them for speed."""
+
+import re
+from collections.abc import Callable
+
+from resolver.builder.compile.core_package import HARDENING
+from resolver.builder.compile.units import types_of
+from resolver.builder.toolchain.compilers import Compiler
+from resolver.plan import Origin, Plan
+from resolver.plan.folding import is_foldable
+
+COPTS = (
+    *HARDENING,
+    "-DEIGEN_USE_THREADS=",
+    # std::function then keeps no name of its callable's type. With -fno-rtti, classes would lose
+    # theirs too, and a client could not derive from them.
+    "-U__cpp_rtti",
+    # Without exceptions, nothing unwinds the stack.
+    "-fno-asynchronous-unwind-tables",
+    "-fno-exceptions",
+    "-fno-unwind-tables",
+    "-fomit-frame-pointer",
+    "-ftemplate-depth=900",
+    "-fvisibility-inlines-hidden",
+    "-fvisibility=hidden",
+    # Messages name their source file. The last prefix that matches is the one removed.
+    "-fmacro-prefix-map=resolver_runtime/=",
+    "-fmacro-prefix-map=resolver_runtime/tree/=",
+    "-fmacro-prefix-map=resolver_kernels/tree/=",
+)
+# Without destructors to register, a static object that nothing uses can be dropped with its code.
+_CLANG = ("-fno-c++-static-destructors",)
+SMALL = ("-Os",)
+# -O2, less the copying and padding of code around the inner loops, which Eigen vectorizes itself.
+_LEAN = (
+    "-fno-inline-functions",
+    "-fno-tree-vectorize",
+    "-falign-functions=1",
+    "--param=max-inline-insns-single=20",
+    "-falign-jumps=1",
+    "-falign-labels=1",
+    "-fno-ipa-cp",
+    "-fno-partial-inlining",
+    "-fno-reorder-blocks-and-partition",
+    "-fno-thread-jumps",
+    "-freorder-blocks-algorithm=simple",
+)
+
+_LEAN_CLANG = ("-Os",)
+
+_HOT_CORE = re.compile(r"/(threadpool|work_sharder)\.cc$")
+
+
+def copts(compiler: Compiler) -> tuple[str, ...]:
+    return (*COPTS, *(_CLANG if compiler.is_clang else ()))
+
+
+def small(compiler: Compiler) -> tuple[str, ...]:
+    return ("-Oz",) if compiler.is_clang else SMALL
+
+
+def is_hot_core(source: str) -> bool:
+    """Whether kernels' inner loops are scheduled through this file of the core."""
+    return bool(_HOT_CORE.search(source))
+
+
+def source_copts(plan: Plan, compiler: Compiler) -> Callable[[str], tuple[str, ...]]:
+    """The options for each file of kernels or op definitions.
+
+    Eigen's loops take half as long again under -Os, so it is kept for the kernels that only ever
+    compute constants, or only on int32, which is the type of shapes.
+    """
+    busy: dict[str, bool] = {}
+    for provision in plan.provisions:
+        if provision.kernel and provision.origin is not Origin.GRAPPLER:
+            minor = is_foldable(provision, plan) or types_of(provision) - {"DT_BOOL"} == {
+                "DT_INT32"
+            }
+            for key in (provision.kernel.source, provision.kernel.target):
+                busy[key] = busy.get(key, False) or not minor
+    # A helper, such as one of a kernel's instantiations, goes with the kernels of its target.
+    for target in filter(None, map(plan.index.target, list(busy))):
+        for source in target.srcs:
+            busy.setdefault(source, busy[target.label])
+    fast, slow = (_LEAN_CLANG, small(compiler)) if compiler.is_clang else (_LEAN, SMALL)
+    return lambda source: fast if busy.get(source, "/kernels/" in source) else slow

@@ -1,0 +1,53 @@
+"""resolver's own products, convolutions, softmax, broadcasts and transposes, in place of Eigen's.
+
+Eigen's are compiled for one instruction set, and are large and slow to compile. Our products choose
+their instruction set when they run. The source is in `native/vector`.
+"""
+
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+from resolver.builder.compile.core_package import PACKAGE, OptionalLibrary
+from resolver.builder.tf_2_14 import tuning
+from resolver.builder.toolchain.compilers import Compiler
+from resolver.builder.toolchain.platforms import InstructionSet
+from resolver.host.resources import native_files
+from resolver.host.templates import render
+
+_FOLDER = "vector"
+_KERNELS = "tensorflow/core/kernels/"
+# A hook goes into every file that sees the template which it specializes, so that all agree.
+_HOOKS = {
+    "matmul_op_impl.h": "matmul.h",
+    "matmul_op_fused.cc": "fused_matmul.h",
+    "conv_ops_impl.h": "convolution.h",
+    "conv_ops_fused_impl.h": "fused_convolution.h",
+    "depthwise_conv_op.cc": "depthwise.h",
+    "rnn/blas_gemm.h": "recurrent.h",
+    "rnn/lstm_ops.cc": "lstm.h",
+    "cwise_ops_common.h": "binary.h",
+    "softmax_op_functor.h": "softmax.h",
+    "bias_op.cc": "bias.h",
+    "transpose_functor_cpu.cc": "transpose.h",
+}
+
+
+def optional_libraries(included: Collection[str], compiler: Compiler) -> list[OptionalLibrary]:
+    """The library, if any of these files of the tree can use it."""
+    hooks = tuple(
+        f"{PACKAGE}/{_FOLDER}/hooks/{hook}"
+        for path, hook in _HOOKS.items()
+        if _KERNELS + path in included
+    )
+    label = f"//{PACKAGE}/{_FOLDER}"
+    return (
+        [OptionalLibrary(label, partial(_files, compiler), forced_headers=hooks)] if hooks else []
+    )
+
+
+def _files(compiler: Compiler) -> dict[str, str | Path]:
+    sets = (*compiler.platform.wider_sets, InstructionSet("baseline"))
+    values = {"sets": sets, "copts": tuning.copts(compiler), "runtime_package": PACKAGE}
+    rendered = {name: render(f"{_FOLDER}/{name}.j2", **values) for name in ("BUILD", "choice.cc")}
+    return {f"{_FOLDER}/{name}": text for name, text in (native_files(_FOLDER) | rendered).items()}

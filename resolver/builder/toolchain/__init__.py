@@ -1,0 +1,1 @@
+"""The platforms that libraries are built for, and a compiler and an emulator for each."""

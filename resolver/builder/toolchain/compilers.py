@@ -1,0 +1,155 @@
+"""A C and C++ compiler for one platform: the machine's own, a user's, or the pinned Clang."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from resolver.builder.toolchain.platforms import Platform, host_platform
+from resolver.errors import BuildError
+from resolver.host.files import StrPath
+
+PACKAGE = "resolver_toolchain"
+"""The folder in which a build finds a compiler's `files`. Commands name no path of this machine,
+so that other machines can share their results."""
+
+_INSTALL = "Install a C++ compiler, for example with `apt-get install g++`, or set CC to one."
+
+
+@dataclass(frozen=True)
+class Compiler:
+    platform: Platform
+    command: tuple[str, ...]
+    """Compiles C and C++, and links."""
+    archiver: tuple[str, ...]
+    version: str
+    """What it says of itself. Objects of another version are not reused."""
+    march: str = ""
+    flags: tuple[str, ...] = ()
+    cxx_flags: tuple[str, ...] = ()
+    """They come before `flags`, as C++'s headers must be searched before C's."""
+    client_flags: tuple[str, ...] = ()
+    """For a client's own C++, which was written for older compilers."""
+    link_flags: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ("-lstdc++", "-lm")
+    """The end of every link."""
+    program_flags: tuple[str, ...] = ()
+    """What the link of a program needs, unlike that of a library."""
+    files: Mapping[str, str | Path] = field(default_factory=dict)
+    glibc: tuple[int, ...] = ()
+    """The release of the C library that it links to, if that is known."""
+    licences: Mapping[str, Path] = field(default_factory=dict)
+    """Those of the libraries that it links in."""
+
+    @property
+    def is_clang(self) -> bool:
+        return "clang" in self.version
+
+
+def has_system_compiler() -> bool:
+    return "CC" in os.environ or bool(shutil.which("gcc") and shutil.which("g++"))
+
+
+def system_compiler() -> Compiler:
+    """`$CC`, or else GCC, with this machine's own C and C++ libraries."""
+    if not has_system_compiler():
+        raise BuildError("g++ is not on PATH", _INSTALL)
+    host = host_platform()
+    command = _program(os.environ.get("CC") or "gcc", "CC is", _INSTALL)
+    return Compiler(
+        host,
+        command,
+        (_companion(command, "ar"),),
+        _version(command),
+        march=host.march + "".join(flag.replace("-m", "+") for flag in host.native_flags),
+        flags=host.native_flags,
+        client_flags=tolerant_flags(_version(command)),
+    )
+
+
+def users_compiler(
+    platform: Platform, cc: str, sysroot: StrPath | None, march: str, shared_libstdcxx: bool
+) -> Compiler:
+    """`cc` may hold flags, as `$CC` does in a Yocto SDK. They say which processor it is for."""
+    command = _program(cc, "--cc is", "Give --cc a C++ compiler, such as aarch64-linux-gnu-g++.")
+    root = (f"--sysroot={os.path.abspath(sysroot)}",) if sysroot else ()
+    tuned = any(word.startswith(("-march=", "-mcpu=")) for word in command)
+    flags = (*root, *(() if tuned and not march else instruction_flags(platform, march)))
+    runtime = ("-lstdc++",) if shared_libstdcxx else ("-l:libstdc++.a", "-static-libgcc")
+    return Compiler(
+        platform,
+        command,
+        (_companion(command, "ar"),),
+        _version(command),
+        march=march or ("" if tuned else platform.march),
+        flags=flags,
+        client_flags=tolerant_flags(_version(command)),
+        # A C++ driver would otherwise add the shared C++ library by itself.
+        link_flags=(*flags, *(() if shared_libstdcxx else ("-static-libstdc++",))),
+        libraries=(*runtime, "-lm"),
+    )
+
+
+def tolerant_flags(version: str) -> tuple[str, ...]:
+    """The flags with which today's compilers accept what GCC accepted when a client was written.
+
+    Clang 19 and GCC 15 began to reject mistakes in templates that are never instantiated, as
+    OpenFst has. Older GCCs ignore the flag.
+    """
+    if "clang" not in version:
+        return ("-Wno-template-body",)
+    return (
+        "-fdelayed-template-parsing",
+        "-Wno-c++11-narrowing",
+        "-Wno-register",
+        "-Wno-dynamic-exception-spec",
+        "-Wno-missing-template-arg-list-after-template-kw",
+        # libstdc++ keeps what C++17 removed, and libc++ does so only on request.
+        *(
+            f"-D_LIBCPP_ENABLE_CXX17_REMOVED_{name}"
+            for name in ("AUTO_PTR", "BINDERS", "RANDOM_SHUFFLE", "UNARY_BINARY_FUNCTION")
+        ),
+    )
+
+
+def gcc_for(platform: Platform) -> str:
+    name = "g++" if platform == host_platform() else f"{platform.triple}-g++"
+    if shutil.which(name) is None:
+        package = "g++-" + platform.triple.replace("_", "-")
+        raise BuildError(
+            f"--shared-libstdc++ needs a compiler that has that library, and {name} is not on PATH",
+            f"Install it, for example with `apt-get install {package}`, or name one with --cc.",
+        )
+    return name
+
+
+def instruction_flags(platform: Platform, march: str) -> tuple[str, ...]:
+    return (f"-march={march or platform.march}", *platform.flags)
+
+
+def _program(text: str, subject: str, hint: str) -> tuple[str, ...]:
+    words = [text] if shutil.which(text) else shlex.split(text)
+    found = shutil.which(words[0]) if words else None
+    if found is None:
+        raise BuildError(f"{subject} {text}, which is not a program", hint)
+    return (os.path.abspath(found), *words[1:])
+
+
+def _companion(command: Sequence[str], name: str) -> str:
+    """The program of binutils that goes with a compiler."""
+    told = _ask(command, f"-print-prog-name={name}")
+    return shutil.which(told) or told
+
+
+def _version(command: Sequence[str]) -> str:
+    return _ask(command, "--version").partition("\n")[0]
+
+
+def _ask(command: Sequence[str], flag: str) -> str:
+    answer = subprocess.run([*command, flag], capture_output=True, text=True, errors="replace")
+    if answer.returncode:
+        raise BuildError(f"{command[0]} {flag} failed: {answer.stderr.strip()[:300]}", _INSTALL)
+    return answer.stdout.strip()

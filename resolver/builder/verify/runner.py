@@ -1,0 +1,90 @@
+"""The small C program that loads a new library, on whatever machine that library is for."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from resolver.builder.toolchain.compilers import PACKAGE, Compiler
+from resolver.builder.toolchain.platforms import host_platform
+from resolver.builder.verify.worker import protocol
+from resolver.errors import BuildError
+from resolver.host.cache import cache_dir, created, digest
+from resolver.host.folders import synchronize
+from resolver.host.processes import started
+from resolver.host.resources import native_files
+
+Tensor = dict[str, Any]
+
+
+class Runner:
+    """Each call is one process, in a folder that has all that it reads."""
+
+    def __init__(self, compiler: Compiler, prefix: Sequence[str] = ()) -> None:
+        """`prefix` is an emulator, or the user's command."""
+        self.platform, self._compiler = compiler.platform, compiler
+        self.command = [*map(str, prefix), "./runner"]
+        self.is_native = self.platform == host_platform() and not prefix
+
+    def run_in_c_api(
+        self,
+        library: Path,
+        model: Path,
+        tags: Sequence[str] | None,
+        steps: Sequence[Mapping[str, Any]],
+    ) -> list[Tensor]:
+        """`model` is a GraphDef, or with `tags` the folder of a SavedModel."""
+        return self.call([library], protocol.run_task("", "model", tags, steps), {"model": model})
+
+    @contextmanager
+    def prepared(self, libraries: Sequence[Path], files: Mapping[str, Path] = {}) -> Iterator[Path]:
+        """A temporary folder in which `command` can run."""
+        # A library finds those that must be shipped with it beside itself, and nowhere else.
+        beside = {path.name: path for library in libraries[:1] for path in library.parent.iterdir()}
+        linked = {**beside, **{library.name: library for library in libraries}, **files}
+        with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
+            synchronize(Path(scratch), {**linked, "runner": _program(self._compiler)})
+            yield Path(scratch)
+
+    def call(
+        self, libraries: Sequence[Path], task: Iterable[Any], files: Mapping[str, Path] = {}
+    ) -> list[Any]:
+        """The answer to a task of `protocol`. Raises `RunnerError`."""
+        seconds = protocol.TIMEOUT_SECONDS
+        with self.prepared(libraries, files) as folder:
+            names = [library.name for library in libraries]
+            (folder / "request").write_bytes(protocol.request(names, task))
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            try:
+                with started(self.command, cwd=folder, **pipes) as child:
+                    output, log = child.communicate(timeout=seconds)
+            except subprocess.TimeoutExpired as error:
+                raise protocol.RunnerError(
+                    "timeout", f"it did not finish in {seconds} s"
+                ) from error
+        return protocol.answer(child.returncode, output, log)
+
+
+def _program(compiler: Compiler) -> Path:
+    sources = native_files("verify")
+    linking = [flag for flag in compiler.libraries if "++" not in flag]
+    command = [*compiler.command, *compiler.flags, *compiler.link_flags, *compiler.program_flags]
+    command += ["-w", "-fPIC", "-o", "runner", "-xc", "runner.c", "-xnone", "-ldl", *linking]
+
+    def fill(folder: Path) -> None:
+        synchronize(folder, sources | {f"{PACKAGE}/{k}": v for k, v in compiler.files.items()})
+        result = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace"
+        )
+        if result.returncode:
+            raise BuildError(
+                f"cannot build the program that verifies libraries: {result.stderr.strip()[-600:]}",
+                "Check that the compiler can link a program, or deliver with --no-verify.",
+            )
+
+    return (
+        created(cache_dir() / "runners" / digest(sources, command, compiler.version), fill)
+        / "runner"
+    )

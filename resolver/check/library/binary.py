@@ -1,0 +1,95 @@
+"""What a library's file says: whether it can be loaded here, with what, and how it is called."""
+
+import mmap
+import platform
+import re
+import sys
+from pathlib import Path
+
+from resolver.errors import InputError
+from resolver.host import elf
+from resolver.host.files import unreadable
+
+ENTRY_POINTS = ("DS_CreateModel", "STT_CreateModel")
+
+_MANGLED = re.compile("|".join(f"_Z{len(name)}{name}" for name in ENTRY_POINTS))
+# Where ELF's name for a processor is not the start of the one that `uname -m` gives.
+_MACHINES = {"EM_386": "i686"}
+_ELSEWHERE = "Run this on a machine that can load it, or use `resolver check --build`."
+_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_OTHER_KINDS = (
+    (b"MZ", "a Windows library", _ELSEWHERE),
+    (b"!<arch>", "a static archive", "Link it into a shared library, and give that."),
+    (b"PK\x03\x04", "a zip archive, such as a wheel", "Unpack it, and give the .so inside."),
+    (b"version https://git-lfs", "a Git LFS pointer", "Run `git lfs pull`."),
+)
+
+
+def require_loadable(path: Path) -> None:
+    try:
+        with open(path, "rb") as stream:
+            head = stream.read(64)
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if head.startswith(_MACH_O) and sys.platform == "darwin":
+        return
+    for magic, kind, hint in (*_OTHER_KINDS, (_MACH_O, "a macOS library", _ELSEWHERE)):
+        if head.startswith(magic):
+            raise InputError(f"{path}: this file is {kind}", hint)
+    if not head.startswith(b"\x7fELF") or len(head) < 64:
+        what = "not a shared library" if head else "empty"
+        raise InputError(f"{path}: this file is {what}", "Give a library such as libdeepspeech.so.")
+    with elf.opened(path) as library:
+        built_for = _MACHINES.get(library.machine, library.machine.removeprefix("EM_").lower())
+    here = platform.machine()
+    if not here.startswith(built_for):
+        raise InputError(
+            f"{path}: built for another architecture, {built_for}; this machine is {here}",
+            _ELSEWHERE,
+        )
+
+
+def needed_beside(path: Path) -> dict[str, Path]:
+    """By name, the libraries beside a library that it needs, directly or through each other."""
+    found: dict[str, Path] = {}
+    folders = (path.absolute().parent, path.resolve().parent)
+    pending = [path] if _is_elf(path) else []
+    for each in pending:
+        with elf.opened(each) as library:
+            names = [name for name in library.needed if name not in found and "/" not in name]
+        for name in names:
+            if beside := next((f / name for f in folders if _is_elf(f / name)), None):
+                found[name] = beside
+                pending.append(beside)
+    return found
+
+
+def mangled_entry_points(path: Path) -> list[str]:
+    """The entry points that have C++ linkage, as they do up to DeepSpeech 0.4."""
+    if not _is_elf(path):
+        return []
+    with elf.opened(path) as library:
+        return sorted(filter(_MANGLED.match, library.exported))
+
+
+def is_tflite_only(path: Path) -> bool:
+    """Whether a library that would not answer has TFLite's interpreter, and no op registry."""
+    with open(path, "rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        has_tflite = any(data.find(sign) >= 0 for sign in (b"tflite", b"TfLite", b"TFL3"))
+        return has_tflite and data.find(b"Op type not registered") < 0
+
+
+def has_grappler(path: Path) -> bool:
+    """Whether a library, or one beside it, holds the name of a rewrite. Mobile builds do not."""
+    for each in filter(_is_elf, (path, *needed_beside(path).values())):
+        with open(each, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data.find(b"AddOpsRewrite") >= 0:
+                return True
+    return False
+
+
+def _is_elf(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with open(path, "rb") as stream:
+        return stream.read(4) == b"\x7fELF"

@@ -1,0 +1,68 @@
+"""Checking what a library registers against a plan."""
+
+from pathlib import Path
+
+from resolver.check.library.binary import has_grappler
+from resolver.check.verdict import Missing, Verdict, distinct, insertion_notes
+from resolver.errors import InputError
+from resolver.index import Index
+from resolver.model import Need
+from resolver.plan import Kind, Plan, Provision
+from resolver.plan.certainty import CertainInsertions
+from resolver.plan.gaps import alternatives, on_device, serving_kernels
+from resolver.plan.refusals import refused
+from resolver.plan.runtime import REWRITTEN
+
+
+def check_library(plan: Plan, library: Index) -> Verdict:
+    """What the plan surely needs that a library lacks. `library` comes from `ask_library`."""
+    unanswered = {problem.path for problem in library.problems} - set(REWRITTEN)
+    if unknown := sorted(unanswered & {provision.need.op for provision in plan.provisions}):
+        raise InputError(
+            f"{library.name}: it would not list its kernels for {', '.join(unknown)}",
+            "Use `resolver check --build` on the BUILD file that it was made from.",
+        )
+    device = plan.needs.device
+    # A library may have what the index lacks, but no kernel helps nodes that are refused.
+    refusals = refused([gap.need for gap in plan.gaps], plan.needs, plan.index)
+    missing = [
+        Missing.from_gap(gap)
+        for gap in plan.gaps
+        if gap in refusals or not _runs(gap.need, library, device)
+    ]
+    risky, inserted = set(), CertainInsertions(plan)
+    for provision in plan.provisions:
+        if not _runs(provision.need, library, device):
+            if provision.certain:
+                missing.append(_missing(provision, library))
+            elif not library.op(provision.need.op):
+                continue  # Grappler drops a rewrite whose op is not even defined.
+            elif provision in inserted and has_grappler(Path(library.name)):
+                missing.append(Missing.from_insertion(provision, (provision.target,)))
+            else:
+                risky.add(provision.need.op)
+    why = "which the library defines with no kernel. If Run fails on one, rebuild with --trace."
+    return Verdict(distinct(missing), (), insertion_notes(risky, missing, why))
+
+
+def _runs(need: Need, library: Index, device: str) -> bool:
+    if need.op in REWRITTEN:
+        return library.op(need.op) is not None
+    devices = {need.device} if device == "GPU" and need.device else {"CPU", device}
+    return any(serving_kernels(need, library, each) for each in devices)
+
+
+def _missing(provision: Provision, library: Index) -> Missing:
+    need, targets = provision.need, (provision.target,)
+    op_def = library.op(need.op)
+    if op_def is None:
+        both = dict.fromkeys(filter(None, (*targets, provision.op_target)))
+        return Missing(need, Kind.MISSING_OP_DEF, tuple(both))
+    kernels = [
+        k for k in on_device(library.kernels(need.op), provision.device) if k.label == need.label
+    ]
+    if not kernels:
+        return Missing(need, Kind.MISSING_KERNEL, targets)
+    existing, _ = alternatives(need, op_def, kernels)
+    message = f"the library has {need.op} for other types only; {existing}."
+    return Missing(need, Kind.TYPE_MISMATCH, targets, message)

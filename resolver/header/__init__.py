@@ -1,9 +1,0 @@
-"""`ops_to_register.h`, which TensorFlow reads when it is built with -DSELECTIVE_REGISTRATION."""
-
-from resolver.header.registry import DEFAULT_OPS as DEFAULT_OPS
-from resolver.header.registry import MAX_LIST_BYTES as MAX_LIST_BYTES
-from resolver.header.registry import Registry, read_ops_list, registry_of, render_header
-from resolver.header.registry import parse_pairs as parse_pairs
-from resolver.header.review import check_header
-
-__all__ = ["Registry", "check_header", "read_ops_list", "registry_of", "render_header"]

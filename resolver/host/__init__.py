@@ -1,0 +1,1 @@
+"""This machine: files, processes, the cache, pinned downloads, and quoting of foreign text."""

@@ -1,0 +1,80 @@
+"""The source of TensorFlow, and the programs that build and check a library."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from resolver.errors import BuildError
+from resolver.host.downloads import conda, pins, wheels
+from resolver.host.downloads.download import Transferred, download
+from resolver.host.downloads.supplier import Supply
+
+TENSORFLOW_VERSION = "2.14.1"
+BAZEL_VERSION = "6.5.0"
+ZIG_VERSION = "0.17.1"
+
+
+def _unpack_tensorflow(folder: Path, transferred: Transferred) -> None:
+    archive = download(pins.archive("tensorflow"), transferred)
+    command = ("tar", "-xf", archive, "-C", folder, "--strip-components=1", "--no-same-owner")
+    unpacked = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if unpacked.returncode:
+        raise BuildError(
+            f"{archive}: cannot unpack it: {unpacked.stderr.strip()[-300:]}",
+            "Check the free space, and that tar and xz are installed.",
+        )
+    archive.unlink()
+
+
+def _install_bazel(folder: Path, transferred: Transferred) -> None:
+    try:
+        conda.install("bazel", folder / "env", transferred)
+    except BuildError as from_conda:
+        try:
+            release = download(pins.archive("bazel"), transferred)
+        except BuildError as from_authors:
+            raise BuildError(f"{from_conda}\n{from_authors}", from_authors.hint) from from_authors
+        (folder / "env/bin").mkdir(parents=True, exist_ok=True)
+        Path(shutil.move(release, folder / "env/bin/bazel")).chmod(0o755)
+
+
+def _install_python(folder: Path, transferred: Transferred) -> None:
+    # TensorFlow 2.14 has no wheel for a Python later than 3.11, and resolver's own may be one.
+    conda.install("python", folder / "env", transferred)
+    wheels.install("tensorflow", folder, transferred, folder / "env/bin/python")
+    # Isolated, it does not see the user's own packages, whose NumPy TensorFlow may not work with.
+    (folder / "python").write_text('#!/bin/sh\nexec "${0%/*}/env/bin/python" -I "$@"\n')
+    (folder / "python").chmod(0o755)
+
+
+def _install_zig(folder: Path, transferred: Transferred) -> None:
+    wheels.install("zig", folder, transferred)
+
+
+TENSORFLOW_SOURCE = Supply(
+    f"the source of TensorFlow {TENSORFLOW_VERSION}",
+    f"provisioned/tensorflow-{TENSORFLOW_VERSION}",
+    _unpack_tensorflow,
+    pins.archive("tensorflow"),
+)
+BAZEL = Supply(f"Bazel {BAZEL_VERSION}", f"provisioned/bazel-{BAZEL_VERSION}", _install_bazel)
+PYTHON = Supply(
+    f"a Python with the wheel of TensorFlow {TENSORFLOW_VERSION}",
+    f"provisioned/python-{TENSORFLOW_VERSION}",
+    _install_python,
+)
+ZIG = Supply(
+    f"Clang and lld, from Zig {ZIG_VERSION}", f"provisioned/zig-{ZIG_VERSION}", _install_zig
+)
+
+
+def bazel_program() -> Path:
+    return BAZEL.folder / "env/bin/bazel"
+
+
+def python_program() -> Path:
+    return PYTHON.folder / "python"
+
+
+def zig_program() -> Path:
+    return ZIG.folder / "ziglang/zig"

@@ -1,0 +1,88 @@
+"""Child processes that never outlive the run, and the workers that run in them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from resolver.errors import InputError
+from resolver.host.files import StrPath
+
+_LAUNCHER = Path(__file__).parent / "launch.py"
+_GRACE_SECONDS = 10
+# oneDNN would rewrite graphs, and round differently from the kernels that are built here.
+_QUIET_TENSORFLOW = {
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+    "TF_ENABLE_ONEDNN_OPTS": "0",
+    "CUDA_VISIBLE_DEVICES": "-1",
+}
+
+
+class WorkerError(Exception):
+    """A worker raised an exception, or died. `kind` is the exception's class, or `crash`."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@contextmanager
+def started(command: Sequence[StrPath], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """A child in a process group of its own, which is interrupted, then killed, on the way out."""
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, start_new_session=True, **options
+    ) as child:
+        try:
+            yield child
+        finally:
+            if child.poll() is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGINT)
+                try:
+                    with suppress(subprocess.TimeoutExpired):
+                        child.communicate(timeout=_GRACE_SECONDS)
+                finally:
+                    with suppress(ProcessLookupError):
+                        os.killpg(child.pid, signal.SIGKILL)
+
+
+def call_worker(
+    module: str,
+    request: Mapping[str, object],
+    python: StrPath | None = None,
+    environment: Mapping[str, str] = _QUIET_TENSORFLOW,
+    timeout: float | None = None,
+) -> Any:
+    """What `main(request)` of a worker module returns in `python`. Paths must be absolute."""
+    python = os.fspath(python or sys.executable)
+    python = os.path.abspath(python) if os.sep in python else python
+    with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
+        asked, answered, log = (Path(scratch, name) for name in ("request", "answer", "log"))
+        asked.write_text(json.dumps(request))
+        command = (python, "-B", _LAUNCHER, module, asked, answered)
+        options = {"cwd": scratch, "env": {**os.environ, **environment}}
+        try:
+            with log.open("wb") as out, started(command, stdout=out, stderr=out, **options) as run:
+                run.wait(timeout)
+        except subprocess.TimeoutExpired as error:
+            raise WorkerError("timeout", f"it did not finish in {timeout:g} s") from error
+        except OSError as error:
+            raise InputError(
+                f"{python}: cannot run it: {error.strerror}",
+                "Give --python an interpreter that has TensorFlow.",
+            ) from error
+        if not answered.exists():
+            code = run.returncode
+            end = f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
+            last = log.read_text(errors="replace").strip().splitlines()[-5:]
+            raise WorkerError("crash", "\n".join([f"the process {end}", *last]))
+        answer = json.loads(answered.read_text())
+    if "error" in answer:
+        raise WorkerError(answer["type"], answer["error"])
+    return answer["result"]

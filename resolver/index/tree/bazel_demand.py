@@ -1,0 +1,41 @@
+"""The releases of Bazel that a TensorFlow tree can be built with."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from resolver.index.tree.sources import Sources
+
+_VERSION = r"['\"](\d+\.\d+\.\d+)['\"]"
+_RANGES = (
+    rf"_TF_MIN_BAZEL_VERSION = {_VERSION}\s+_TF_MAX_BAZEL_VERSION = {_VERSION}",
+    rf"check_bazel_version\({_VERSION},\s*{_VERSION}\)",
+)
+
+
+class BazelDemand(NamedTuple):
+    oldest: tuple[int, ...]
+    newest: tuple[int, ...]
+    """It may stop short: `(6,)` stands for every 6.x."""
+
+    def admits(self, version: tuple[int, ...]) -> bool:
+        return self.oldest <= version and version[: len(self.newest)] <= self.newest
+
+    def __str__(self) -> str:
+        oldest, newest = (".".join(map(str, end)) for end in self)
+        return f"Bazel {oldest} to {newest}{'' if self.newest[1:] else '.x'}"
+
+
+def bazel_demand(tree: Path) -> BazelDemand | None:
+    """The range that `./configure` enforces, or else the series of `.bazelversion`."""
+    sources = Sources(tree)
+    for pattern in _RANGES:
+        if ends := re.search(pattern, sources.text("configure.py")):
+            return BazelDemand(*map(_numbers, ends.groups()))
+    if pinned := re.match(r"\s*(\d+\.\d+\.\d+)", sources.text(".bazelversion")):
+        return BazelDemand(_numbers(pinned[1]), _numbers(pinned[1])[:1])
+    return None
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split(".")))

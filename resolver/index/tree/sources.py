@@ -1,0 +1,99 @@
+"""Reading a TensorFlow source tree: its version, and which headers a file includes."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from resolver.errors import InputError
+from resolver.index.tree.checkout import Checkout
+from resolver.index.tree.conditions import compiled_part
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
+_ANY_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+# Later releases keep TSL and XLA under third_party, and include them from there.
+_ROOTS = ("", "third_party/xla/", "third_party/xla/third_party/tsl/")
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def version_of(tree: Path) -> str:
+    """The release that a source tree, or a wheel's `include` folder, belongs to. Empty if none."""
+    stated = re.match(r"\d+\.\d+\.\d+", Checkout(tree).version()[0])
+    return stated[0] if stated else ""
+
+
+def series(version: str) -> str:
+    """`2.14` for `2.14.1`."""
+    return ".".join(version.split(".")[:2])
+
+
+class Sources:
+    """The files of one tree, each read once."""
+
+    def __init__(
+        self,
+        tree: Path,
+        include_dirs: Sequence[Path] = (),
+        macros: Mapping[str, bool] | None = None,
+    ) -> None:
+        """With `macros`, the text of a file is only what is compiled when they are so set."""
+        self.tree, self._macros = tree, macros
+        self._supplied = cache(lambda name: any((d / name).exists() for d in include_dirs))
+        self._names_in = cache(lambda path: _ANY_INCLUDE.findall(self.text(path)))
+        self._texts: dict[str, str] = {}
+        self._includes: dict[str, dict[str, str]] = {}
+
+    def text(self, path: str) -> str:
+        """Empty for a file that the tree lacks, such as a generated one."""
+        if path not in self._texts:
+            text = _read(self.tree / path)
+            self._texts[path] = compiled_part(text, self._macros) if self._macros else text
+        return self._texts[path]
+
+    def require(self, path: str) -> None:
+        if not (self.tree / path).is_file():
+            raise InputError(
+                f"{self.tree}: has no {path}, which the index lists",
+                "Give --tf this source tree, so that the index is made from it.",
+            )
+
+    def includes(self, path: str) -> dict[str, str]:
+        """The tree's files that `path` names in an #include, by the path they are sought at."""
+        if path not in self._includes:
+            self._includes[path] = found = {}
+            for name in _INCLUDE.findall(self.text(path)):
+                beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
+                places = [(name, root + name) for root in _ROOTS] + [(beside, beside)]
+                for sought, place in places:
+                    if not sought.startswith(("/", "..")) and self.text(place):
+                        found[sought] = place
+                        break
+        return self._includes[path]
+
+    def reach(self, paths: Iterable[str], follow: Callable[[str], bool]) -> dict[str, str]:
+        """What some files include, directly or not, as far as `follow` accepts the names."""
+        found: dict[str, str] = {}
+        pending = list(paths)
+        while pending:
+            for sought, place in self.includes(pending.pop()).items():
+                if sought not in found and follow(sought):
+                    found[sought] = place
+                    pending.append(place)
+        return found
+
+    def included_names(self, paths: Collection[str], follow: Callable[[str], bool]) -> set[str]:
+        """Every name that some files include, directly or not, be it the tree's or not."""
+        reached = (*paths, *self.reach(paths, follow).values())
+        return {name for path in reached for name in self._names_in(path)}
+
+    def lacking(self, paths: Iterable[str]) -> dict[str, str]:
+        """The headers that some files need, and that the runtime does not have."""
+        reached = self.reach(paths, lambda sought: True)
+        return {sought: place for sought, place in reached.items() if not self._supplied(sought)}

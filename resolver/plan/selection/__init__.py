@@ -1,0 +1,7 @@
+"""Which index to use: what `--tf` names, the workspace's checkout, or the best bundled one."""
+
+from resolver.plan.selection.checkouts import find_checkout
+from resolver.plan.selection.choice import select_index
+from resolver.plan.selection.named import Progress, Selection, open_index
+
+__all__ = ["Progress", "Selection", "find_checkout", "open_index", "select_index"]

@@ -1,1 +1,0 @@
-"""What is linked: the user's own client, or TensorFlow's C API."""

@@ -1,1 +1,0 @@
-"""The user's own library, as their BUILD file describes it."""

@@ -1,1 +1,0 @@
-"""The operating system: files, folders, child processes, and where the package's data is."""

@@ -1,1 +1,0 @@
-"""Finding things in a TensorFlow source tree, and in an installed wheel."""

@@ -1,1 +1,0 @@
-"""Writing text: keeping foreign text as text, templates, and sizes."""

@@ -1,1 +1,0 @@
-"""The machine that a library is for, the compiler that builds it, and ELF files."""
