@@ -78,12 +78,14 @@ def _examine(
     if fault:
         return _described(fault)
     doubts = [
-        (i, *each) for i, (_, pairs) in enumerate(session.values()) for each in pairs.values()
+        Pair(number, expected, actual)
+        for number, (_, doubted) in enumerate(session.values())
+        for expected, actual in doubted.values()
     ]
-    shown_pairs = [Pair(i, seen[i][actual["name"]], actual) for i, _, actual in doubts]
+    shown_pairs = [each._replace(expected=seen[each.run][each.actual["name"]]) for each in doubts]
     # A library with Grappler rewrites less when every tensor is fetched. Its outputs may then be
     # other ones, but those in doubt must be TensorFlow's, but for the model's own noise.
-    for pairs in (shown_pairs, [Pair(*each) for each in doubts]):
+    for pairs in (shown_pairs, doubts):
         if first_mismatch(graph, runs, pairs, tolerance) is None:
             return None
     return ""
