@@ -23,7 +23,7 @@ from resolver import dtypes
 from resolver.builder.toolchain import emulators, zig
 from resolver.builder.toolchain.platforms import host_platform, platform_named
 from resolver.builder.verify.runner import Runner
-from resolver.host.downloads import Supplier
+from resolver.host.downloads import Fetcher
 from resolver.host.sizes import format_size
 
 _ZOO = Path(__file__).resolve().parents[2] / "shared" / "data" / "zoo"
@@ -110,8 +110,8 @@ def main() -> int:
     listed = json.loads((zoo / "expected.json").read_text())
     entries = {name: listed[name] for name in options.names or listed}
     groups = [entries] if options.together else [{name: entry} for name, entry in entries.items()]
-    compiler = zig.pinned_compiler(platform, "", Supplier())
-    runner = Runner(compiler, emulators.emulator(platform, Supplier()))
+    compiler = zig.pinned_compiler(platform, "", Fetcher())
+    runner = Runner(compiler, emulators.emulator(platform, Fetcher()))
 
     print("| Model | Library | Build | Result | Error |\n|---|--:|--:|---|--:|")
     failures = 0

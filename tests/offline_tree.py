@@ -10,7 +10,7 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from resolver.bazel import offline
+from tests import offline_bazel
 
 _CONFIGURED = {
     "local_config_cuda": "//third_party/gpus:cuda_configure.bzl",
@@ -86,7 +86,7 @@ def offline_tree(tree, folder):
         files[f"{repository}/{package}/BUILD"] = _package(names)
     for (repository, package, file), symbols in loads.items():
         files[f"{repository}/{package}/{file}"] = _loaded(symbols)
-    for name, content in offline.repositories().items():
+    for name, content in offline_bazel.repositories().items():
         for path, text in content.items():
             files.setdefault(f"{name}/{path}", text)
     lines = ['workspace(name = "org_tensorflow")']

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from resolver.bazel import offline
 from resolver.errors import ResolverError
 from resolver.host.cache import cache_dir
+from tests import offline_bazel
 from tests.rebuild.bench import Bench
 from tests.support import unavailable
 from tools import provision
@@ -63,8 +63,8 @@ def run_bazel(bazel, tmp_path_factory):
     """`run_bazel(folder, "build", "//:x")`: Bazel, unable to download. Its servers are stopped."""
     root = tmp_path_factory.mktemp("bazel")
     startup = [bazel, f"--output_user_root={root / 'out'}", "--nohome_rc", "--max_idle_secs=120"]
-    flags = list(offline.FLAGS)
-    for name, files in offline.repositories().items():
+    flags = list(offline_bazel.FLAGS)
+    for name, files in offline_bazel.repositories().items():
         flags.append(f"--override_repository={name}={root / name}")
         for path, text in files.items():
             (root / name / path).parent.mkdir(parents=True, exist_ok=True)

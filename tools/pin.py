@@ -14,8 +14,8 @@ from typing import Any
 
 import rattler
 
+from resolver.host.downloads.artifacts import BAZEL_VERSION, TENSORFLOW_VERSION, ZIG_VERSION
 from resolver.host.downloads.pins import PINS_FILE
-from resolver.host.downloads.supplies import BAZEL_VERSION, TENSORFLOW_VERSION, ZIG_VERSION
 
 _ENVIRONMENTS = {"bazel": f"bazel={BAZEL_VERSION}", "python": "python=3.11"}
 # Bazel's JDK shows no window and plays no sound, and pip is run from outside the environment.

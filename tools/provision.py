@@ -14,22 +14,22 @@ from resolver.bazel.executable import Bazel, find_bazel
 from resolver.builder.tf_2_14.third_party import PACKAGES
 from resolver.errors import BuildError, ResolverError
 from resolver.host.cache import cache_dir, created
-from resolver.host.downloads import Supplier, pins, supplies
+from resolver.host.downloads import Fetcher, artifacts, pins
 from resolver.host.downloads.download import archive_folder, download
 from resolver.host.files import write_atomically
 
-TENSORFLOW = supplies.TENSORFLOW_VERSION
+TENSORFLOW = artifacts.TENSORFLOW_VERSION
 
 
 def tensorflow_tree() -> Path:
-    return Supplier().get(supplies.TENSORFLOW_SOURCE)
+    return Fetcher().get(artifacts.TENSORFLOW_SOURCE)
 
 
-def bazel(version: str = supplies.BAZEL_VERSION) -> Path:
+def bazel(version: str = artifacts.BAZEL_VERSION) -> Path:
     """One executable that runs this release of Bazel."""
-    if version == supplies.BAZEL_VERSION:
-        Supplier().get(supplies.BAZEL)
-        program = supplies.bazel_program()
+    if version == artifacts.BAZEL_VERSION:
+        Fetcher().get(artifacts.BAZEL)
+        program = artifacts.bazel_program()
     else:
         program = _from_conda_forge("bazel", version)
     found = find_bazel(program)

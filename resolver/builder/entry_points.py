@@ -21,7 +21,7 @@ from resolver.builder.tools import Tools
 from resolver.buildfile import make_patch
 from resolver.buildfile.source import BuildFile
 from resolver.errors import InputError
-from resolver.host.downloads import Supplier, Supply
+from resolver.host.downloads import Artifact, Fetcher
 from resolver.host.files import StrPath, require_not_input
 from resolver.index.tree.sources import version_of
 from resolver.plan import Plan
@@ -74,14 +74,14 @@ def rehearse(
     return replace(result, patch=client.patch, files=tuple(files))
 
 
-def set_up(options: Options, platforms: Iterable[str], listener: Listener) -> list[Supply]:
+def set_up(options: Options, platforms: Iterable[str], listener: Listener) -> list[Artifact]:
     """Fetch all that builds for these platforms can need, and that this machine lacks."""
-    wanted = [package.supply for package in third_party.PACKAGES]
+    wanted = [package.artifact for package in third_party.PACKAGES]
     for name in platforms:
         tools = Tools(options, PlatformSettings(platform=name), listener)
         wanted += tools.downloads_for(options, StaticCore(None).downloads(tools))
     fetched = list({each.place: each for each in wanted if not each.is_local}.values())
-    Supplier(options.offline, listener.on_download).require(fetched)
+    Fetcher(options.offline, listener.on_download).require(fetched)
     return fetched
 
 

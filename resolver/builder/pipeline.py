@@ -96,7 +96,7 @@ def _start(request: Request, listener: Listener) -> Job:
     plan = request.core.plan_for(request.plan, listener)
     tools = Tools(request.tools, request.platform, listener)
     request.core.require_own_tools(tools)
-    tools.supplier.require(tools.downloads_for(request.checks, request.core.downloads(tools)))
+    tools.fetcher.require(tools.downloads_for(request.checks, request.core.downloads(tools)))
     models = request.product.prepare_models(plan, tools, request.checks, listener)
     return Job(request, models, tools, listener)
 

@@ -20,7 +20,7 @@ from resolver.builder.tools import Tools
 from resolver.builder.verify.interfaces import Interface
 from resolver.builder.verify.runner import Runner
 from resolver.buildfile import FileChange
-from resolver.host.downloads import Supply
+from resolver.host.downloads import Artifact
 from resolver.plan import Plan
 
 
@@ -119,7 +119,7 @@ class Core(ABC):
         """Refuse before any download if a tool that only the user can install is missing."""
 
     @abstractmethod
-    def downloads(self, tools: Tools) -> Iterable[Supply]:
+    def downloads(self, tools: Tools) -> Iterable[Artifact]:
         """What every build with this core needs, and this machine does not have of its own."""
 
     @abstractmethod

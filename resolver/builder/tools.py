@@ -17,7 +17,7 @@ from resolver.builder.toolchain.platforms import host_platform
 from resolver.builder.verify import Runner
 from resolver.errors import BuildError, InputError
 from resolver.host.cache import is_created
-from resolver.host.downloads import Supplier, Supply, supplies
+from resolver.host.downloads import Artifact, Fetcher, artifacts
 from resolver.reference.wheel import Python, Wheel, find_python
 
 
@@ -34,16 +34,16 @@ class Tools:
         if platform.sysroot and not platform.cc:
             raise InputError("--sysroot is for a compiler of your own", "Name that with --cc.")
         self.settings, self.platform, self.is_dry_run = settings, platform, is_dry_run
-        self.supplier = Supplier(settings.offline, listener.on_download)
+        self.fetcher = Fetcher(settings.offline, listener.on_download)
         self._listener = listener
 
-    def downloads_for(self, checks: Checks, for_core: Iterable[Supply]) -> list[Supply]:
+    def downloads_for(self, checks: Checks, for_core: Iterable[Artifact]) -> list[Artifact]:
         """What a core needs, and what verification needs besides."""
         wanted = list(for_core)
         if checks.verify and self.own_python.wheel is None:
-            wanted.append(supplies.PYTHON)
+            wanted.append(artifacts.PYTHON)
         if checks.verify and not checks.runner:
-            wanted += emulators.supplies_for(self.platform.machine, self.platform.sysroot)
+            wanted += emulators.artifacts_for(self.platform.machine, self.platform.sysroot)
         return list({each.place: each for each in wanted}.values())
 
     @cached_property
@@ -73,17 +73,17 @@ class Tools:
 
     @cached_property
     def _pinned_python(self) -> Python:
-        self.supplier.get(supplies.PYTHON)
-        return find_python(supplies.python_program())
+        self.fetcher.get(artifacts.PYTHON)
+        return find_python(artifacts.python_program())
 
     @cached_property
     def own_bazel(self) -> Bazel | None:
         """The Bazel that `--bazel` names; else the pinned one if it is here; else one on PATH."""
-        launcher = {"USE_BAZEL_VERSION": supplies.BAZEL_VERSION}
+        launcher = {"USE_BAZEL_VERSION": artifacts.BAZEL_VERSION}
         if self.settings.bazel:
             return self.bazel_or_name(lambda: _supported(self.settings.bazel, launcher))
-        if is_created(supplies.BAZEL.folder):
-            return find_bazel(supplies.bazel_program())
+        if is_created(artifacts.BAZEL.folder):
+            return find_bazel(artifacts.bazel_program())
         with suppress(BuildError):
             return _supported(None, launcher)
         return None
@@ -94,9 +94,9 @@ class Tools:
         if self.own_bazel:
             return self.own_bazel
         if self.is_dry_run:
-            return Bazel(str(supplies.bazel_program()), (), ())
-        self.supplier.get(supplies.BAZEL)
-        return find_bazel(supplies.bazel_program())
+            return Bazel(str(artifacts.bazel_program()), (), ())
+        self.fetcher.get(artifacts.BAZEL)
+        return find_bazel(artifacts.bazel_program())
 
     def bazel_or_name(self, find: Callable[[], Bazel]) -> Bazel:
         """A dry run only prints Bazel's name, so it goes on where Bazel is missing."""
@@ -112,14 +112,14 @@ class Tools:
         """The compiler for programs that run on this machine."""
         if compilers.has_system_compiler():
             return compilers.system_compiler()
-        return zig.pinned_compiler(host_platform(), "", self.supplier)
+        return zig.pinned_compiler(host_platform(), "", self.fetcher)
 
     def runner(self, compiler: Compiler, command: str | None) -> Runner:
         """What runs the library during verification: `--runner`, an emulator, or this machine."""
         if command:
             return Runner(compiler, runner_command(command))
         sysroot = self.platform.sysroot
-        return Runner(compiler, emulators.emulator(compiler.platform, self.supplier, sysroot))
+        return Runner(compiler, emulators.emulator(compiler.platform, self.fetcher, sysroot))
 
 
 def runner_command(text: str) -> list[str]:

@@ -10,7 +10,7 @@ from resolver.cli import building, findings, loading
 from resolver.cli.options import NO_FLAGS, Usage, option, switch, with_usage
 from resolver.cli.output import show
 from resolver.cli.progress import listening
-from resolver.host.downloads.supplies import TENSORFLOW_VERSION
+from resolver.host.downloads.artifacts import TENSORFLOW_VERSION
 from resolver.host.quoting import one_line
 from resolver.plan import make_plan
 from resolver.plan.selection import select_index

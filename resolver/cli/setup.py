@@ -30,6 +30,6 @@ def command(
     """
     names = [host_platform().name, *(platforms or ())]
     with listening(verbose=True) as listener:
-        supplies = set_up(Options(python=python, offline=offline), names, listener)
+        artifacts = set_up(Options(python=python, offline=offline), names, listener)
     show(one_line(f"{cache_dir()} has:"))
-    show("\n".join(f"  {supply.title}" for supply in supplies))
+    show("\n".join(f"  {artifact.title}" for artifact in artifacts))

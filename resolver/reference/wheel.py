@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resolver.errors import InputError
 from resolver.host.cache import is_created
-from resolver.host.downloads import supplies
+from resolver.host.downloads import artifacts
 from resolver.host.files import StrPath
 from resolver.host.processes import WorkerError, call_worker
 from resolver.index.tree.sources import version_of
@@ -42,8 +42,8 @@ class Python:
 def find_python(program: StrPath | None) -> Python:
     """The given interpreter. The default is resolver's own, or else one that a build fetched."""
     wheel = find_wheel(program)
-    if program is None and wheel is None and is_created(supplies.PYTHON.folder):
-        return find_python(supplies.python_program())
+    if program is None and wheel is None and is_created(artifacts.PYTHON.folder):
+        return find_python(artifacts.python_program())
     return Python(None if program is None else str(program), wheel)
 
 

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from resolver import open_index, resolve
-from resolver.bazel import offline
 from resolver.buildfile import check_build, make_patch
+from tests import offline_bazel
 from tests.offline_tree import offline_tree
 from tests.support import EXAMPLES, node, write_graph
 
@@ -29,7 +29,7 @@ def ask(bazel, workspace):
     startup = [bazel, f"--output_user_root={workspace.parent / 'out'}", "--nohome_rc"]
 
     def run(command, *arguments):
-        flags = (*offline.FLAGS, "--compilation_mode=opt", "--config=monolithic")
+        flags = (*offline_bazel.FLAGS, "--compilation_mode=opt", "--config=monolithic")
         line = [*startup, command, *flags, *arguments]
         result = subprocess.run(line, cwd=workspace, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr[-3000:]

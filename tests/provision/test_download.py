@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from resolver import BuildError
-from resolver.host.downloads import Supplier, Supply, mirrors, pins
+from resolver.host.downloads import Artifact, Fetcher, mirrors, pins
 from resolver.host.downloads.download import archive_folder, download
 from resolver.host.downloads.pins import Pin
 
@@ -96,20 +96,20 @@ def test_a_server_that_keeps_failing_is_given_up(mirror, pin):
     assert len(mirror.requests) == 4
 
 
-def test_a_supply_that_was_interrupted_is_made_again(mirror):
+def test_an_artifact_that_was_interrupted_is_made_again(mirror):
     def fill(folder, transferred):
         (folder / f"attempt-{len(attempts)}").touch()
         attempts.append(folder)
         if len(attempts) == 1:
             raise KeyboardInterrupt
 
-    attempts, supply = [], Supply("a tool", "provisioned/tool", fill)
+    attempts, artifact = [], Artifact("a tool", "provisioned/tool", fill)
     with pytest.raises(KeyboardInterrupt):
-        Supplier().get(supply)
+        Fetcher().get(artifact)
     with pytest.raises(BuildError, match="a tool"):
-        Supplier(offline=True).get(supply)
-    assert [path.name for path in Supplier().get(supply).glob("attempt*")] == ["attempt-1"]
-    assert Supplier(offline=True).get(supply) == supply.folder
+        Fetcher(offline=True).get(artifact)
+    assert [path.name for path in Fetcher().get(artifact).glob("attempt*")] == ["attempt-1"]
+    assert Fetcher(offline=True).get(artifact) == artifact.folder
 
 
 def test_condas_own_mirror_comes_before_its_default(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from resolver.builder.tf_2_14.batching import batches
 from resolver.buildfile import FileChange
 from resolver.host.folders import synchronize
 from resolver.host.resources import native_files
-from resolver.index.tree.bazel_demand import bazel_demand
+from resolver.index.tree.bazel_range import bazel_range
 from resolver.index.tree.conditions import compiled_part
 from resolver.index.tree.sources import Sources
 from tests.rebuild.bench import snapshot
@@ -254,7 +254,7 @@ def test_batches_hold_each_file_once_and_keep_rivals_apart(names, size):
 )
 def test_a_tree_says_which_bazel_it_needs(file, text, admitted, refused, tmp_path):
     (tmp_path / file).write_text(text)
-    demand = bazel_demand(tmp_path)
+    demand = bazel_range(tmp_path)
     assert (demand.admits(admitted), demand.admits(refused), demand.admits((0, 19, 0))) == (
         True,
         False,

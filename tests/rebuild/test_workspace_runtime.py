@@ -9,11 +9,11 @@ import subprocess
 import pytest
 
 import resolver
-from resolver.bazel import offline
 from resolver.builder import entry_points, pipeline
 from resolver.builder.delivery import applied
 from resolver.host.folders import synchronize
 from resolver.rebuild import Listener, Options, rehearse
+from tests import offline_bazel
 from tests.offline_tree import offline_tree
 from tests.rebuild.bench import Bench, copy_client, snapshot
 from tests.support import EXAMPLES
@@ -30,7 +30,7 @@ def own(bazel, tmp_path):
     startup = shlex.join([str(bazel), f"--output_user_root={cache}", "--nohome_rc"])
     script.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec {bazel} "$1"\nexec {startup} "$@"')
     script.chmod(0o755)
-    made = Bench(cache, tmp_path / "tensorflow", script, offline.FLAGS)
+    made = Bench(cache, tmp_path / "tensorflow", script, offline_bazel.FLAGS)
     yield made
     subprocess.run([script, "shutdown"], cwd=made.tree, capture_output=True)
 
@@ -105,7 +105,7 @@ def tiny_workspace(tf_tree, folder):
         rule = f'cc_library(name = "{name}", {more if name == "cwise_op" else ""})\n'
         head = 'package(default_visibility = ["//visibility:public"])\n'
         files[f"{package}/BUILD"] = files.get(f"{package}/BUILD", head) + rule
-    for name, content in offline.repositories().items():
+    for name, content in offline_bazel.repositories().items():
         files |= {f"{name}/{path}": text for path, text in content.items()}
         files["WORKSPACE"] += f'local_repository(name = "{name}", path = "{name}")\n'
     synchronize(folder, files)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from resolver.builder.tf_2_14.third_party import PACKAGES
-from resolver.host.downloads import Supplier
+from resolver.host.downloads import Fetcher
 
 # A copy whose raster is too large to allocate fails halfway.
 FAILED_COPY = """
@@ -24,7 +24,7 @@ int main(void) {
 
 
 def source_of(name):
-    return Supplier().get(next(package.supply for package in PACKAGES if package.name == name))
+    return Fetcher().get(next(package.artifact for package in PACKAGES if package.name == name))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import resolver
 from resolver.builder.tf_2_14.core_package import static_package
 from resolver.builder.toolchain import zig
 from resolver.builder.toolchain.compilers import PACKAGE, system_compiler
-from resolver.host.downloads import Supplier
+from resolver.host.downloads import Fetcher
 from resolver.host.folders import synchronize
 from resolver.reference.wheel import find_wheel
 from tests.rebuild.bench import copy_client, snapshot
@@ -40,7 +40,7 @@ def runtime_for(static_bench, monkeypatch):
         resolver.resolve([model], tf="2.14"),
         include,
         system_compiler(),
-        Supplier(),
+        Fetcher(),
     )
 
 
@@ -103,7 +103,7 @@ def test_a_machine_without_lld_gets_the_pinned_one(static_bench, monkeypatch, tm
     monkeypatch.setenv("PATH", str(tmp_path))
     for name in ("gcc", "g++", "as"):
         (tmp_path / name).symlink_to(shutil.which(name, path=os.defpath))
-    compiler = zig.with_lld(system_compiler(), Supplier())
+    compiler = zig.with_lld(system_compiler(), Fetcher())
     synchronize(tmp_path / "work" / PACKAGE, compiler.files)
     command = [
         *compiler.command,
@@ -119,4 +119,4 @@ def test_a_machine_without_lld_gets_the_pinned_one(static_bench, monkeypatch, tm
 def test_a_tree_of_another_layout_is_refused(tmp_path):
     plan = resolver.resolve([EXAMPLES / "mfsc.pb"], tf="2.14")
     with pytest.raises(resolver.InputError, match="does not know the layout"):
-        static_package(tmp_path, plan, tmp_path, system_compiler(), Supplier())
+        static_package(tmp_path, plan, tmp_path, system_compiler(), Fetcher())

@@ -12,7 +12,7 @@ from resolver.builder.tf_2_14.layout import RELEASE
 from resolver.builder.toolchain.compilers import has_system_compiler
 from resolver.builder.tools import Tools
 from resolver.errors import BuildError, InputError
-from resolver.host.downloads.supplies import TENSORFLOW_VERSION
+from resolver.host.downloads.artifacts import TENSORFLOW_VERSION
 from resolver.index.tree.sources import series, version_of
 from resolver.plan import Plan
 from resolver.reference.wheel import check_match

@@ -11,7 +11,7 @@ from resolver.builder.gaps import require_no_gaps
 from resolver.builder.options import Listener
 from resolver.builder.request import Core, Job
 from resolver.builder.tools import Tools
-from resolver.host.downloads import Supply, supplies
+from resolver.host.downloads import Artifact, artifacts
 from resolver.index import Index, bundled_index
 from resolver.index.indexer import index_checkout
 from resolver.index.tree.sources import series, version_of
@@ -22,8 +22,8 @@ class GeneratedCore(Core):
     def __init__(self, users_tree: Path | None) -> None:
         """Without `users_tree`, the pinned release of TensorFlow is fetched and compiled."""
         self._users_tree = users_tree
-        self.tree = users_tree or supplies.TENSORFLOW_SOURCE.folder
-        self.version = version_of(users_tree) if users_tree else supplies.TENSORFLOW_VERSION
+        self.tree = users_tree or artifacts.TENSORFLOW_SOURCE.folder
+        self.version = version_of(users_tree) if users_tree else artifacts.TENSORFLOW_VERSION
         # The release of the wheel whose headers the build uses.
         self._wheel_version = self.version
 
@@ -35,13 +35,13 @@ class GeneratedCore(Core):
         scaffold.refuse_other_compilers(job.request.tools.bazel_flags)
         return GeneratedWorkspace(job, self.package)
 
-    def downloads(self, tools: Tools) -> Iterable[Supply]:
+    def downloads(self, tools: Tools) -> Iterable[Artifact]:
         if self._users_tree is None:
-            yield supplies.TENSORFLOW_SOURCE
+            yield artifacts.TENSORFLOW_SOURCE
         if tools.own_wheel(self._wheel_version) is None:
-            yield supplies.PYTHON
+            yield artifacts.PYTHON
         if tools.own_bazel is None:
-            yield supplies.BAZEL
+            yield artifacts.BAZEL
 
     def plan_for(self, plan: Plan, listener: Listener) -> Plan:
         index = self._index(plan.index, listener)
@@ -68,6 +68,6 @@ class GeneratedCore(Core):
             return given
         if given.tree is None and series(given.release.version) == wanted:
             return given
-        if tree is None or wanted == series(supplies.TENSORFLOW_VERSION):
+        if tree is None or wanted == series(artifacts.TENSORFLOW_VERSION):
             return bundled_index(wanted)
         return index_checkout(tree, progress=listener.on_download)

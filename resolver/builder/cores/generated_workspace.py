@@ -20,7 +20,7 @@ from resolver.builder.request import Job, Workspace
 from resolver.builder.results import LinkedLibrary
 from resolver.errors import BuildError
 from resolver.host.cache import cache_dir, digest, source_digest, without_spaces
-from resolver.host.downloads.supplies import BAZEL_VERSION
+from resolver.host.downloads.artifacts import BAZEL_VERSION
 from resolver.host.folders import synchronize
 from resolver.host.resources import resource
 from resolver.index.tree.sources import Sources

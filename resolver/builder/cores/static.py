@@ -14,7 +14,7 @@ from resolver.builder.toolchain import compilers, portability, zig
 from resolver.builder.toolchain.compilers import Compiler
 from resolver.builder.toolchain.platforms import host_platform
 from resolver.builder.tools import Tools
-from resolver.host.downloads import Supply, supplies
+from resolver.host.downloads import Artifact, artifacts
 
 
 class StaticCore(GeneratedCore):
@@ -24,25 +24,25 @@ class StaticCore(GeneratedCore):
     def __init__(self, users_tree: Path | None) -> None:
         super().__init__(users_tree)
         # Only third-party headers come from the wheel, and those suit any tree of the series.
-        self._wheel_version = supplies.TENSORFLOW_VERSION
+        self._wheel_version = artifacts.TENSORFLOW_VERSION
 
     def require_own_tools(self, tools: Tools) -> None:
         if not _uses_pinned_compiler(tools.platform):
             _own_compiler(tools.platform)
 
-    def downloads(self, tools: Tools) -> Iterable[Supply]:
+    def downloads(self, tools: Tools) -> Iterable[Artifact]:
         yield from super().downloads(tools)
-        yield from (package.supply for package in third_party.ALWAYS)
+        yield from (package.artifact for package in third_party.ALWAYS)
         if _uses_pinned_compiler(tools.platform):
-            yield from (supplies.ZIG, zig.system_libraries(tools.platform.machine))
+            yield from (artifacts.ZIG, zig.system_libraries(tools.platform.machine))
         elif not zig.has_own_lld():
-            yield supplies.ZIG
+            yield artifacts.ZIG
 
     def compiler(self, tools: Tools) -> Compiler:
         platform = tools.platform
         if _uses_pinned_compiler(platform):
-            return zig.pinned_compiler(platform.machine, platform.march, tools.supplier)
-        return zig.with_lld(_own_compiler(platform), tools.supplier)
+            return zig.pinned_compiler(platform.machine, platform.march, tools.fetcher)
+        return zig.with_lld(_own_compiler(platform), tools.fetcher)
 
     def package(self, job: Job) -> CorePackage:
         if ops := layout.ops_left_out_of_mobile(self.tree, job.plan):
@@ -52,7 +52,7 @@ class StaticCore(GeneratedCore):
             )
         include = job.tools.wheel(self._wheel_version).include
         compiler = self.compiler(job.tools)
-        return static_package(self.tree, job.plan, include, compiler, job.tools.supplier)
+        return static_package(self.tree, job.plan, include, compiler, job.tools.fetcher)
 
     def portability_notes(self, job: Job, library: Path) -> Iterable[str]:
         platform = job.request.platform

@@ -23,12 +23,12 @@ from resolver.builder.tools import Tools
 from resolver.buildfile import FileChange
 from resolver.errors import BuildError, InputError
 from resolver.host.cache import cache_dir, digest
-from resolver.host.downloads import Supply
+from resolver.host.downloads import Artifact
 from resolver.host.files import read_bytes
 from resolver.host.folders import synchronize
 from resolver.host.resources import native_files
 from resolver.host.templates import render
-from resolver.index.tree.bazel_demand import bazel_demand
+from resolver.index.tree.bazel_range import bazel_range
 from resolver.index.tree.sources import Sources, series, version_of
 from resolver.plan import Plan
 
@@ -76,7 +76,7 @@ class WorkspaceCore(Core):
         if not tools.settings.bazel_flags and not is_configured:
             system_compiler()
 
-    def downloads(self, tools: Tools) -> Iterable[Supply]:
+    def downloads(self, tools: Tools) -> Iterable[Artifact]:
         return ()
 
     def compiler(self, tools: Tools) -> Compiler:
@@ -91,7 +91,7 @@ class WorkspaceCore(Core):
 
 def workspace_bazel(project: Project, tree: Path, tools: Tools) -> Bazel:
     """The user's Bazel, if it is one that their TensorFlow can be built with."""
-    demand = bazel_demand(tree)
+    demand = bazel_range(tree)
     hint = (
         f"Install {demand or 'Bazel'}, and put it on PATH or name it with --bazel. "
         "`--runtime static` needs none of yours."

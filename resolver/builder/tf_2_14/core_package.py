@@ -16,7 +16,7 @@ from resolver.builder.tf_2_14.layout import Core
 from resolver.builder.tf_2_14.third_party import Package
 from resolver.builder.toolchain.compilers import Compiler
 from resolver.host.cache import cache_dir, digest, locked
-from resolver.host.downloads import Supplier
+from resolver.host.downloads import Fetcher
 from resolver.host.folders import synchronize
 from resolver.host.resources import native_files
 from resolver.host.templates import render
@@ -39,12 +39,12 @@ def static_package(
     plan: Plan,
     wheel_include: Path,
     compiler: Compiler,
-    supplier: Supplier,
+    fetcher: Fetcher,
 ) -> CorePackage:
     """The core of `tree`. The plan decides what is linked, never how the core is compiled."""
     layout.require_layout(tree)
-    supplier.require(package.supply for package in third_party.ALWAYS)
-    protobuf = supplier.get(third_party.PROTOBUF.supply)
+    fetcher.require(package.artifact for package in third_party.ALWAYS)
+    protobuf = fetcher.get(third_party.PROTOBUF.artifact)
     sources = Sources(tree)
     core = layout.find_core(sources, plan.index, protobuf)
     compiled = [*core.roots, *core.on_demand]
@@ -102,7 +102,7 @@ def static_package(
             **third_party.licences_of(third_party.ALWAYS),
         },
         optional_libraries=partial(
-            _optional_libraries, core, Sources(tree, macros=conditions.MOBILE), compiler, supplier
+            _optional_libraries, core, Sources(tree, macros=conditions.MOBILE), compiler, fetcher
         ),
     )
 
@@ -144,7 +144,7 @@ def _text_of(batch: Batch, folder: Path) -> str:
 
 def _library_files(package: Package, compiler: Compiler) -> dict[str, str | Path]:
     """A Bazel package that compiles a third-party library, relative to the runtime's own."""
-    folder, sources = package.supply.folder, third_party.sources_of(package)
+    folder, sources = package.artifact.folder, third_party.sources_of(package)
     cxx = [source for source in sources if not source.endswith(".c")]
     together = batches(package.name, cxx, _LIBRARY_BATCH) if package.batched else []
     files: dict[str, str | Path] = {batch.file: _text_of(batch, folder) for batch in together}
@@ -161,7 +161,7 @@ def _library_files(package: Package, compiler: Compiler) -> dict[str, str | Path
 
 
 def _optional_libraries(
-    core: Core, sources: Sources, compiler: Compiler, supplier: Supplier, compiled: Collection[str]
+    core: Core, sources: Sources, compiler: Compiler, fetcher: Fetcher, compiled: Collection[str]
 ) -> list[OptionalLibrary]:
     """The libraries and the messages that some files include, and that the core does not hold."""
     included = {*compiled, *sources.included_names(compiled, layout.has_used_includes)}
@@ -172,9 +172,9 @@ def _optional_libraries(
     ]
     needed = {name for package in packages for name in package.needs}
     packages += [p for p in third_party.PACKAGES if p.name in needed and p not in packages]
-    supplier.require(package.supply for package in packages)
+    fetcher.require(package.artifact for package in packages)
     stems = {name.removesuffix(".pb.h") for name in included if name.endswith(".pb.h")}
-    protobuf = supplier.get(third_party.PROTOBUF.supply)
+    protobuf = fetcher.get(third_party.PROTOBUF.artifact)
     protos = set(layout.with_imports(stems, sources, protobuf)) & set(core.protos)
     return [
         *(

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from resolver.host.cache import digest
-from resolver.host.downloads import Supply, pins
+from resolver.host.downloads import Artifact, pins
 from resolver.host.downloads.download import Transferred, download
 
 _NOT_LIBRARY_CODE = re.compile(
@@ -44,12 +44,12 @@ class Package:
     """Whether a model's time may go into it, so that it is compiled for speed and not for size."""
 
     @property
-    def supply(self) -> Supply:
+    def artifact(self) -> Artifact:
         archive, wanted = pins.archive(self.name), f"{self.wanted}|{_LICENCE}"
         content = digest(
             archive[0].sha256, wanted, self.edits, self.renames, _NOT_LIBRARY_CODE.pattern
         )
-        return Supply(
+        return Artifact(
             f"the source of {self.name}",
             f"static/{self.name}-{content}",
             partial(_unpack, self),
@@ -224,7 +224,7 @@ def _unpack(package: Package, folder: Path, transferred: Transferred) -> None:
 
 def sources_of(package: Package) -> list[str]:
     """The files to compile, relative to the package's folder."""
-    folder = package.supply.folder
+    folder = package.artifact.folder
     if package.name == "protobuf":
         return lite_sources(folder)
     files = [path for path in sorted(folder.rglob("*")) if path.suffix in (".c", ".cc", ".cpp")]
@@ -253,6 +253,6 @@ def licences_of(packages: Iterable[Package]) -> dict[str, Path]:
     return {
         f"{package.name}/{path.name}": path
         for package in packages
-        for path in sorted(package.supply.folder.iterdir())
+        for path in sorted(package.artifact.folder.iterdir())
         if re.fullmatch(_LICENCE, path.name)
     }

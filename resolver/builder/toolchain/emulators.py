@@ -11,7 +11,7 @@ from pathlib import Path
 import arpy
 
 from resolver.builder.toolchain.platforms import PLATFORMS, Platform, host_platform
-from resolver.host.downloads import Supplier, Supply, pins
+from resolver.host.downloads import Artifact, Fetcher, pins
 from resolver.host.downloads.download import Transferred, download
 from resolver.host.files import StrPath
 
@@ -34,7 +34,7 @@ def _unpack(package: str, wanted: str, folder: Path, transferred: Transferred) -
 
 
 _EMULATORS = "|".join(known.emulator for known in PLATFORMS)
-QEMU = Supply(
+QEMU = Artifact(
     "qemu-user",
     "provisioned/qemu-7.2",
     partial(_unpack, "qemu-user-static", rf"/bin/({_EMULATORS})-static$"),
@@ -42,7 +42,7 @@ QEMU = Supply(
 )
 
 
-def _system(platform: Platform) -> Supply:
+def _system(platform: Platform) -> Artifact:
     def fill(folder: Path, transferred: Transferred) -> None:
         (folder / "lib").mkdir()
         for name in _SYSTEM_PACKAGES:
@@ -50,23 +50,23 @@ def _system(platform: Platform) -> Supply:
             _unpack(package, r"/lib/[^/]+\.so\.\d$", folder / "lib", transferred)
 
     title = f"the system libraries with which qemu runs {platform.name}"
-    return Supply(title, f"provisioned/system-{platform.name}", fill)
+    return Artifact(title, f"provisioned/system-{platform.name}", fill)
 
 
 def _own_emulator(platform: Platform) -> str | None:
     return shutil.which(platform.emulator) or shutil.which(f"{platform.emulator}-static")
 
 
-def supplies_for(platform: Platform, sysroot: StrPath | None = None) -> list[Supply]:
+def artifacts_for(platform: Platform, sysroot: StrPath | None = None) -> list[Artifact]:
     if platform == host_platform():
         return []
     return [*([] if _own_emulator(platform) else [QEMU]), *([] if sysroot else [_system(platform)])]
 
 
-def emulator(platform: Platform, supplier: Supplier, sysroot: StrPath | None = None) -> list[str]:
+def emulator(platform: Platform, fetcher: Fetcher, sysroot: StrPath | None = None) -> list[str]:
     """What to put before the command of a program for `platform`."""
     if platform == host_platform():
         return []
-    supplier.require(supplies_for(platform, sysroot))
+    fetcher.require(artifacts_for(platform, sysroot))
     program = _own_emulator(platform) or str(QEMU.folder / f"{platform.emulator}-static")
     return [program, "-L", os.path.abspath(sysroot or _system(platform).folder)]

@@ -25,8 +25,8 @@ from resolver.builder.toolchain.compilers import (
 from resolver.builder.toolchain.platforms import OLDEST_GLIBC, Platform
 from resolver.errors import BuildError
 from resolver.host import elf
-from resolver.host.downloads import Supplier, Supply
-from resolver.host.downloads.supplies import ZIG, ZIG_VERSION, zig_program
+from resolver.host.downloads import Artifact, Fetcher
+from resolver.host.downloads.artifacts import ZIG, ZIG_VERSION, zig_program
 
 _ZIG = f"{PACKAGE}/zig/zig"
 _LINKER = '#!/bin/sh\nexec "${0%/*}/zig/zig" ld.lld "$@"\n'
@@ -51,7 +51,7 @@ def has_own_lld() -> bool:
     return shutil.which("ld.lld") is not None
 
 
-def with_lld(compiler: Compiler, supplier: Supplier) -> Compiler:
+def with_lld(compiler: Compiler, fetcher: Fetcher) -> Compiler:
     """The same compiler, linking with lld: the machine's own, or else the pinned one."""
     if "-fuse-ld=lld" in compiler.link_flags:
         return compiler
@@ -59,14 +59,14 @@ def with_lld(compiler: Compiler, supplier: Supplier) -> Compiler:
     if own := shutil.which("ld.lld"):
         files: dict[str, str | Path] = {"ld.lld": Path(own).absolute()}
     else:
-        supplier.get(ZIG)
+        fetcher.get(ZIG)
         files = {"zig": zig_program().parent, **_LINKER_FILES}
     return replace(compiler, link_flags=(*flags, f"-B{PACKAGE}"), files={**compiler.files, **files})
 
 
-def system_libraries(platform: Platform) -> Supply:
+def system_libraries(platform: Platform) -> Artifact:
     """libc++, and stubs of the oldest glibc. They are built here, so they need no network."""
-    return Supply(
+    return Artifact(
         f"the C and C++ libraries for {platform.name}",
         f"provisioned/zig-{ZIG_VERSION}-libraries-{platform.name}",
         lambda folder, transferred: _build_libraries(platform, folder),
@@ -74,9 +74,9 @@ def system_libraries(platform: Platform) -> Supply:
     )
 
 
-def pinned_compiler(platform: Platform, march: str, supplier: Supplier) -> Compiler:
-    supplier.get(ZIG)
-    libraries = supplier.get(system_libraries(platform))
+def pinned_compiler(platform: Platform, march: str, fetcher: Fetcher) -> Compiler:
+    fetcher.get(ZIG)
+    libraries = fetcher.get(system_libraries(platform))
     target, cxx_flags, flags = json.loads((libraries / "flags.json").read_text())
     machine = (f"--target={target}", *instruction_flags(platform, march))
     place = f"{PACKAGE}/{platform.name}"

@@ -5,9 +5,8 @@ import subprocess
 from pathlib import Path
 
 from resolver.errors import BuildError
-from resolver.host.downloads import conda, pins, wheels
+from resolver.host.downloads import Artifact, conda, pins, wheels
 from resolver.host.downloads.download import Transferred, download
-from resolver.host.downloads.supplier import Supply
 
 TENSORFLOW_VERSION = "2.14.1"
 BAZEL_VERSION = "6.5.0"
@@ -51,19 +50,19 @@ def _install_zig(folder: Path, transferred: Transferred) -> None:
     wheels.install("zig", folder, transferred)
 
 
-TENSORFLOW_SOURCE = Supply(
+TENSORFLOW_SOURCE = Artifact(
     f"the source of TensorFlow {TENSORFLOW_VERSION}",
     f"provisioned/tensorflow-{TENSORFLOW_VERSION}",
     _unpack_tensorflow,
     pins.archive("tensorflow"),
 )
-BAZEL = Supply(f"Bazel {BAZEL_VERSION}", f"provisioned/bazel-{BAZEL_VERSION}", _install_bazel)
-PYTHON = Supply(
+BAZEL = Artifact(f"Bazel {BAZEL_VERSION}", f"provisioned/bazel-{BAZEL_VERSION}", _install_bazel)
+PYTHON = Artifact(
     f"a Python with the wheel of TensorFlow {TENSORFLOW_VERSION}",
     f"provisioned/python-{TENSORFLOW_VERSION}",
     _install_python,
 )
-ZIG = Supply(
+ZIG = Artifact(
     f"Clang and lld, from Zig {ZIG_VERSION}", f"provisioned/zig-{ZIG_VERSION}", _install_zig
 )
 

@@ -13,7 +13,7 @@ _RANGES = (
 )
 
 
-class BazelDemand(NamedTuple):
+class BazelRange(NamedTuple):
     oldest: tuple[int, ...]
     newest: tuple[int, ...]
     """It may stop short: `(6,)` stands for every 6.x."""
@@ -26,14 +26,14 @@ class BazelDemand(NamedTuple):
         return f"Bazel {oldest} to {newest}{'' if self.newest[1:] else '.x'}"
 
 
-def bazel_demand(tree: Path) -> BazelDemand | None:
+def bazel_range(tree: Path) -> BazelRange | None:
     """The range that `./configure` enforces, or else the series of `.bazelversion`."""
     sources = Sources(tree)
     for pattern in _RANGES:
         if ends := re.search(pattern, sources.text("configure.py")):
-            return BazelDemand(*map(_numbers, ends.groups()))
+            return BazelRange(*map(_numbers, ends.groups()))
     if pinned := re.match(r"\s*(\d+\.\d+\.\d+)", sources.text(".bazelversion")):
-        return BazelDemand(_numbers(pinned[1]), _numbers(pinned[1])[:1])
+        return BazelRange(_numbers(pinned[1]), _numbers(pinned[1])[:1])
     return None
 
 
