@@ -1,12 +1,12 @@
 """Find, link and verify only the TensorFlow kernels that a model needs.
 
     model files ──> Needs ─┐                 ┌─> targets, BUILD patch, header
-                           ├─> Plan (pure) ──┼─> check, why, explain
-    TensorFlow ───> Index ─┘                 └─> Bazel build ─> verify ─> report
+                           ├─> Plan (pure) ──┼─> check, why, explain, requires
+    TensorFlow ───> Index ─┘                 └─> Request ─> pipeline ─> library
 
-`model` reads the needs, `indexer` makes an `index`, `selection` picks one, and `plan` matches the
-two. `buildfile`, `header`, `library`, `explain`, `rebuild` and `fold` work from the plan, and
-`cli` parses and prints. Imports point from right to left only.
+`model` reads the needs, `index` describes a TensorFlow tree, and `plan` matches the two. `check`,
+`buildfile`, `explain` and `builder` work from the plan. `reference` and `fold` run models in Python
+TensorFlow, and `cli` parses and prints. docs/architecture.md has the whole map.
 
     >>> import resolver
     >>> plan = resolver.resolve(["examples/mfsc.pb"], tf="2.14")

@@ -43,7 +43,7 @@ def applied(changes: Iterable[FileChange], keep: bool = True) -> Iterator[None]:
             done.clear()
     finally:
         for change in reversed(done):
-            # What someone has edited meanwhile is theirs.
+            # An edit that someone else has made meanwhile must stay.
             if _content(change.path) != change.after:
                 continue
             if change.before:
@@ -68,9 +68,10 @@ Content = Path | Link | str | bytes
 
 
 def deliver(folder: Path, files: Mapping[str, Content]) -> None:
-    """Put in copies of files, links and texts.
+    """Write files and links into a folder.
 
-    None is replaced until all are there, and no running program is disturbed.
+    All are written under temporary names and then renamed, so that a failure replaces none, and a
+    running program keeps the library that it has loaded.
     """
     staged = {}
     try:

@@ -33,7 +33,11 @@ def build(bench, out, *more, model=MODEL):
 @pytest.fixture(scope="module")
 def dist(static_bench, tmp_path_factory):
     built = tmp_path_factory.mktemp("c_api") / "first place"
-    assert "word_scores: runs; 1 output is equal to" in build(static_bench, built).stdout
+    result = build(static_bench, built)
+    assert "word_scores: runs; 1 output is equal to Python TensorFlow 2.14.1's" in result.stdout
+    printed = result.stderr + result.stdout
+    assert len(printed.splitlines()) <= 25
+    assert not re.search(r"--tf|BUILD|debug_name|\[\d+ / \d+\]", printed), printed
     return built.rename(built.with_name("dist"))
 
 

@@ -45,7 +45,7 @@ def flags(folder: Path, version: tuple[int, ...], platform: Platform) -> tuple[s
 
 
 def refuse_other_compilers(bazel_flags: Sequence[str]) -> None:
-    """Such flags would be accepted, and the library would still be for the same machine."""
+    """Bazel would accept flags such as --cpu, and our rules would silently ignore them."""
     for flag in filter(_CHOOSES_COMPILER.match, bazel_flags):
         raise InputError(
             f"{flag}: in a generated workspace, Bazel does not choose the compiler",
@@ -60,7 +60,7 @@ def completed(
     standard: str,
     bazel_flags: Sequence[str] = (),
 ) -> Files:
-    """`files`, with all that makes them a workspace.
+    """`files`, with the toolchain, the rules and the repositories that make them a workspace.
 
     `host` compiles the tools that the build runs. `standard` is for C++ whose rule names none.
     """
@@ -127,7 +127,7 @@ def _built_in_repositories() -> dict[str, str]:
 
 
 def _per_file_options(bazel_flags: Sequence[str]) -> Iterator[tuple[str, str, list[str]]]:
-    """For each `--per_file_copt`: the files that it is for, those it is not, and its options."""
+    """For each `--per_file_copt`: the files that it includes, those it excludes, and its options."""
     words = iter(bazel_flags)
     for word in words:
         name, equals, value = word.partition("=")

@@ -22,7 +22,7 @@ _COMPILED = (".cc", ".cpp")
 
 
 class SymbolSources:
-    """Adds to `units` until they link."""
+    """Guesses which source file defines each undefined symbol."""
 
     def __init__(
         self,
@@ -49,26 +49,26 @@ class SymbolSources:
         self._host_code = cache(lambda path: compiled_part(sources.text(path), ON_CPU))
 
     def add_units(self, units: dict[str, Unit], symbols: Iterable[Symbol]) -> list[Symbol]:
-        """Change `units` so that they may define `symbols`. Returns those that nothing can."""
+        """Change `units` so that they may define `symbols`. Returns those that no file defines."""
         before = dict(units)
-        hopeless = []
+        undefinable = []
         for symbol in symbols:
             self._guesses[symbol] = self._guesses.get(symbol, 0) + 1
             options = (self._unit_for(symbol, source, before) for source in self._likeliest(symbol))
             unit = next(filter(None, options), None)
             if unit is None or self._guesses[symbol] > _GUESSES_PER_SYMBOL:
-                hopeless.append(symbol)
+                undefinable.append(symbol)
                 continue
             if (other := units.get(unit.source)) and other.types and unit.types:
                 unit = replace(unit, types=unit.types | other.types)
             units[unit.source] = unit
-        return hopeless
+        return undefinable
 
     def _unit_for(self, symbol: Symbol, source: str, units: Mapping[str, Unit]) -> Unit | None:
-        """`source`, compiled so as to define `symbol`. None if it has been, to no avail."""
+        """`source`, compiled so as to define `symbol`. None if that was already tried."""
         if any(source in unit.merged for unit in units.values()):
             return None
-        # What is no template may dispatch at run time, on any dtype of the models.
+        # A function that is no template may dispatch at run time on any dtype of the models.
         types = symbol.types or all_types(self._provisions)
         if unit := units.get(source):
             if unit.types is None or not dispatches_on_types(self._sources, source):
@@ -100,9 +100,9 @@ class SymbolSources:
         return replace(unit, source=family[0], merged=tuple(family[1:]), casts=pairs or None)
 
     def _likeliest(self, symbol: Symbol) -> list[str]:
-        """Files that seem to define a symbol, perhaps in a header; then those that name it."""
+        """The files that seem to define a symbol, or whose headers do, then those that name it."""
         in_header = cache(lambda header: self._defines(header, symbol))
-        ours = symbol.namespace in ("tensorflow", "tsl")
+        is_tensorflows = symbol.namespace in ("tensorflow", "tsl")
         names = [name.lstrip("~") for name in symbol.names]
         ranked = []
         for source in self._candidates:
@@ -110,7 +110,7 @@ class SymbolSources:
                 evidence = 0
             elif any(map(in_header, self._sources.includes(source).values())):
                 evidence = 1
-            elif ours and all(name in self._sources.text(source) for name in names):
+            elif is_tensorflows and all(name in self._sources.text(source) for name in names):
                 evidence = 2
             else:
                 continue

@@ -1,4 +1,4 @@
-"""C++ symbols as a linker reports them, and the signs that a file defines one."""
+"""C++ symbols as a linker reports them, and patterns that find their definitions in source."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ import cxxfilt
 from resolver import dtypes
 from resolver.host import elf
 
-# As GNU ld, gold, lld and mold put it.
+# The wordings of GNU ld, gold, lld and mold.
 _UNDEFINED = re.compile(
     r"undefined reference to [`'](.+)'$|undefined (?:hidden )?symbol: (.+)$"
     r"|hidden symbol [`'](.+)' is(?:n't| not) defined",
@@ -69,16 +69,12 @@ class Symbol:
 
     @property
     def namespace(self) -> str:
-        """The outermost one."""
+        """The outermost namespace."""
         return self._parsed[0][0]
 
     @property
     def is_c(self) -> bool:
         return self.text.isidentifier()
-
-    @property
-    def is_template(self) -> bool:
-        return bool(self._parsed[1])
 
     @property
     def arguments(self) -> list[str]:
@@ -99,7 +95,7 @@ class Symbol:
         """Matches what looks like the definition, or the explicit instantiation."""
         *scopes, name = map(re.escape, self.names)
         scope = scopes[-1] if scopes else name
-        if self.is_template:
+        if self.arguments:
             owner = rf"(?:(?:struct|class)[\s\\]+[\w:]*\b{scope}|\b{scope}<[^;{{]*::[\s\\]*{name})"
             function = "" if name == "operator" else rf"|(?<!::)\b{name}|[a-z]::{name}"
             start = r"(?<!extern )\btemplate(?:[\s\\]+(?=[\w:])|\s*<>(?=[^;]*\{))"

@@ -1,4 +1,4 @@
-"""Which files of TensorFlow a plan needs, and how little of each will do."""
+"""Which files of TensorFlow a plan needs, and what can be left out of each."""
 
 import posixpath
 import re
@@ -18,7 +18,7 @@ _FIXED_TYPE = re.compile(r"(\w+)\)?\s*$")
 
 
 class Select(str, Enum):
-    """How much of each Bazel target is left out."""
+    """How much of each Bazel target is left out. Each docstring says what that level drops."""
 
     TYPES = "types"
     """Other kernels and ops, and the code for other dtypes and casts."""
@@ -32,7 +32,7 @@ class Select(str, Enum):
 
 @dataclass(frozen=True)
 class Unit:
-    """One compilation. Wherever a set is None, nothing of its kind is left out."""
+    """One compilation unit. Its sets list what is kept, and None keeps everything of that kind."""
 
     source: str
     target: str
@@ -45,11 +45,11 @@ class Unit:
     merged: tuple[str, ...] = ()
     """Small siblings of `source`, compiled along with it."""
     helper: bool = False
-    """It is here because other code refers to it, not for what it registers."""
+    """True if it is compiled because other code calls it, and not because it registers anything."""
     plain: bool = False
-    """Compiled with TensorFlow's own macros and no precompiled header."""
+    """True if it is compiled with TensorFlow's own macros, and without the precompiled header."""
     replaced: tuple[str, ...] = ()
-    """Its functions that get `Replaced_` before their names, since others take their place."""
+    """Functions to rename with the prefix `Replaced_`, so that our own can take their place."""
 
     @property
     def sources(self) -> tuple[str, ...]:

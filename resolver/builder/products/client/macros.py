@@ -49,15 +49,15 @@ def files() -> Files:
     return {
         f"{_PACKAGE}/BUILD": "",
         f"{_PACKAGE}/macros.bzl": _definitions(),
-        f"{_PACKAGE}/built_in.bzl": offering(_BUILT_IN),
+        f"{_PACKAGE}/built_in.bzl": bzl_file(_BUILT_IN),
         # Every BUILD file of the workspace starts with this.
         "tools/build_rules/BUILD": "",
-        "tools/build_rules/prelude_bazel": offering(_BUILT_IN),
+        "tools/build_rules/prelude_bazel": bzl_file(_BUILT_IN),
     }
 
 
-def offering(names: Iterable[str], platform: Platform | None = None) -> str:
-    """A .bzl file that offers `names`."""
+def bzl_file(names: Iterable[str], platform: Platform | None = None) -> str:
+    """A .bzl file from which `names` can be loaded."""
     known: dict[str, str] = {}
     unknown: list[str] = []
     constants: list[str] = []
@@ -76,7 +76,7 @@ def offering(names: Iterable[str], platform: Platform | None = None) -> str:
 
 
 def without_native_rules(text: str) -> str:
-    """A user's .bzl file, with its `native.cc_library` and the like made ours."""
+    """A user's .bzl file, with its `native.cc_library` and the like replaced by our rules."""
     if not (names := sorted(set(_NATIVE_CALL.findall(text)))):
         return text
     aliases = "".join(f', _native_{name} = "{name}"' for name in names)

@@ -27,7 +27,7 @@ class Project:
     root: Path
     package: str
     text: str
-    """The file as it is to be built, which is patched."""
+    """The content of the BUILD file, after patching."""
 
     @property
     def has_workspace(self) -> bool:
@@ -60,14 +60,17 @@ class Project:
 
 
 def locate(build: Path, text: str, tree: Path | None) -> Project:
-    """Links are not followed: DeepSpeech links its package into TensorFlow's workspace."""
+    """Find the workspace of a BUILD file.
+
+    Links are not followed, because DeepSpeech links its package into TensorFlow's workspace.
+    """
     build = Path(os.path.abspath(build))
     folder = build.parent
     if tree and (tree / folder.name).resolve() == folder.resolve():
         root, package = Path(os.path.abspath(tree)), folder.name
     else:
         root = next(filter(_is_workspace, build.parents), folder.parent)
-        # A folder that is meant to be copied or linked into a workspace names itself as if it were.
+        # A folder that is meant to be linked into a workspace has labels that start with its name.
         if re.search(rf"[\"']//{re.escape(folder.name)}[:/]", text) and (
             not (root / folder.name).is_dir()
         ):

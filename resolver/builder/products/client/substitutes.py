@@ -29,7 +29,7 @@ _NOT_MIRRORED = (
 
 
 class Substitutes:
-    """What a project's files name."""
+    """Finds the labels that a project's files use, and writes a package or a link for each."""
 
     def __init__(self, project: Project, index: Index, tree: Path, platform: Platform) -> None:
         self._project, self._tree = project, tree
@@ -50,7 +50,7 @@ class Substitutes:
         self._mirror(project.package)
 
     def add(self, label: str) -> bool:
-        """Take note of a label or package that the files compute. Returns whether it is news."""
+        """Add a label or package that only Bazel could compute. Returns whether it is new."""
         # Bazel names a repository by its canonical name, of which the last part is the user's.
         label = (
             re.sub(r"^@@?(?:[^/]*[~+])?(?=[\w.-])", "@", label) if "//" in label else "//" + label
@@ -71,7 +71,7 @@ class Substitutes:
         return self._uses[name]
 
     def files(self, deps_of: Callable[[str], Iterable[str]]) -> Files:
-        """The workspace, but for resolver's own packages. `deps_of` says what a label brings."""
+        """The workspace without resolver's own packages. `deps_of` maps a label to our targets."""
         files: Files = {}
         everything = sorted({*self.labels, *self._settings, *self._loads})
         constraints = [label for label in everything if label.repository == "platforms"]
@@ -87,7 +87,7 @@ class Substitutes:
         settings, libraries = {}, {}
         for label in own:
             if label in self._loads:
-                files[label.name] = macros.offering(sorted(self._loads[label]), self._platform)
+                files[label.name] = macros.bzl_file(sorted(self._loads[label]), self._platform)
             elif label in self._settings:
                 settings[label.name] = macros.holds(label.name, self._platform)
             elif not label.repository and (self._tree / _path(label)).is_file():
