@@ -41,7 +41,7 @@ def build(data: bytes) -> None:
         missing = check_build(_PLAN, _FILE).missing
     except resolver.ResolverError as error:
         raise AssertionError("the patched file cannot be read") from error
-    assert not any(item.is_curable for item in missing), "the patch does not cover the model"
+    assert not any(item.is_fixable for item in missing), "the patch does not cover the model"
 
 
 def log(data: bytes) -> None:

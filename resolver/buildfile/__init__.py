@@ -1,17 +1,16 @@
-"""A client's BUILD file: checking it against a plan, and patching it to cover one.
+"""Check a client's BUILD file against a plan, or patch it so that it covers the plan.
 
-1. Reading: `source` parses a file, and `packages` finds the workspace's others. `deps` follows a
-   rule's deps to their `entries`, through `variables`, `macros` and selects, whose `conditions`
-   come from `settings`.
-2. Without an index: `rules` picks the rule, `configurations` lists the ways to build it, and
-   `sharing` says what other rules use too. `locate` puts these together as a site.
-3. With an index: `coverage` says what deps provide, helped by `comments`, `fork` and `mobile`.
-   `variants` says which configurations must run the models.
-4. `review` judges them, with `remarks` on all that is not known.
-5. `changes` decides what comes and goes, by `pruning`, `clashes` and `slim`. `placement` picks the
-   lists, `edit` moves the bytes, and `patcher` makes the `patch`.
+1. `source` parses the file, and `deps` follows a rule's deps through variables, macros, selects
+   and other packages.
+2. `rules` picks the rule, and `configurations` lists the combinations of select arms that it can
+   be built with. `locate` returns both as a `Site`. No index is needed up to this point.
+3. `coverage` looks up in the index what the deps provide, and `variants` decides which
+   configurations must be able to run the models.
+4. For a check, `review` reports what those configurations lack.
+5. For a patch, `changes` decides which deps to add and remove, `placement` picks a list for each
+   new dep, and `patcher` applies the text edits of `edit`.
 
-`makefile` judges the list of files that a Makefile build has in a BUILD file's place.
+`makefile` checks the list of source files that a Makefile build has instead of a BUILD file.
 """
 
 from resolver.buildfile.locate import find_site

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from resolver.buildfile import review
-from resolver.buildfile.clashes import clash as clash
-from resolver.buildfile.clashes import heirs
+from resolver.buildfile.conflicts import registers_twice, replacement_deps
 from resolver.buildfile.coverage import SESSION, Catalogue, Coverage
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
-from resolver.buildfile.pruning import kept_provisions, spare_entries
-from resolver.buildfile.variants import Variant, Variants, sort_variants
+from resolver.buildfile.pruning import kept_provisions, redundant_entries
+from resolver.buildfile.variants import Variant, Variants, classify_variants
 from resolver.plan import Dep, Gap, Origin, Plan, Provision
 from resolver.plan.planner import deps_of
 
@@ -23,31 +22,31 @@ class Changes:
     provisions: list[Provision] = field(default_factory=list)
     """All that the deps must provide afterwards."""
     variants: Variants = field(default_factory=lambda: Variants([], [], []))
-    wanting: dict[str, list[Variant]] = field(default_factory=dict)
+    needed_by: dict[str, list[Variant]] = field(default_factory=dict)
     """The configurations that must get each added label."""
-    successors: dict[Entry, list[str]] = field(default_factory=dict)
+    replacements: dict[Entry, list[str]] = field(default_factory=dict)
     """Each dep that is replaced, and the labels that take its place."""
     gaps: list[Gap] = field(default_factory=list)
 
-    def want(self, dep: Dep, variant: Variant) -> None:
+    def require(self, dep: Dep, variant: Variant) -> None:
         """Have a configuration get a dep."""
-        wanting = self.wanting.setdefault(dep.label, [])
-        if not wanting:
+        needed_by = self.needed_by.setdefault(dep.label, [])
+        if not needed_by:
             self.add.append(dep)
-        if variant not in wanting:
-            wanting.append(variant)
+        if variant not in needed_by:
+            needed_by.append(variant)
 
-    def staying(self, variant: Variant) -> list[Entry]:
+    def remaining(self, variant: Variant) -> list[Entry]:
         return [entry for entry in variant.entries if entry not in self.remove]
 
-    def coming(self, variant: Variant) -> list[str]:
-        return [label for label, wanting in self.wanting.items() if variant in wanting]
+    def added_to(self, variant: Variant) -> list[str]:
+        return [label for label, needed_by in self.needed_by.items() if variant in needed_by]
 
 
 def decide(plan: Plan, site: Site, catalogue: Catalogue, *, prune: bool) -> Changes:
-    changes = Changes(variants=sort_variants(plan, site, catalogue))
+    changes = Changes(variants=classify_variants(plan, site, catalogue))
     kept = kept_provisions(plan)
-    for entry in spare_entries(plan, changes.variants, kept) if prune else ():
+    for entry in redundant_entries(plan, changes.variants, kept) if prune else ():
         if is_removable(entry, site):
             changes.remove.append(entry)
         else:
@@ -57,13 +56,13 @@ def decide(plan: Plan, site: Site, catalogue: Catalogue, *, prune: bool) -> Chan
     removed = -1
     while removed != len(changes.remove):
         removed = len(changes.remove)
-        changes.add, changes.wanting, changes.gaps, changes.provisions = [], {}, [], []
-        for variant in changes.variants.judged:
+        changes.add, changes.needed_by, changes.gaps, changes.provisions = [], {}, [], []
+        for variant in changes.variants.checked:
             _cover(changes, variant, plan, filter(variant.coverage.has_kernel, mapped))
-            _replace_clashes(changes, variant, keeps_all=not prune)
+            _replace_conflicts(changes, variant, keeps_all=not prune)
     changes.notes += dict.fromkeys(
         f"{labels[0]} replaces {entry.written}: together they would register kernels twice."
-        for entry, labels in changes.successors.items()
+        for entry, labels in changes.replacements.items()
     )
     return changes
 
@@ -76,19 +75,19 @@ def is_removable(entry: Entry, site: Site) -> bool:
 def _cover(changes: Changes, variant: Variant, plan: Plan, extra: Iterable[Provision]) -> None:
     """Add what one configuration lacks, and then what Grappler can insert once that is there."""
     catalogue, kept = variant.catalogue, list(extra)
-    staying = changes.staying(variant)
-    loses_session = variant.sessions and not set(variant.sessions).intersection(staying)
+    remaining = changes.remaining(variant)
+    loses_session = variant.sessions and not set(variant.sessions).intersection(remaining)
     if loses_session or review.lacks_session(plan, variant):
-        changes.want(Dep(SESSION, (), "session"), variant)
-    coverage = after = Coverage(catalogue, staying, changes.coming(variant))
+        changes.require(Dep(SESSION, (), "session"), variant)
+    coverage = after = Coverage(catalogue, remaining, changes.added_to(variant))
     provisions: list[Provision] = []
     gaps: list[Gap] = []
     while len(wanted := review.wanted(plan, after) + kept) > len(provisions):
         provisions = wanted
         lacking, gaps = review.shortfall(variant, provisions, coverage)
         for dep in _deps(provisions, lacking):
-            changes.want(dep, variant)
-        after = Coverage(catalogue, staying, changes.coming(variant))
+            changes.require(dep, variant)
+        after = Coverage(catalogue, remaining, changes.added_to(variant))
     known = set(map(id, changes.provisions))
     changes.provisions += [provision for provision in provisions if id(provision) not in known]
     gaps = [*review.open_gaps(plan, variant.coverage), *gaps]
@@ -109,30 +108,30 @@ def _deps(
     return deps + [Dep(label, (), "kernel") for label in sorted(needed - {d.label for d in deps})]
 
 
-def _replace_clashes(changes: Changes, variant: Variant, *, keeps_all: bool) -> None:
+def _replace_conflicts(changes: Changes, variant: Variant, *, keeps_all: bool) -> None:
     """Remove the deps that an added one repeats, and add targets for all else that they gave."""
     catalogue = variant.catalogue
-    for entry in (each for each in variant.entries if each in changes.successors):
-        successors = changes.successors[entry]
+    for entry in (each for each in variant.entries if each in changes.replacements):
+        replacements = changes.replacements[entry]
         if variant.site.sharing.users(entry):
             # The list's other users have none of this rule's other deps.
-            beside = [each for each in changes.staying(variant) if each.holder is entry.holder]
-            left = Coverage(catalogue, beside, successors[:1])
+            beside = [each for each in changes.remaining(variant) if each.holder is entry.holder]
+            left = Coverage(catalogue, beside, replacements[:1])
         elif keeps_all:
-            left = Coverage(catalogue, changes.staying(variant), changes.coming(variant))
+            left = Coverage(catalogue, changes.remaining(variant), changes.added_to(variant))
         else:
             continue
-        for dep in heirs(entry, left, catalogue):
-            changes.want(dep, variant)
-            successors += [dep.label] * (dep.label not in successors)
-    for label in changes.coming(variant):
-        for entry in changes.staying(variant):
-            if entry not in changes.remove and clash(
+        for dep in replacement_deps(entry, left, catalogue):
+            changes.require(dep, variant)
+            replacements += [dep.label] * (dep.label not in replacements)
+    for label in changes.added_to(variant):
+        for entry in changes.remaining(variant):
+            if entry not in changes.remove and registers_twice(
                 entry, label, catalogue.compiled(label), catalogue
             ):
                 for use in variant.site.deps.uses_of(entry):
                     changes.remove.append(use)
-                    changes.successors[use] = [label]
+                    changes.replacements[use] = [label]
 
 
 def _why_it_stays(entry: Entry, site: Site) -> str:

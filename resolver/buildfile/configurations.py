@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-from resolver.buildfile import comments, signs
+from resolver.buildfile import comments, heuristics
 from resolver.buildfile.conditions import CUDA, Arm, Assumption, assume
 from resolver.buildfile.entries import Deps, Entry, Owner
 
@@ -113,7 +113,9 @@ def find_configurations(deps: Deps) -> tuple[list[Configuration], list[int]]:
 
 def runtime_choices(deps: Deps) -> list[int]:
     """The selects that decide which runtime is linked."""
-    return _choices_above(deps, lambda e: signs.is_runtime(e.label) or signs.is_lite(e.label))
+    return _choices_above(
+        deps, lambda e: heuristics.is_runtime(e.label) or heuristics.is_lite(e.label)
+    )
 
 
 def _deciding_choices(deps: Deps) -> Iterator[int]:
@@ -122,7 +124,7 @@ def _deciding_choices(deps: Deps) -> Iterator[int]:
     for number, choice in deps.choices.items():
         # A select with no default says which builds there are at all.
         limits_builds = deps.choices_at[number][0] == deps.root and not choice.has_default
-        if limits_builds or any(signs.is_lite_condition(arm.condition) for arm in choice.arms):
+        if limits_builds or any(heuristics.is_lite_condition(arm.condition) for arm in choice.arms):
             yield number
     yield from _choices_above(
         deps, lambda e: e.label.startswith("//tensorflow") or bool(comments.listed_names(e.comment))

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from resolver.bazel import labels
-from resolver.buildfile import signs
+from resolver.buildfile import heuristics
 from resolver.buildfile.comments import listed_names
 from resolver.buildfile.entries import Entry
 from resolver.index import Index, Target
@@ -15,12 +15,12 @@ from resolver.plan import Provision
 SESSION = "//tensorflow/core:direct_session"
 
 _MOBILE = re.compile(r"(?:android|portable|mobile|ios)_")
-_BLANKETS = re.compile(
+_AGGREGATE_TARGET = re.compile(
     r"^//tensorflow/core/kernels[/:]|_kernels(?:_impl)?$|^//tensorflow/core:ops$"
 )
 # An index has no shared libraries. Each of these links all of //tensorflow/core:tensorflow.
 _WHOLE_LIBRARY = re.compile(r"//tensorflow:(?:lib)?tensorflow(?:_cc)?(?:\.so[.\d]*)?")
-_TWO_HUMPS = re.compile(r"[a-z0-9][A-Z]")
+_CAMEL_CASE = re.compile(r"[a-z0-9][A-Z]")
 
 
 class Claim(NamedTuple):
@@ -70,7 +70,7 @@ class Catalogue:
             return False
         if own := self._own(target.label):
             return not all("/core/framework/" in source for source in own)
-        return not (target.srcs or target.hdrs) and bool(_BLANKETS.search(label))
+        return not (target.srcs or target.hdrs) and bool(_AGGREGATE_TARGET.search(label))
 
     def holds_kernels(self, label: str) -> bool:
         """Whether a dep that only registers is for kernels, rather than op definitions."""
@@ -87,13 +87,13 @@ class Catalogue:
         groups = [] if self.knows(entry.label) else listed_names(entry.comment)
         names = {name for words in groups for name in words}
         stock = frozenset(filter(self.index.op, names))
-        strangers = names - stock - self._model_ops
-        if strangers and any(len(words) > 1 for words in groups):
+        unknown = names - stock - self._model_ops
+        if unknown and any(len(words) > 1 for words in groups):
             return Claim()
-        is_trusted = signs.is_kernel_label(entry.label) and not entry.is_followed
-        if is_trusted and all(map(_TWO_HUMPS.search, strangers)):
+        is_trusted = heuristics.is_kernel_label(entry.label) and not entry.is_followed
+        if is_trusted and all(map(_CAMEL_CASE.search, unknown)):
             return Claim(stock, frozenset(names - stock))
-        return Claim(custom=frozenset(names - stock - strangers))
+        return Claim(custom=frozenset(names - stock - unknown))
 
     def is_below_tensorflow(self, label: str) -> bool:
         """Whether a label is in a repository that TensorFlow itself links, as Abseil is."""
@@ -141,7 +141,7 @@ class Catalogue:
     def _has_kernels(self, label: str) -> bool:
         """Whether a label is a kernel target, or links more kernels than any session does."""
         if not self.knows(label):
-            return signs.is_kernel_label(label) and not is_op_library(label)
+            return heuristics.is_kernel_label(label) and not is_op_library(label)
         if self.only_registers(label):
             return self.holds_kernels(label)
         more = self.compiled(label).keys() - self.compiled(SESSION).keys()

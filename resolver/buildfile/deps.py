@@ -29,7 +29,7 @@ def read_deps(build: BuildFile, rule: Rule, *, follow_rules: bool = True) -> Dep
     return DepsReader(build).read(rule, follow_rules=follow_rules)
 
 
-class _Place(NamedTuple):
+class _Context(NamedTuple):
     """Where an expression is written, and how the rule comes to use it."""
 
     file: BuildFile
@@ -40,7 +40,7 @@ class _Place(NamedTuple):
     arms: tuple[Arm, ...] = ()
     variables: tuple[str, ...] = ()
     keep: bool = False
-    parameters: Mapping[str, tuple[Node, "_Place"]] = {}
+    parameters: Mapping[str, tuple[Node, "_Context"]] = {}
     """Inside a macro: each argument, and the place of the call."""
 
 
@@ -89,7 +89,7 @@ class DepsReader:
         return self._own[label]
 
     def _read_rule(self, file: BuildFile, rule: Rule, label: str) -> None:
-        place = _Place(file, file.package, rule, Owner(label))
+        place = _Context(file, file.package, rule, Owner(label))
         for attribute in _LINKED_ATTRIBUTES:
             if value := rule.value(attribute):
                 above = (rule.call, rule.arguments[attribute])
@@ -97,9 +97,9 @@ class DepsReader:
                 self._read(value, place._replace(owner=Owner(label, attribute), keep=keep))
         for argument in operands(rule.call.child_by_field_name("arguments")):
             if argument.type == "dictionary_splat" and not rule.value("deps"):
-                self._give_up(argument, place._replace(owner=Owner(label, "deps")))
+                self._add_unreadable(argument, place._replace(owner=Owner(label, "deps")))
 
-    def _read(self, node: Node, place: _Place) -> None:
+    def _read(self, node: Node, place: _Context) -> None:
         self._variables.step(place.file, node)
         if comments.is_kept(place.file, node):
             place = place._replace(keep=True)
@@ -123,9 +123,9 @@ class DepsReader:
         elif node.type == "call":
             self._call(node, place)
         elif node.type != "none":
-            self._give_up(node, place)
+            self._add_unreadable(node, place)
 
-    def _values(self, name: Node, place: _Place) -> Iterator[tuple[Node, _Place, bool]]:
+    def _values(self, name: Node, place: _Context) -> Iterator[tuple[Node, _Context, bool]]:
         """What a parameter or a variable holds, where that is written, and if it is one item."""
         if argument := place.parameters.get(text_of(name)):
             value, caller = argument
@@ -139,36 +139,38 @@ class DepsReader:
             inner = place._replace(file=file, variables=variables, keep=keep, parameters={})
             yield value, inner, is_item
 
-    def _behind(self, node: Node, place: _Place) -> tuple[Node, _Place]:
+    def _resolve(self, node: Node, place: _Context) -> tuple[Node, _Context]:
         """The expression that a name stands for, if there is just one."""
         if node.type == "identifier" and len(values := list(self._values(node, place))) == 1:
-            return self._behind(*values[0][:2])
+            return self._resolve(*values[0][:2])
         return node, place
 
-    def _text(self, node: Node, place: _Place, loop: Mapping[str, str] | None = None) -> str | None:
+    def _text(
+        self, node: Node, place: _Context, loop: Mapping[str, str] | None = None
+    ) -> str | None:
         bound = {name: self._text(*argument) for name, argument in place.parameters.items()}
         return self._variables.string(place.file, node, {**bound, **(loop or {})})
 
-    def _call(self, call: Node, place: _Place) -> None:
+    def _call(self, call: Node, place: _Context) -> None:
         function, given = operands(call)
         arguments = [keyword_and_value(argument) for argument in operands(given)]
-        definition, home = self._behind(function, place)
+        definition, defined_in = self._resolve(function, place)
         if text_of(function) in ("select", "selects.with_or") and arguments:
             table = next(
                 (value for keyword, value in arguments if keyword != "no_match_error"), call
             )
             self._select(call, table, place)
         elif body := macros.simple_body(definition, arguments):
-            inner = place._replace(file=home.file, parameters={})
+            inner = place._replace(file=defined_in.file, parameters={})
             parameters = {name: (value, inner) for name, value in body.defaults.items()}
             parameters |= {name: (value, place) for name, value in body.arguments.items()}
             self._read(body.result, inner._replace(parameters=parameters))
         elif helper := macros.read_helper(text_of(function), arguments):
             self._helper(helper, place)
         else:
-            self._give_up(call, place)
+            self._add_unreadable(call, place)
 
-    def _helper(self, helper: macros.Helper, place: _Place) -> None:
+    def _helper(self, helper: macros.Helper, place: _Context) -> None:
         arms: tuple[Arm | None, ...] = (None, None)
         if helper.condition:
             arms = made = arms_of(self._choices, [(f"if_{helper.subject}", helper.condition)])
@@ -178,13 +180,13 @@ class DepsReader:
             if value:
                 self._read(value, place._replace(arms=(*place.arms, arm)) if arm else place)
         for value in helper.unclear:
-            self._give_up(value, place)
+            self._add_unreadable(value, place)
 
-    def _select(self, call: Node, table: Node, place: _Place) -> None:
-        table, inner = self._behind(table, place)
+    def _select(self, call: Node, table: Node, place: _Context) -> None:
+        table, inner = self._resolve(table, place)
         pairs = operands(table)
         if table.type != "dictionary" or any(pair.type != "pair" for pair in pairs):
-            self._give_up(call, place)
+            self._add_unreadable(call, place)
             return
         values = {}
         for pair in pairs:
@@ -202,12 +204,12 @@ class DepsReader:
             keep = inner.keep or comments.is_kept_from_above(inner.file, pair)
             self._read(operands(pair)[1], inner._replace(arms=(*place.arms, arm), keep=keep))
 
-    def _note_choice(self, choice: Choice, place: _Place) -> None:
+    def _note_choice(self, choice: Choice, place: _Context) -> None:
         self._deps.choices[self._choices] = choice
         self._deps.choices_at[self._choices] = place.owner.rule, place.arms
         self._choices += 1
 
-    def _list(self, node: Node, place: _Place) -> None:
+    def _list(self, node: Node, place: _Context) -> None:
         holder = None
         if place.file is self._build and node.type == "list":
             variable, through = "".join(place.variables[-1:]), frozenset(place.variables)
@@ -218,28 +220,28 @@ class DepsReader:
         for item in operands(node):
             self._item(item, place, holder)
 
-    def _item(self, node: Node, place: _Place, holder: DepList | None) -> None:
+    def _item(self, node: Node, place: _Context, holder: DepList | None) -> None:
         written = self._text(node, place)
-        self._add(written, node, place, holder) if written else self._give_up(node, place)
+        self._add(written, node, place, holder) if written else self._add_unreadable(node, place)
 
-    def _comprehension(self, node: Node, place: _Place) -> None:
+    def _comprehension(self, node: Node, place: _Context) -> None:
         body, loop, *others = operands(node)
         name = text_of(loop.child_by_field_name("left"))
-        items, inner = self._behind(operands(loop)[-1], place)
+        items, inner = self._resolve(operands(loop)[-1], place)
         if others or items.type not in ("list", "tuple") or not name.isidentifier():
-            self._give_up(node, place)
+            self._add_unreadable(node, place)
             return
         for item in operands(items):
             value = self._text(item, inner)
             written = value and self._text(body, place, {name: value})
-            self._add(written, node, place, None) if written else self._give_up(node, place)
+            self._add(written, node, place, None) if written else self._add_unreadable(node, place)
 
-    def _give_up(self, node: Node, place: _Place) -> None:
+    def _add_unreadable(self, node: Node, place: _Context) -> None:
         shown = " ".join(text_of(node)[:200].split())[:60]
         entry = Entry("", shown, place.arms, node, None, file=place.file, owner=place.owner)
         self._deps.entries.append(entry)
 
-    def _add(self, written: str, node: Node, place: _Place, holder: DepList | None) -> None:
+    def _add(self, written: str, node: Node, place: _Context, holder: DepList | None) -> None:
         file, label = place.file, self.packages.label(written, place.package)
         if file not in self._kept_rows:
             self._kept_rows[file] = comments.kept_rows(file)
@@ -258,7 +260,7 @@ class DepsReader:
             owner=place.owner,
             variables=frozenset(place.variables),
             is_followed=bool(found),
-            is_clear=bool(found and _is_clear(found[1])),
+            is_transparent=bool(found and _is_transparent(found[1])),
             prebuilt=prebuilt_tensorflow(found[1]) if found else "",
         )
         if holder:
@@ -273,6 +275,6 @@ def prebuilt_tensorflow(rule: Rule) -> str:
     return found[0] if found else ""
 
 
-def _is_clear(rule: Rule) -> bool:
+def _is_transparent(rule: Rule) -> bool:
     kind = rule.kind.rpartition(".")[2]
     return bool(_PLAIN_KINDS.fullmatch(kind)) and not _PREBUILT.search(text_of(rule.value("srcs")))

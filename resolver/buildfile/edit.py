@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from resolver.bazel import labels
 from resolver.bazel.syntax import operands, text_of
-from resolver.buildfile import comments, signs
+from resolver.buildfile import comments, heuristics
 from resolver.buildfile.conditions import DEFAULT, Choice
 from resolver.buildfile.coverage import is_op_library
 from resolver.buildfile.entries import DepList, Entry
@@ -114,11 +114,11 @@ def removal(build: BuildFile, entry: Entry) -> Splice:
 
 def home_of(site: Site, dep: Dep) -> DepList:
     """The list that has the most deps like this one, whatever configurations it serves."""
-    return max(site.lists, key=lambda each: likeness(each, dep))
+    return max(site.lists, key=lambda each: similar_deps(each, dep))
 
 
-def likeness(home: DepList, dep: Dep) -> int:
-    return sum(_alike(entry, dep) for entry in home.entries)
+def similar_deps(dep_list: DepList, dep: Dep) -> int:
+    return sum(_is_similar(entry, dep) for entry in dep_list.entries)
 
 
 def line_for(site: Site, dep: Dep) -> str:
@@ -133,15 +133,17 @@ def insertions(site: Site, deps: Sequence[Dep], removed: Sequence[Entry]) -> lis
 
 
 def insertions_at(
-    site: Site, homes: Sequence[tuple[Dep, DepList]], removed: Sequence[Entry]
+    site: Site, destinations: Sequence[tuple[Dep, DepList]], removed: Sequence[Entry]
 ) -> list[Splice]:
     """A line for each dep: in sorted place if its group is sorted, else at the group's end."""
     build = site.build
     splices: list[Splice] = []
-    for dep, home in sorted(homes, key=lambda pair: sort_key(_written(site, pair[0].label))):
-        items = operands(home.node)
-        position = _position(site, home, dep, removed)
-        outer = build.indent(home.node.end_byte - 1)
+    for dep, dep_list in sorted(
+        destinations, key=lambda pair: sort_key(_written(site, pair[0].label))
+    ):
+        items = operands(dep_list.node)
+        position = _position(site, dep_list, dep, removed)
+        outer = build.indent(dep_list.node.end_byte - 1)
         indent = build.indent(items[-1].start_byte) if items else outer + _step(build, outer)
         line = line_for(site, dep).encode()
         splices.append(Splice(position, position, indent + line + build.newline))
@@ -156,15 +158,15 @@ def insertions_at(
     return splices
 
 
-def _position(site: Site, home: DepList, dep: Dep, removed: Sequence[Entry]) -> int:
+def _position(site: Site, dep_list: DepList, dep: Dep, removed: Sequence[Entry]) -> int:
     build = site.build
-    groups = _groups(build, home.entries)
+    groups = _groups(build, dep_list.entries)
     if not groups:
-        return build.line_start(home.node.end_byte - 1)
+        return build.line_start(dep_list.node.end_byte - 1)
 
     def fit(group: list[Entry]) -> tuple[int, int]:
         tensorflow = sum(entry.label.startswith("//tensorflow") for entry in group)
-        return sum(_alike(entry, dep) for entry in group), tensorflow
+        return sum(_is_similar(entry, dep) for entry in group), tensorflow
 
     group = max(groups, key=fit)
     keys = [sort_key(entry.written) for entry in group]
@@ -178,7 +180,7 @@ def _position(site: Site, home: DepList, dep: Dep, removed: Sequence[Entry]) -> 
             return build.line_start(start - 1) if is_marked else start
         return build.line_end(group[-1].node.end_byte)
     replaced = [e for e in group if e in removed and labels.name_of(dep.label) in e.label]
-    alike = [entry for entry in group if _alike(entry, dep)]
+    alike = [entry for entry in group if _is_similar(entry, dep)]
     return build.line_end((replaced or alike or group)[-1].node.end_byte)
 
 
@@ -192,10 +194,10 @@ def _groups(build: BuildFile, entries: list[Entry]) -> list[list[Entry]]:
     return groups
 
 
-def _alike(entry: Entry, dep: Dep) -> bool:
+def _is_similar(entry: Entry, dep: Dep) -> bool:
     if dep.role == "op-library":
         return is_op_library(entry.label)
-    return signs.is_kernel_label(entry.label) and not is_op_library(entry.label)
+    return heuristics.is_kernel_label(entry.label) and not is_op_library(entry.label)
 
 
 def _written(site: Site, label: str) -> str:

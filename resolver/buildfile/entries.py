@@ -38,7 +38,7 @@ class Entry:
     """The variables through which its rule gets it."""
     is_followed: bool = False
     """It names a rule of the workspace, whose own deps were read."""
-    is_clear: bool = False
+    is_transparent: bool = False
     """That rule links nothing but its sources and those deps."""
     prebuilt: str = ""
     """The file of a prebuilt TensorFlow that this rule links, if it links one."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from tree_sitter import Node
 
 from resolver.bazel import labels
-from resolver.buildfile import signs
+from resolver.buildfile import heuristics
 from resolver.buildfile.configurations import (
     MAX_CONFIGURATIONS,
     Configuration,
@@ -47,13 +47,17 @@ class Site:
     def lists(self) -> list[DepList]:
         """The lists of the rule and of its libraries that link TensorFlow, the likeliest first."""
 
-        def strength(entries: list[Entry]) -> tuple[int, ...]:
-            return signs.strength(entry.label for entry in entries)
+        def count_labels(entries: list[Entry]) -> tuple[int, ...]:
+            return heuristics.count_labels(entry.label for entry in entries)
 
-        rules = {label for label, own in self.deps.by_rule.items() if any(strength(own)[:2])}
+        rules = {label for label, own in self.deps.by_rule.items() if any(count_labels(own)[:2])}
         return sorted(
             (each for each in self.deps.lists if each.owner.rule in {self.deps.root, *rules}),
-            key=lambda each: (strength(each.entries), each.rule is self.rule, not each.variable),
+            key=lambda each: (
+                count_labels(each.entries),
+                each.rule is self.rule,
+                not each.variable,
+            ),
             reverse=True,
         )
 
@@ -65,7 +69,7 @@ class Site:
     @property
     def is_bundle(self) -> bool:
         """Whether the rule only gathers kernels, for other rules to link with a session."""
-        has_runtime = any(signs.is_runtime(entry.label) for entry in self.entries)
+        has_runtime = any(heuristics.is_runtime(entry.label) for entry in self.entries)
         has_code = any(rule.value("srcs") for rule in self.deps.rules)
         return self.rule.kind == "cc_library" and not (has_code or has_runtime)
 
@@ -120,9 +124,13 @@ def _prefixes(entries: list[Entry]) -> list[str]:
 
 
 def _require_not_shadowed(build: BuildFile) -> None:
-    rival = build.path.with_name("BUILD.bazel")
-    if build.path.name == "BUILD" and os.path.isfile(rival) and not rival.samefile(build.path):
+    preferred = build.path.with_name("BUILD.bazel")
+    if (
+        build.path.name == "BUILD"
+        and os.path.isfile(preferred)
+        and not preferred.samefile(build.path)
+    ):
         raise InputError(
             f"{build.path}: Bazel ignores this file, because BUILD.bazel is beside it",
-            f"Give --build {rival}.",
+            f"Give --build {preferred}.",
         )

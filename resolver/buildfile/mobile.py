@@ -65,7 +65,7 @@ class MobileRuntime:
             f"{provision.target or provision.op_target} would link a second core beside it.",
         )
 
-    def cuts(self, provision: Provision) -> Gap | None:
+    def dropped_dtype(self, provision: Provision) -> Gap | None:
         """Why the runtime's kernel is compiled without a provision's dtype, if it is."""
         kernel = provision.kernel
         # The element-wise kernels name their dtypes one by one, and not through TF_CALL_*.
@@ -84,7 +84,7 @@ class MobileRuntime:
             f"Add `build --copt=-D{define}` to .bazelrc. {_EXACT}",
         )
 
-    def doubt(self, provisions: Iterable[Provision]) -> str:
+    def dtype_note(self, provisions: Iterable[Provision]) -> str:
         """A note, if the build's flags decide whether dtypes that the models use are kept."""
         is_slim = "__ANDROID_TYPES_SLIM__" in self._defines
         others = sorted(element_types(provisions) - ({"DT_FLOAT"} if is_slim else FEW_TYPES))

@@ -13,7 +13,7 @@ from resolver.errors import InputError
 from resolver.host.files import read_bytes
 
 # The index speaks for these packages, wherever their files are.
-_TENSORFLOWS = re.compile(
+_TENSORFLOW_PACKAGE = re.compile(
     r"//tensorflow(?::|/(?:cc?|compiler|contrib|core|lite|python|stream_executor|tsl)[/:])"
 )
 # A patch reads the workspace again after each change of layout.
@@ -43,7 +43,7 @@ class Packages:
         file: BuildFile | None = None
         if self._is_own(written) and labels.package_of(label) == self.build.package:
             file = self.build
-        elif self._is_own(written) and not _TENSORFLOWS.match(label):
+        elif self._is_own(written) and not _TENSORFLOW_PACKAGE.match(label):
             file = self.build_file(self.workspace.root / labels.package_of(label)[2:])
         rule = file.rules.get(labels.name_of(label)) if file else None
         return (file, rule) if file and rule else None
@@ -52,7 +52,7 @@ class Packages:
         """The workspace's .bzl file that a `load` names."""
         label = self.label(written, package)
         is_near = labels.package_of(label) == self.build.package
-        if not self._is_own(written) or (_TENSORFLOWS.match(label) and not is_near):
+        if not self._is_own(written) or (_TENSORFLOW_PACKAGE.match(label) and not is_near):
             return None
         return self._read(self.workspace.root / label[2:].replace(":", "/").lstrip("/"))
 

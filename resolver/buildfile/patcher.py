@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from resolver.buildfile import edit, remarks, review
+from resolver.buildfile import edit, review
 from resolver.buildfile.changes import Changes, decide
 from resolver.buildfile.coverage import Catalogue
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site, find_site
+from resolver.buildfile.notes import generated_lists, notes_on_deps, notes_on_variants
 from resolver.buildfile.patch import FileChange, Patch
 from resolver.buildfile.placement import Placement, place
-from resolver.buildfile.slim import slim_down
+from resolver.buildfile.slim import use_slim_targets
 from resolver.buildfile.source import BuildFile
 from resolver.buildfile.variants import catalogue_for
 from resolver.errors import InputError
@@ -46,7 +47,7 @@ def make_patch(
 
     def draft_of(site: Site) -> _Draft:
         changes = decide(plan, site, catalogue, prune=prune)
-        copies = slim_down(changes, site, catalogue, tree, prune=prune) if tree else {}
+        copies = use_slim_targets(changes, site, catalogue, tree, prune=prune) if tree else {}
         return _Draft(site, catalogue, changes, place(changes, site, catalogue), copies)
 
     def redraft(splices: list[edit.Splice]) -> _Draft:
@@ -66,12 +67,12 @@ def make_patch(
 
 
 def _patch(draft: _Draft, original: BuildFile, notes: tuple[str, ...]) -> Patch:
-    site, changes, homes = draft.site, draft.changes, draft.placement.homes
-    splices = edit.insertions_at(site, homes, draft.leaving)
+    site, changes, destinations = draft.site, draft.changes, draft.placement.destinations
+    splices = edit.insertions_at(site, destinations, draft.leaving)
     splices += {edit.removal(site.build, entry) for entry in draft.leaving}
     files = [FileChange(path, path.read_bytes(), copy.data) for path, copy in draft.copies.items()]
     files.append(FileChange(original.path, original.data, edit.apply(site.build, splices).data))
-    holders = [home for _, home in homes] or site.lists
+    holders = [dep_list for _, dep_list in destinations] or site.lists
     return Patch(
         tuple(change for change in files if change.before != change.after),
         holders[0].rule.name if holders else site.rule.name,
@@ -84,10 +85,10 @@ def _patch(draft: _Draft, original: BuildFile, notes: tuple[str, ...]) -> Patch:
 
 def _notes(plan: Plan, draft: _Draft) -> Iterator[str]:
     site, changes = draft.site, draft.changes
-    yield from remarks.remarks(site, draft.catalogue)
-    yield from remarks.remarks_on_variants(plan, site, changes.variants)
-    for variant in changes.variants.judged:
-        yield from (fault.message for fault in review.faults(plan, variant) if not fault.is_curable)
+    yield from notes_on_deps(site, draft.catalogue)
+    yield from notes_on_variants(plan, site, changes.variants)
+    for variant in changes.variants.checked:
+        yield from (fault.message for fault in review.faults(plan, variant) if not fault.is_fixable)
     yield from changes.notes
     if changes.add and not site.repository and not site.shows_tensorflow:
         yield (
@@ -108,14 +109,14 @@ def _checkout(plan: Plan, file: BuildFile) -> Path:
 def _require_editable(draft: _Draft) -> None:
     """Refuse a patch that could not be made whole."""
     changes = draft.changes
-    wanting = [variant for variants in changes.wanting.values() for variant in variants]
-    if generated := remarks.generated_lists(wanting):
+    needed_by = [variant for variants in changes.needed_by.values() for variant in variants]
+    if generated := generated_lists(needed_by):
         raise InputError(
             f"{generated[0]}: this generated list of kernels is out of date",
             "Generate it again: a dep added beside it would then be there twice. It lacks:\n"
             + _to_paste(draft.site, changes.add),
         )
-    for entry in changes.successors:
+    for entry in changes.replacements:
         if entry.keep:
             why = "is marked # keep"
         elif entry.holder is None:
@@ -153,7 +154,7 @@ def _new_lists(site: Site) -> Iterator[edit.Splice]:
 
 def _layout(draft: _Draft) -> list[edit.Splice]:
     build = draft.site.build
-    lists = [home for _, home in draft.placement.homes]
+    lists = [dep_list for _, dep_list in draft.placement.destinations]
     lists += [entry.holder for entry in draft.leaving if entry.holder]
     nodes = {each.node.id: each.node for each in lists}.values()
     return [edit.spread(build, node) for node in nodes if not edit.is_one_per_line(build, node)]

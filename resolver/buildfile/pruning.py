@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from resolver.buildfile.coverage import Catalogue, Coverage, is_op_library
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
-from resolver.buildfile.variants import Variant, Variants, sort_variants
+from resolver.buildfile.variants import Variant, Variants, classify_variants
 from resolver.plan import Plan, Provision, make_plan
 
 _EVERYTHING = ("//tensorflow/core:tensorflow", "//tensorflow/core:tensorflow_opensource")
@@ -19,47 +19,47 @@ def kept_provisions(plan: Plan) -> tuple[Provision, ...]:
 
 def prunable(plan: Plan, site: Site, catalogue: Catalogue) -> list[Entry]:
     """The deps that only register things, and are not the direct provider of any need."""
-    return spare_entries(plan, sort_variants(plan, site, catalogue), kept_provisions(plan))
+    return redundant_entries(plan, classify_variants(plan, site, catalogue), kept_provisions(plan))
 
 
-def spare_entries(plan: Plan, variants: Variants, needed: Sequence[Provision]) -> list[Entry]:
+def redundant_entries(plan: Plan, variants: Variants, needed: Sequence[Provision]) -> list[Entry]:
     """The deps that are spare in every configuration that has them."""
-    spare: dict[Entry, bool] = {}
-    for variant in variants.judged:
-        own = set(_spare_in(variant, plan, needed))
+    redundant: dict[Entry, bool] = {}
+    for variant in variants.checked:
+        own = set(_redundant_in(variant, plan, needed))
         # A plan for the CPU says nothing of what a CUDA arm is there for.
         is_for_device = plan.needs.device == "GPU" or not variant.configuration.has_cuda
         for entry in variant.entries:
             if entry not in own:
-                spare[entry] = False
+                redundant[entry] = False
             elif is_for_device:
-                spare.setdefault(entry, True)
-    needed_lines = {entry.node.id for entry in spare if entry.holder and not spare[entry]}
-    return [entry for entry in spare if spare[entry] and entry.node.id not in needed_lines]
+                redundant.setdefault(entry, True)
+    needed_lines = {entry.node.id for entry in redundant if entry.holder and not redundant[entry]}
+    return [entry for entry in redundant if redundant[entry] and entry.node.id not in needed_lines]
 
 
 def unused(plan: Plan, site: Site, variants: Variants) -> tuple[str, ...]:
     """The labels that `--prune` would remove, and that provide nothing the others do not."""
     needed = kept_provisions(plan)
-    spare = spare_entries(plan, variants, needed)
+    redundant = redundant_entries(plan, variants, needed)
     useful: set[Entry] = set()
-    for variant in variants.judged:
-        rest = Coverage(variant.catalogue, [e for e in variant.entries if e not in spare])
+    for variant in variants.checked:
+        rest = Coverage(variant.catalogue, [e for e in variant.entries if e not in redundant])
         open_needs = [provision for provision in needed if rest.lacking(provision)]
-        for entry in set(spare).intersection(variant.entries) - useful:
+        for entry in set(redundant).intersection(variant.entries) - useful:
             if _provides_more(Coverage(variant.catalogue, [entry]), rest, open_needs):
                 useful.add(entry)
-    idle = (e for e in spare if e not in useful and e.holder and not site.sharing.users(e))
-    return tuple(dict.fromkeys(entry.label for entry in idle))
+    skipped = (e for e in redundant if e not in useful and e.holder and not site.sharing.users(e))
+    return tuple(dict.fromkeys(entry.label for entry in skipped))
 
 
-def _spare_in(variant: Variant, plan: Plan, needed: Sequence[Provision]) -> list[Entry]:
+def _redundant_in(variant: Variant, plan: Plan, needed: Sequence[Provision]) -> list[Entry]:
     catalogue, index = variant.catalogue, plan.index
     direct = {catalogue.actual(label) for p in needed for label in (p.target, p.op_target)}
     sources = {source for p in needed for source in (p.op_def.source, p.kernel and p.kernel.source)}
     ops = {need.op for need in plan.needs.items} | {provision.need.op for provision in needed}
 
-    def is_spare(entry: Entry) -> bool:
+    def is_redundant(entry: Entry) -> bool:
         target = catalogue.actual(entry.label)
         if target is None:
             stock, custom = catalogue.claim(entry)
@@ -71,20 +71,20 @@ def _spare_in(variant: Variant, plan: Plan, needed: Sequence[Provision]) -> list
 
     # Beside a mobile runtime, nothing narrower could take a blanket's place.
     candidates = variant.entries if variant.takes_kernel_targets else []
-    spare = [entry for entry in candidates if not entry.keep and is_spare(entry)]
-    if all(entry in spare for entry in variant.sessions):
+    redundant = [entry for entry in candidates if not entry.keep and is_redundant(entry)]
+    if all(entry in redundant for entry in variant.sessions):
         # A fork's kernel target may be what brings the session. Of TensorFlow's own targets it
         # is known what else they hold, so a patch can put the session in their place.
-        spare = [e for e in spare if e not in variant.sessions or e.label in _EVERYTHING]
+        redundant = [e for e in redundant if e not in variant.sessions or e.label in _EVERYTHING]
     # An op library stays if a kernel that stays would otherwise log "OpKernel for unknown op".
-    rest = [entry for entry in variant.entries if entry not in spare]
-    libraries = [entry for entry in spare if not catalogue.holds_kernels(entry.label)]
-    staying = Coverage(catalogue, rest, [p.target for p in needed]).sources if libraries else ()
-    registered = {kernel.op for source in staying for kernel in index.kernels_in(source)}
+    rest = [entry for entry in variant.entries if entry not in redundant]
+    libraries = [entry for entry in redundant if not catalogue.holds_kernels(entry.label)]
+    remaining = Coverage(catalogue, rest, [p.target for p in needed]).sources if libraries else ()
+    registered = {kernel.op for source in remaining for kernel in index.kernels_in(source)}
     definitions = {op_def.source for op in registered if (op_def := index.op(op))}
     return [
         entry
-        for entry in spare
+        for entry in redundant
         if entry not in libraries or definitions.isdisjoint(catalogue.compiled(entry.label))
     ]
 

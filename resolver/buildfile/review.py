@@ -7,17 +7,14 @@ from typing import NamedTuple
 from resolver import dtypes
 from resolver.buildfile.coverage import SESSION, Coverage
 from resolver.buildfile.locate import Site
-from resolver.buildfile.pruning import kept_provisions as kept_provisions
-from resolver.buildfile.pruning import prunable as prunable
+from resolver.buildfile.notes import notes_on_deps, notes_on_missing_ops, notes_on_variants
 from resolver.buildfile.pruning import unused
-from resolver.buildfile.remarks import remarks as remarks
-from resolver.buildfile.remarks import remarks_on_variants, remarks_on_what_is_missing
 from resolver.buildfile.variants import (
     Variant,
     catalogue_for,
+    classify_variants,
     is_for_tflite,
     names_of,
-    sort_variants,
 )
 from resolver.check.verdict import Fault, Missing, Verdict, distinct, insertion_notes
 from resolver.model import Need
@@ -35,10 +32,10 @@ class Shortfall(NamedTuple):
 
 def review_site(plan: Plan, site: Site) -> Verdict:
     catalogue = catalogue_for(plan, site)
-    variants = sort_variants(plan, site, catalogue)
+    variants = classify_variants(plan, site, catalogue)
     found: dict[Variant, list[Missing]] = {}
     doubtful, inserted = set(), CertainInsertions(plan)
-    for variant in variants.judged:
+    for variant in variants.checked:
         lacking, gaps = shortfall(variant, wanted(plan, variant.coverage), variant.coverage)
         missing = found[variant] = list(faults(plan, variant))
         missing += map(Missing.from_gap, (*open_gaps(plan, variant.coverage), *gaps))
@@ -53,8 +50,8 @@ def review_site(plan: Plan, site: Site) -> Verdict:
             else:
                 doubtful.add(provision.need.op)
     failing = [variant for variant in found if found[variant]]
-    notes = [*remarks(site, catalogue), *remarks_on_variants(plan, site, variants)]
-    notes += remarks_on_what_is_missing([v for v in failing if any(m.need.op for m in found[v])])
+    notes = [*notes_on_deps(site, catalogue), *notes_on_variants(plan, site, variants)]
+    notes += notes_on_missing_ops([v for v in failing if any(m.need.op for m in found[v])])
     if not failing:
         notes += insertion_notes(doubtful, (), "which no dep provides; `resolver patch` adds them.")
     return Verdict(
@@ -72,7 +69,7 @@ def shortfall(variant: Variant, provisions: Iterable[Provision], coverage: Cover
         if mobile and provision.origin is Origin.GRAPPLER:
             continue  # Mobile builds have no Grappler.
         if mobile and not variant.takes_kernel_targets:
-            if gap := (targets and mobile.lacks(provision)) or mobile.cuts(provision):
+            if gap := (targets and mobile.lacks(provision)) or mobile.dropped_dtype(provision):
                 found.gaps.extend([gap] if provision.certain else [])
                 continue
             targets = (mobile.whole,) if targets else ()

@@ -4,7 +4,7 @@ import difflib
 import re
 
 from resolver.bazel.syntax import string_value, text_of
-from resolver.buildfile import signs
+from resolver.buildfile import heuristics
 from resolver.buildfile.deps import DepsReader
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.errors import InputError
@@ -21,7 +21,9 @@ def choose_rule(build: BuildFile, name: str | None, reader: DepsReader) -> Rule:
     rules = [
         rule
         for rule in build.rules.values()
-        if not (signs.is_other_language(rule) or _is_test(rule) or _LINKS_NOTHING.search(rule.kind))
+        if not (
+            heuristics.is_other_language(rule) or _is_test(rule) or _LINKS_NOTHING.search(rule.kind)
+        )
     ]
     libraries = list(filter(_is_shared_library, rules))
     candidates = libraries or [rule for rule in rules if _own_labels(rule, reader)]
@@ -56,7 +58,7 @@ def _named(build: BuildFile, written: str, reader: DepsReader) -> Rule:
         if not found or found[0] is not build:
             break
         rule = found[1]
-    if signs.is_other_language(rule):
+    if heuristics.is_other_language(rule):
         raise InputError(
             f"{build.where(rule.call)}: {rule.name} is a {rule.kind}, not a C++ rule",
             "Give --rule the cc_binary or cc_library that links TensorFlow.",
@@ -80,8 +82,8 @@ def _linking_most(rules: list[Rule], reader: DepsReader) -> list[Rule]:
 
     def tier(rule: Rule) -> int:
         linked = [entry.label for entry in reader.read(rule).entries]
-        kernels, runtime, core = signs.strength(linked)
-        return 3 if kernels or runtime else 2 if core else int(any(map(signs.is_lite, linked)))
+        kernels, runtime, core = heuristics.count_labels(linked)
+        return 3 if kernels or runtime else 2 if core else int(any(map(heuristics.is_lite, linked)))
 
     tiers = [tier(rule) for rule in rules]
     return [rule for rule, own in zip(rules, tiers, strict=True) if own == max(tiers)]
@@ -106,7 +108,7 @@ def _wrapped_library(rules: list[Rule], reader: DepsReader) -> list[Rule]:
 
 
 def _links_directly(rule: Rule, reader: DepsReader) -> bool:
-    return any(signs.strength(_own_labels(rule, reader))[:2])
+    return any(heuristics.count_labels(_own_labels(rule, reader))[:2])
 
 
 def _own_labels(rule: Rule, reader: DepsReader) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from tree_sitter import Node
 
 from resolver.bazel.syntax import string_value, text_of
-from resolver.buildfile import signs
+from resolver.buildfile import heuristics
 from resolver.buildfile.deps import DepsReader
 from resolver.buildfile.entries import DepList, Deps, Entry
 from resolver.buildfile.source import BuildFile, Rule
@@ -92,7 +92,9 @@ class Sharing:
     def _is_same_product(self, rule: Rule) -> bool:
         """Whether a rule is part of the judged one, or packages the same code, as for iOS."""
         has_code = rule.value("srcs") or self._deps.rules[0].value("srcs")
-        is_package = "framework" in rule.kind and signs.is_other_language(rule) and not has_code
+        is_package = (
+            "framework" in rule.kind and heuristics.is_other_language(rule) and not has_code
+        )
         return is_package or self._is_linked(rule)
 
 

@@ -10,7 +10,7 @@ from resolver.bazel import labels
 from resolver.bazel.syntax import operands, string_value, text_of
 from resolver.buildfile import edit
 from resolver.buildfile.changes import Changes, is_removable
-from resolver.buildfile.clashes import clash
+from resolver.buildfile.conflicts import registers_twice
 from resolver.buildfile.coverage import Catalogue, Coverage, commented_ops
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
@@ -26,12 +26,12 @@ from resolver.plan import Dep, Provision
 _REPLACED = ("name", "prefix", "srcs", "hdrs", "textual_hdrs", "gpu_srcs", "visibility")
 
 
-def slim_down(
+def use_slim_targets(
     changes: Changes, site: Site, catalogue: Catalogue, tree: Path, *, prune: bool
 ) -> dict[Path, BuildFile]:
     """Swap whole targets in `changes` for slim ones. Gives the checkout's edited BUILD files."""
     index = catalogue.index
-    variants = [variant for variant in changes.variants.judged if not variant.mobile]
+    variants = [variant for variant in changes.variants.checked if not variant.mobile]
     entries = list(dict.fromkeys(entry for variant in variants for entry in variant.entries))
     sources = Sources(Checkout(tree))
     edited: dict[Path, BuildFile] = {}
@@ -68,13 +68,15 @@ def slim_down(
             or len(targets) != len(owners)
             or not linked.isdisjoint(owners)
             or not own.isdisjoint(rest.sources)
-            or any(clash(e, public, catalogue.compiled(public), catalogue) for e in others)
+            or any(
+                registers_twice(e, public, catalogue.compiled(public), catalogue) for e in others
+            )
             or not all(is_removable(entry, site) for entry in leaving)
             or not all(map(_can_copy, targets, files))
         ):
             continue
         changes.add = [dep for dep in changes.add if dep.label != public]
-        changes.wanting.pop(public, None)
+        changes.needed_by.pop(public, None)
         changes.remove += leaving
         for target, srcs in zip(targets, needed, strict=True):
             file = _build_file(tree, target, edited)
@@ -108,7 +110,7 @@ def _use(
     changes.remove = [entry for entry in changes.remove if entry not in same]
     for variant in variants:
         if not any(entry in variant.entries for entry in same):
-            changes.want(Dep(label, ops, "kernel"), variant)
+            changes.require(Dep(label, ops, "kernel"), variant)
 
 
 def _build_file(tree: Path, target: Target, edited: dict[Path, BuildFile]) -> BuildFile:

@@ -59,7 +59,7 @@ class Variables:
 
     def _parts(self, file: BuildFile, name: str, before: int) -> list[Part]:
         found: list[Part] = []
-        for statement in self._concerning(file, name):
+        for statement in self._statements_about(file, name):
             if statement.end_byte > before:
                 break
             self.step(file, statement)
@@ -82,7 +82,7 @@ class Variables:
                 found = self._parts(module, original, len(module.code)) if module else []
         return found
 
-    def _concerning(self, file: BuildFile, name: str) -> list[Node]:
+    def _statements_about(self, file: BuildFile, name: str) -> list[Node]:
         """The top-level statements that may give a name its value."""
         if file not in self._statements:
             by_name = self._statements[file] = {}

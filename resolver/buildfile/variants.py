@@ -1,18 +1,23 @@
 """What each configuration links, and which configurations must be able to run the models."""
 
+import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 
-from resolver.buildfile import signs
+from resolver.bazel import labels
+from resolver.bazel.syntax import operands, string_value
+from resolver.buildfile import heuristics
 from resolver.buildfile.configurations import Configuration
 from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
-from resolver.buildfile.deps import prebuilt_tensorflow
+from resolver.buildfile.deps import prebuilt_tensorflow, read_deps
 from resolver.buildfile.entries import Entry
-from resolver.buildfile.fork import fork_target
 from resolver.buildfile.locate import Site
 from resolver.buildfile.mobile import MobileRuntime
+from resolver.buildfile.packages import Packages
 from resolver.errors import InputError
+from resolver.index import Index, Target
 from resolver.plan import Plan
 from resolver.plan.selection import find_checkout
 
@@ -60,7 +65,9 @@ class Variant:
             entry
             for entry in self.configuration.possible_entries
             if not (
-                entry.is_clear or signs.is_kernel_label(entry.label) or signs.is_lite(entry.label)
+                entry.is_transparent
+                or heuristics.is_kernel_label(entry.label)
+                or heuristics.is_lite(entry.label)
             )
             and not self.catalogue.knows(entry.label)
             and not self.catalogue.is_below_tensorflow(entry.label)
@@ -71,7 +78,7 @@ class Variant:
         """Whether it has TFLite's labels, or an arm named for TFLite that holds no TensorFlow."""
         used = {arm for entry in (*self.sessions, *self.kernels) for arm in entry.arms}
         bare = (arm.condition for arm in self.configuration.arms if arm not in used)
-        return bool(self._lite_entries) or any(map(signs.is_lite_condition, bare))
+        return bool(self._lite_entries) or any(map(heuristics.is_lite_condition, bare))
 
     @property
     def is_for_lite(self) -> bool:
@@ -82,21 +89,21 @@ class Variant:
 
     @cached_property
     def _lite_entries(self) -> list[Entry]:
-        return [entry for entry in self.entries if signs.is_lite(entry.label)]
+        return [entry for entry in self.entries if heuristics.is_lite(entry.label)]
 
 
 @dataclass(frozen=True)
 class Variants:
-    judged: list[Variant]
+    checked: list[Variant]
     """Each must cover the models by itself."""
-    idle: list[Variant]
+    skipped: list[Variant]
     """They run no session, or run TFLite, and are given no kernels."""
     without_gpu: list[Variant]
     """Builds without CUDA, when the plan is for a GPU. They may be given kernels, and need none."""
 
     @property
     def all(self) -> list[Variant]:
-        return [*self.judged, *self.idle, *self.without_gpu]
+        return [*self.checked, *self.skipped, *self.without_gpu]
 
 
 def catalogue_for(plan: Plan, site: Site) -> Catalogue:
@@ -105,6 +112,28 @@ def catalogue_for(plan: Plan, site: Site) -> Catalogue:
         fork = partial(fork_target, tree=tree, index=plan.index, packages=site.packages)
         return Catalogue(plan.index, ops, fork)
     return Catalogue(plan.index, ops)
+
+
+def fork_target(label: str, tree: Path, index: Index, packages: Packages) -> Target | None:
+    """What the checkout's BUILD file shows of a target. None if it has files of its own."""
+    folder = labels.package_of(label)[2:]
+    file = packages.build_file(tree / folder) if heuristics.is_kernel_label(label) else None
+    rule = file.rules.get(labels.name_of(label)) if file else None
+    if file is None or rule is None:
+        return None
+    listed = rule.value("srcs")
+    names = [string_value(item) for item in operands(listed)]
+    if rule.value("prefix") or (listed and listed.type != "list") or None in names:
+        return None
+    sources = [posixpath.join(folder, name) for name in names if name]
+    originals = filter(None, (index.target(o) for source in sources for o in index.owners(source)))
+    stock = {source for target in originals for source in target.srcs}
+    # An index of this very tree has read every file; another knows only the stock ones.
+    if not index.tree and any(not s.endswith(".h") and s not in stock for s in sources):
+        return None
+    entries = read_deps(file, rule, follow_rules=False).entries
+    deps = tuple(entry.label for entry in entries if entry.label and not entry.arms)
+    return Target(label, rule.kind, tuple(sources), deps=deps)
 
 
 def is_for_tflite(plan: Plan) -> bool:
@@ -120,7 +149,7 @@ def names_of(variants: Iterable[Variant]) -> tuple[str, ...]:
     return (*names[:4], *[f"{len(names) - 4} more"] * (len(names) > 4))
 
 
-def sort_variants(plan: Plan, site: Site, catalogue: Catalogue) -> Variants:
+def classify_variants(plan: Plan, site: Site, catalogue: Catalogue) -> Variants:
     likely = [each for each in site.configurations if not each.is_unlikely]
     every = [Variant(each, catalogue, site) for each in likely or site.configurations]
     lite = [each for each in every if each.links_lite]
@@ -129,8 +158,8 @@ def sort_variants(plan: Plan, site: Site, catalogue: Catalogue) -> Variants:
     )
     _refuse_prebuilt(site, running)
     on_gpu = [each for each in running if each.configuration.has_cuda]
-    judged = on_gpu if plan.needs.device == "GPU" and on_gpu else running
-    return Variants(judged, _except(every, running), _except(running, judged))
+    checked = on_gpu if plan.needs.device == "GPU" and on_gpu else running
+    return Variants(checked, _except(every, running), _except(running, checked))
 
 
 def _refuse_prebuilt(site: Site, running: list[Variant]) -> None:
@@ -151,7 +180,7 @@ def _running(site: Site, every: list[Variant]) -> list[Variant]:
     """Those with a session or kernels. Failing that, those with most signs of TensorFlow."""
     candidates = [each for each in every if not each.is_for_lite]
     if not candidates:
-        candidates = [each for each in every if any(_signs(each)[:2])]
+        candidates = [each for each in every if any(_evidence(each)[:2])]
     if not candidates:
         raise InputError(
             f"{site.build.where(site.rule.call)}: {site.rule.name} links only TensorFlow Lite, "
@@ -163,8 +192,10 @@ def _running(site: Site, every: list[Variant]) -> list[Variant]:
         return running
     # A few kernels under `if_cuda` do not make that the only build that runs the models.
     rest = _except(candidates, running)
-    best = max(map(_signs, rest), default=())
-    return running + [each for each in rest if _signs(each) == best and (any(best) or not running)]
+    best = max(map(_evidence, rest), default=())
+    return running + [
+        each for each in rest if _evidence(each) == best and (any(best) or not running)
+    ]
 
 
 def _with_flex(plan: Plan, site: Site, lite: list[Variant]) -> list[Variant]:
@@ -179,8 +210,8 @@ def _with_flex(plan: Plan, site: Site, lite: list[Variant]) -> list[Variant]:
     return lite
 
 
-def _signs(variant: Variant) -> tuple[bool, ...]:
-    return tuple(map(bool, signs.strength(entry.label for entry in variant.entries)))
+def _evidence(variant: Variant) -> tuple[bool, ...]:
+    return tuple(map(bool, heuristics.count_labels(entry.label for entry in variant.entries)))
 
 
 def _except(variants: Iterable[Variant], others: Iterable[Variant]) -> list[Variant]:

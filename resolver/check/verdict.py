@@ -29,13 +29,13 @@ class Missing:
     message: str = ""
     where: tuple[str, ...] = ()
     """The configurations that lack it. Empty where all do."""
-    is_refused: bool = False
+    is_excluded: bool = False
     """The tree has it, and a header keeps it out."""
 
     @property
-    def is_curable(self) -> bool:
+    def is_fixable(self) -> bool:
         """Whether patching, rebuilding or writing the subject again would give it."""
-        return self.is_refused or bool(self.targets)
+        return self.is_excluded or bool(self.targets)
 
     @classmethod
     def from_gap(cls, gap: Gap) -> "Missing":

@@ -139,7 +139,7 @@ def _deliver(report: _Report, form: Format) -> None:
     verdict = report.verdict
     for text in verdict.notes:
         note(f"note: {one_line(text)}")
-    if not any(item.is_curable for item in verdict.missing):
+    if not any(item.is_fixable for item in verdict.missing):
         report = replace(report, cure="")
     if form is Format.json:
         document = {"missing": list(map(_document, verdict.missing)), "unused": verdict.unused}
@@ -195,7 +195,7 @@ def _annotate(report: _Report) -> None:
     place = {"file": os.path.relpath(report.file), "line": report.line} if report.file else {}
     for item in report.verdict.missing:
         advice = item.message
-        if item.is_curable:
+        if item.is_fixable:
             advice = f"Add {', '.join(item.targets)}." if item.targets else advice
             advice += f" To mend it, {report.cure}"
         text = f"{_title(item)} is missing. {advice}" if item.need.op else advice

@@ -1,7 +1,7 @@
-"""Explaining an error text.
+"""Find TensorFlow's registration errors in a log, and say how to fix each one.
 
-`cleaning` repairs it, `symptoms` finds the `wordings` in it, `details` reads each one, `situation`
-tells what kind of program wrote them, and `diagnosis` picks one of the `cures`.
+`cleaning` strips the log's formatting, `symptoms` searches it for the known `wordings`, and
+`environment` detects which kind of program wrote it. `diagnosis` then picks one of the `fixes`.
 """
 
 import io

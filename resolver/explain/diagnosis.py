@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from resolver.explain.cures import definitions, devices, kernels, linking, lite, symbols
-from resolver.explain.cures.case import CHECK, Case, Cure
+from resolver.explain.fixes import definitions, devices, kernels, linking, lite, symbols
+from resolver.explain.fixes.case import CHECK, Case, Fix
 from resolver.explain.records import Cause, Symptom
 from resolver.explain.records import Finding as Finding
 from resolver.index import Index
@@ -12,7 +12,7 @@ from resolver.plan import Kind, gaps
 
 # The symptoms whose wording alone settles which cure to look for.
 _BY_WORDING = {"lite_builtin": lite.old_interpreter, "lite_custom": lite.custom_op}
-_BY_KIND: dict[Kind | Cause, Callable[[Case], Cure]] = {
+_BY_KIND: dict[Kind | Cause, Callable[[Case], Fix]] = {
     Kind.FLEX_MISSING: lite.flex_missing,
     Kind.VERSION_SKEW: definitions.unknown_attribute,
     Kind.UNKNOWN_OP_WARNING: definitions.orphan_kernel,
@@ -23,33 +23,33 @@ _BY_KIND: dict[Kind | Cause, Callable[[Case], Cure]] = {
 
 
 def diagnose(symptom: Symptom, index: Index, needs: Needs | None = None) -> Finding:
-    cure = _cure(Case(symptom, index, needs))
+    fix = _choose_fix(Case(symptom, index, needs))
     return Finding(
         symptom.op,
         symptom.device,
         symptom.types,
-        Kind.PYTHON_ONLY if cure.cause is Kind.PYTHON_ONLY else symptom.kind,
-        cure.cause,
-        tuple(cure.targets),
-        " ".join(filter(None, cure.sentences)),
+        Kind.PYTHON_ONLY if fix.cause is Kind.PYTHON_ONLY else symptom.kind,
+        fix.cause,
+        tuple(fix.targets),
+        " ".join(filter(None, fix.sentences)),
         symptom.count,
-        symptom.situation.runtime,
+        symptom.environment.runtime,
         symptom.subject if symptom.kind is Cause.LINK_ERROR else "",
         symptom.warning,
     )
 
 
-def _cure(case: Case) -> Cure:
+def _choose_fix(case: Case) -> Fix:
     symptom = case.symptom
     if settled := _BY_WORDING.get(symptom.wording) or _BY_KIND.get(symptom.kind):
         return settled(case)
     if not symptom.op:
-        return Cure(symptom.kind, ["The text does not name the op. Paste the whole error.", CHECK])
+        return Fix(symptom.kind, ["The text does not name the op. Paste the whole error.", CHECK])
     if symptom.device.startswith(("XLA", "TPU")):
         return devices.not_compilable(case)
     if devices.is_onednn_op(symptom.op):
         return devices.onednn_only(case)
-    if linking.lost_its_registrars(case):
+    if linking.has_dropped_registrars(case):
         return linking.dropped_registrars(case)
     if devices.is_on_plug_in(case):
         return devices.not_in_plug_in(case)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from resolver.dtypes import Types
-from resolver.explain.situation import NOTHING_KNOWN, Runtime, Situation
+from resolver.explain.environment import NOTHING_KNOWN, Environment, Runtime
 from resolver.index import Kernel
 from resolver.plan import Kind
 
@@ -49,7 +49,7 @@ class Symptom:
     """What else it names: a symbol, a session's target or a TFLite op's version."""
     source: str = ""
     """The library that could not be loaded, where the error names one."""
-    situation: Situation = NOTHING_KNOWN
+    environment: Environment = NOTHING_KNOWN
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ from typing import IO
 
 from resolver import dtypes
 from resolver.explain.cleaning import blocks, clean
-from resolver.explain.details import Message
+from resolver.explain.environment import EnvironmentDetector
+from resolver.explain.parsers import Message
 from resolver.explain.records import Symptom as Symptom
-from resolver.explain.situation import Signs
 from resolver.explain.symbol_names import LONGEST_SYMBOL
-from resolver.explain.wordings import HINTS, matches, symptoms_of, wordings_in
+from resolver.explain.wordings import KEYWORDS, matches, symptoms_of, wordings_in
 from resolver.index.summaries import squash
 
 MAX_SYMPTOMS = 1000
 MAX_MESSAGE = 1 << 16
 """How far a message is followed, in characters."""
 
-_MOST_LOOKS = 4
+_MAX_SCANS = 4
 """Signs of the situation are slow to look for, so only a log's start and first errors get that."""
 
 
@@ -34,9 +34,11 @@ def read_log(stream: IO[bytes]) -> Reading:
 
     Time is linear in its size, and memory is bounded.
     """
-    signs, overflowed = Signs(), False
+    detector, overflowed = EnvironmentDetector(), False
     found: dict[tuple[str, ...], Symptom] = {}
-    for symptom in (each for message in _messages(stream, signs) for each in symptoms_of(message)):
+    for symptom in (
+        each for message in _messages(stream, detector) for each in symptoms_of(message)
+    ):
         types = dtypes.describe(symptom.types)
         key = (symptom.op, symptom.kind, symptom.device, types, symptom.attribute, symptom.subject)
         if first := found.get(key):
@@ -49,27 +51,29 @@ def read_log(stream: IO[bytes]) -> Reading:
         else:
             overflowed = True
     named = {symptom.kind for symptom in found.values() if symptom.op}
-    situation = signs.situation()
-    kept = [replace(s, situation=situation) for s in found.values() if s.op or s.kind not in named]
+    environment = detector.environment()
+    kept = [
+        replace(s, environment=environment) for s in found.values() if s.op or s.kind not in named
+    ]
     kept.sort(key=lambda symptom: symptom.warning)
-    return Reading(kept, situation.likely_version, overflowed)
+    return Reading(kept, environment.likely_version, overflowed)
 
 
-def _messages(stream: IO[bytes], signs: Signs) -> Iterator[Message]:
-    text, start, looks = "", 0, 0
-    follows_hint = False
+def _messages(stream: IO[bytes], detector: EnvironmentDetector) -> Iterator[Message]:
+    text, start, scans = "", 0, 0
+    follows_keyword = False
     for number, block in enumerate(blocks(stream)):
-        has_hint = number == 0 or any(hint in block for hint in HINTS)
-        if has_hint or follows_hint:
+        has_keyword = number == 0 or any(keyword in block for keyword in KEYWORDS)
+        if has_keyword or follows_keyword:
             cleaned = clean(block)
             text += cleaned
-            if looks < _MOST_LOOKS and (number == 0 or wordings_in(cleaned)):
+            if scans < _MAX_SCANS and (number == 0 or wordings_in(cleaned)):
                 # Cleaning repairs some signs, and takes away those that are a line's prefix.
-                signs.look_at(text + squash(block))
-                looks += 1
-        follows_hint = has_hint
+                detector.scan(text + squash(block))
+                scans += 1
+        follows_keyword = has_keyword
         # The end is held back, since a message there may go on in the next block.
-        settled = max(len(text) - MAX_MESSAGE, start) if has_hint else len(text)
+        settled = max(len(text) - MAX_MESSAGE, start) if has_keyword else len(text)
         yield from _split(text, start, settled)
         start = min(settled, LONGEST_SYMBOL)
         text = text[settled - start :]

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from resolver.explain import details
-from resolver.explain.details import OP, QUOTE, Message
+from resolver.explain import parsers
+from resolver.explain.parsers import OP, QUOTE, Message
 from resolver.explain.records import Symptom
 
 
@@ -29,63 +29,63 @@ WORDINGS = {
     "no_kernel": Wording(
         "NoOpKernelwasregisteredtosupportOp",
         rf"{QUOTE}({OP}?)(?={_CLOSED}|usedby|withthese)",
-        details.no_kernel,
+        parsers.no_kernel,
     ),
     "not_on_device": Wording(
-        "Noregistered", rf"{QUOTE}({OP}?){QUOTE}OpKernel(?:for|$)", details.no_kernel
+        "Noregistered", rf"{QUOTE}({OP}?){QUOTE}OpKernel(?:for|$)", parsers.no_kernel
     ),
-    "no_device": Wording("Couldnotfind", "(?:valid)?devicefornode", details.no_kernel),
+    "no_device": Wording("Couldnotfind", "(?:valid)?devicefornode", parsers.no_kernel),
     "unplaceable": Wording(
         "NodehadnoOpKernelregisteredtosupportthisoperation:Operationwas",
         rf"({OP}?)andinputs",
-        details.no_kernel,
+        parsers.no_kernel,
     ),
     "not_compiled": Wording(
         "whentryingtocompilegraph",
         # Later releases go on with a message of its own, which says more.
         r"(?:(?!onXLA_).){0,2000}on(?=XLA_\w{3}_JIT:)(?![^(]{0,250}\(Noregistered[^(]{0,250}_JIT)",
-        details.not_compiled,
+        parsers.not_compiled,
     ),
-    "pinned": Wording("nosupportedkernelfor", r"(?=\w{1,20}?devicesisavailable)", details.pinned),
-    "colocated": Wording("groupofnodesthatrequiredincompatibledevice", "", details.colocation),
-    "uncolocatable": Wording("nodevicetypesupportsbothofthosenodes", "", details.colocation),
+    "pinned": Wording("nosupportedkernelfor", r"(?=\w{1,20}?devicesisavailable)", parsers.pinned),
+    "colocated": Wording("groupofnodesthatrequiredincompatibledevice", "", parsers.colocation),
+    "uncolocatable": Wording("nodevicetypesupportsbothofthosenodes", "", parsers.colocation),
     "undefined": Wording(
-        "Optypenotregistered", rf"{QUOTE}({OP}?)(?={_CLOSED}|inbinary)", details.undefined
+        "Optypenotregistered", rf"{QUOTE}({OP}?)(?={_CLOSED}|inbinary)", parsers.undefined
     ),
     "undefined_in_python": Wording(
-        "Noopnamed", rf"({OP}?)(?=indefinedoperations)", details.undefined
+        "Noopnamed", rf"({OP}?)(?=indefinedoperations)", parsers.undefined
     ),
     "undefined_in_metagraph": Wording(
-        "op_dict[node.op]KeyError:", rf"u?'({OP})(?=')", details.undefined
+        "op_dict[node.op]KeyError:", rf"u?'({OP})(?=')", parsers.undefined
     ),
     "undefined_in_graph": Wording(
-        "_op_def_cache[type]KeyError:", rf"u?'({OP})(?=')", details.undefined
+        "_op_def_cache[type]KeyError:", rf"u?'({OP})(?=')", parsers.undefined
     ),
     "orphan": Wording(
-        "OpKernel(", rf"['\"]?op:['\"]({OP})['\"].{{0,1000}}?\)forunknownop", details.orphan
+        "OpKernel(", rf"['\"]?op:['\"]({OP})['\"].{{0,1000}}?\)forunknownop", parsers.orphan
     ),
-    "attribute": Wording("NodeDefmentionsattr", "", details.attribute),
-    "flex": Wording("Nodenumber", rf"\d{{1,9}}\(Flex({OP})", details.flex),
+    "attribute": Wording("NodeDefmentionsattr", "", parsers.attribute),
+    "flex": Wording("Nodenumber", rf"\d{{1,9}}\(Flex({OP})", parsers.flex),
     "flex_unnamed": Wording(
-        "TensorFlowop", r"(?:s|\(s\))[^.]{0,60}?notsupportedbythisinterpreter", details.flex
+        "TensorFlowop", r"(?:s|\(s\))[^.]{0,60}?notsupportedbythisinterpreter", parsers.flex
     ),
-    "lite_unresolved": Wording("unresolvedcustomop:", r"([\w>-]{1,200})", details.lite_custom),
-    "lite_unknown": Wording("customopforname'", r"([\w>-]{1,200})", details.lite_custom),
-    "lite_builtin": Wording("findopforbuiltinopcode'", r"(\w{1,80})'", details.lite_builtin),
-    "duplicate_kernel": Wording("MultipleOpKernelregistrationsmatch", "", details.duplicate_kernel),
-    "duplicate_op": Wording("Opwithname", rf"({OP})", details.duplicate_op),
-    "no_factory": Wording("Nosessionfactoryregistered", "", details.no_factory),
-    "gnu_linker": Wording("undefinedreferenceto", "", details.link),
-    "apple_linker": Wording('",referencedfrom:', "", details.apple_link),
-    "microsoft_linker": Wording("unresolvedexternalsymbol", "", details.link),
-    "linux_loader": Wording("undefinedsymbol:", "", details.link),
-    "apple_loader": Wording("Symbolnotfound:", "", details.link),
-    "apple_flat_loader": Wording("symbolnotfoundinflatnamespace", "", details.link),
-    "android_loader": Wording("cannotlocatesymbol", "", details.link),
+    "lite_unresolved": Wording("unresolvedcustomop:", r"([\w>-]{1,200})", parsers.lite_custom),
+    "lite_unknown": Wording("customopforname'", r"([\w>-]{1,200})", parsers.lite_custom),
+    "lite_builtin": Wording("findopforbuiltinopcode'", r"(\w{1,80})'", parsers.lite_builtin),
+    "duplicate_kernel": Wording("MultipleOpKernelregistrationsmatch", "", parsers.duplicate_kernel),
+    "duplicate_op": Wording("Opwithname", rf"({OP})", parsers.duplicate_op),
+    "no_factory": Wording("Nosessionfactoryregistered", "", parsers.no_factory),
+    "gnu_linker": Wording("undefinedreferenceto", "", parsers.link),
+    "apple_linker": Wording('",referencedfrom:', "", parsers.apple_link),
+    "microsoft_linker": Wording("unresolvedexternalsymbol", "", parsers.link),
+    "linux_loader": Wording("undefinedsymbol:", "", parsers.link),
+    "apple_loader": Wording("Symbolnotfound:", "", parsers.link),
+    "apple_flat_loader": Wording("symbolnotfoundinflatnamespace", "", parsers.link),
+    "android_loader": Wording("cannotlocatesymbol", "", parsers.link),
 }
 # Past its first block, a log is cleaned only where it has one of these. Every wording has one, and
 # most messages have several, so that a line break does not hide them all.
-HINTS = (
+KEYWORDS = (
     *("ernel", "egister", "evice", "NodeDef", "Flex", "TensorFlow", "Op type", "custom op"),
     *("No op", "XLA_", "KeyError", "Op with", "opcode", "ndefined", "ymbol"),
 )
@@ -112,11 +112,11 @@ def symptoms_of(message: Message) -> Iterator[Symptom]:
     if message.op.startswith("__") and message.op.endswith("__"):
         message = message._replace(op=message.op[2:-2])
     for symptom in WORDINGS[message.wording].read(message):
-        warning = symptom.warning or _was_survived(message.before[-400:])
+        warning = symptom.warning or _is_non_fatal(message.before[-400:])
         yield replace(symptom, wording=symptom.wording or message.wording, warning=warning)
 
 
-def _was_survived(before: str) -> bool:
+def _is_non_fatal(before: str) -> bool:
     """Whether a message is in a line of TensorFlow's log that it goes on after."""
     lines = list(re.finditer(_LOG_LINE, before)) if ".cc:" in before else []
     if not lines or re.search(r"Error[:(]|Exception|Traceback", before[lines[-1].end() :]):

@@ -11,12 +11,16 @@ SERVING_OPS = "SUPPORTED_TENSORFLOW_OPS in tensorflow_serving/model_servers/BUIL
 
 def owners(op: str, add_ons: Sequence[AddOn]) -> str:
     """Which package an op belongs to, and what took its place if that was tf.contrib."""
-    said = f"{op} belongs to {' or '.join(add_on.package for add_on in add_ons)}"
+    sentence = f"{op} belongs to {' or '.join(add_on.package for add_on in add_ons)}"
     if not add_ons[0].is_contrib:
-        return said + ", and is not in TensorFlow's core library."
-    heirs = add_ons_with("Addons>" + op)
-    heir = f" {heirs[0].package} has it as Addons>{op}." if heirs and heirs[0].library else ""
-    return f"{said}, which only TensorFlow 1 has.{heir}"
+        return sentence + ", and is not in TensorFlow's core library."
+    successors = add_ons_with("Addons>" + op)
+    successor = (
+        f" {successors[0].package} has it as Addons>{op}."
+        if successors and successors[0].library
+        else ""
+    )
+    return f"{sentence}, which only TensorFlow 1 has.{successor}"
 
 
 def in_python(add_on: AddOn) -> str:

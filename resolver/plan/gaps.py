@@ -47,11 +47,11 @@ def serving_kernels(need: Need, index: Index, device: str) -> list[Kernel]:
 
 def releases_serving(need: Need) -> Releases:
     """The releases whose wheel has a CPU kernel for the need."""
-    past = op_history(need.op)
+    history = op_history(need.op)
     serving: Releases = ()
-    for era in past.eras():
-        op_def = past.definition(era[0])
-        if op_def and _serving(need, op_def, past.kernels(era[0]), "CPU"):
+    for era in history.eras():
+        op_def = history.definition(era[0])
+        if op_def and _serving(need, op_def, history.kernels(era[0]), "CPU"):
             serving += era
     return serving
 

@@ -15,7 +15,7 @@ from resolver.plan.runtime import Insertion
 
 # All that TensorFlow 2 puts at the top level of a SavedModel. The kernels are tiny, and with them
 # such a file loads in a default session.
-_PLUMBING = frozenset(
+_SAVED_MODEL_OPS = frozenset(
     (
         *("Placeholder", "PlaceholderWithDefault", "Const", "NoOp", "Identity"),
         *("VarHandleOp", "ReadVariableOp", "AssignVariableOp", "VarIsInitializedOp"),
@@ -29,7 +29,7 @@ _MOST_NAMED = 8
 def placed_ops(unreached: Sequence[Need]) -> Iterator[Insertion]:
     """The unreached nodes that keep their kernels."""
     for need in unreached:
-        if need.op in _PLUMBING:
+        if need.op in _SAVED_MODEL_OPS:
             yield Insertion(need, Origin.LOADING, "it never runs, but a session places it", True)
 
 
@@ -46,7 +46,9 @@ def defined_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
 
 def has_unplaced_nodes(needs: Needs) -> bool:
     """Whether a session may have to leave out unreached nodes, which get no kernels."""
-    return any(need.dormant == UNREACHED and need.op not in _PLUMBING for need in needs.items)
+    return any(
+        need.dormant == UNREACHED and need.op not in _SAVED_MODEL_OPS for need in needs.items
+    )
 
 
 def placement_notes(
@@ -73,7 +75,7 @@ def placement_notes(
 
 def avoidable_targets(plan: Plan) -> list[str]:
     """The kernel targets that would probably drop out if the models were given a workload."""
-    avoidable = plan.needs.avoidable_ops - _PLUMBING
+    avoidable = plan.needs.avoidable_ops - _SAVED_MODEL_OPS
     own = [p for p in plan.provisions if p.origin is Origin.MODEL and p.need.op in avoidable]
     nodes = {node for provision in own for node in provision.need.examples}
     # An op that the runtime inserts on account of such nodes goes with them.

@@ -18,8 +18,7 @@ from resolver.plan.records import Dep, Gap, Kind, Origin, Plan, Provision
 from resolver.plan.refusals import refused
 from resolver.plan.rewriting import rewritten_ops
 from resolver.plan.runtime import Insertion
-from resolver.plan.serving import provision_for, serve
-from resolver.plan.traced import with_traced
+from resolver.plan.serving import provision_for, serve, with_traced
 
 
 def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:

@@ -113,13 +113,13 @@ def requirements(needs: Needs) -> list[Requirement]:
 
 
 def _requirements(need: Need, device: str) -> Iterator[Requirement]:
-    past = op_history(need.op)
-    yield Requirement(need, "op", past.defined)
-    if not past.defined:
+    history = op_history(need.op)
+    yield Requirement(need, "op", history.defined)
+    if not history.defined:
         return
     # A NoOp is never run, so never checked. DeepSpeech keeps metadata on one.
     if need.op != "NoOp":
-        yield from _attributes(need, past)
+        yield from _attributes(need, history)
     # A session finds a kernel for every node outside functions, whether it runs or not.
     if need.dormant not in ("", UNREACHED) or need.op in REWRITTEN:
         return
@@ -136,20 +136,22 @@ def _acceptances(need: Need, needs: Needs) -> Iterator[Requirement]:
         yield Requirement(need, "acceptance", others, refusal=gap)
 
 
-def _attributes(need: Need, past: OpHistory) -> Iterator[Requirement]:
+def _attributes(need: Need, history: OpHistory) -> Iterator[Requirement]:
     nodes = [{**variant, **need.types} for variant in need.variants or ({},)]
-    defaults = {name: attr.default for _, name, attr in past.attrs if attr.optional}
+    defaults = {name: attr.default for _, name, attr in history.attrs if attr.optional}
     for name in sorted({name for node in nodes for name in node if not name.startswith("_")}):
         values = {node[name] for node in nodes if name in node}
         # None is a value that was not read, such as a float, so it may not be the default.
         is_default = None not in values and values == {defaults.get(name)}
-        releases = past.having(name)
+        releases = history.having(name)
         yield Requirement(need, "attribute", releases, name, is_default or name in ANNOTATIONS)
     for name in sorted(name for name in defaults if any(name not in node for node in nodes)):
-        demanding = {r for held, n, a in past.attrs if n == name and not a.optional for r in held}
+        demanding = {
+            r for held, n, a in history.attrs if n == name and not a.optional for r in held
+        }
         if demanding:
             yield Requirement(
-                need, "default", tuple(r for r in past.defined if r not in demanding), name
+                need, "default", tuple(r for r in history.defined if r not in demanding), name
             )
 
 
@@ -160,7 +162,7 @@ def _gap(unmet: Requirement, release: str) -> Gap:
         return replace(gap, advice=gap.advice + others)
     if unmet.releases:
         newer = position(release) < position(unmet.releases[-1])
-        cure = "Upgrade the runtime" if newer else "Use an older runtime"
+        fix = "Upgrade the runtime" if newer else "Use an older runtime"
         kind = Kind.VERSION_SKEW
         if unmet.what == "kernel":
             has_others = op_history(need.op).kernels(release)
@@ -169,7 +171,7 @@ def _gap(unmet: Requirement, release: str) -> Gap:
             need,
             kind,
             f"TensorFlow {release} lacks {unmet}, which is in {describe(unmet.releases)}",
-            f"{cure}, or export the model with {release}.",
+            f"{fix}, or export the model with {release}.",
         )
     if unmet.what == "op":
         message = f"no release of TensorFlow defines {need.op}"

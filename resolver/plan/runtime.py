@@ -77,10 +77,10 @@ def lowered_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
         elif ops := _LOWERED.get(need.op.removeprefix("Stateless")):
             if any(variant.get("_lower_using_switch_merge") for variant in need.variants):
                 control = "DT_INT32" if "Case" in need.op else "DT_BOOL"
-                yield from _carriers(ops, [*carried, control], need, "is lowered to it", True)
+                yield from _forwarding_ops(ops, [*carried, control], need, "is lowered to it", True)
         elif need.op in _CALLS:
             ops = ("Identity", "IdentityN")
-            yield from _carriers(ops, carried, need, "may be inlined with it", False)
+            yield from _forwarding_ops(ops, carried, need, "may be inlined with it", False)
 
 
 def inlined_calls(flow: Flow) -> Iterator[Insertion]:
@@ -89,7 +89,7 @@ def inlined_calls(flow: Flow) -> Iterator[Insertion]:
         yield Insertion(Need(op), Origin.LOWERING, "a function may be inlined with it", False)
 
 
-def _carriers(
+def _forwarding_ops(
     ops: Sequence[str], carried: Sequence[str], cause: Need, verb: str, certain: bool
 ) -> Iterator[Insertion]:
     for op in ops:

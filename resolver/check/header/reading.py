@@ -42,48 +42,50 @@ class Table:
 
 
 @dataclass(frozen=True)
-class KeptHeader:
+class ParsedHeader:
     ops: Table
     classes: Table
     has_gradients: bool
 
 
-class _Unclear(Exception):
+class _UnsupportedHeader(Exception):
     """The header is not in a form whose meaning is certain."""
 
 
-def read_header(path: StrPath) -> KeptHeader:
+def read_header(path: StrPath) -> ParsedHeader:
     text = re.sub(r"\r\n?", "\n", decode(read_bytes(path, MAX_BYTES))).replace("\\\n", "")
     code = _COMMENT.sub(lambda match: match[1] or " ", text)
     try:
-        header = KeptHeader(
-            _table(code, "SHOULD_REGISTER_OP", _their_ops),
-            _table(code, "SHOULD_REGISTER_OP_KERNEL", _their_classes),
+        header = ParsedHeader(
+            _table(code, "SHOULD_REGISTER_OP", _tensorflow_ops),
+            _table(code, "SHOULD_REGISTER_OP_KERNEL", _tensorflow_classes),
             _table(code, "SHOULD_REGISTER_OP_GRADIENT", lambda code, body: None).admits_all,
         )
         directives = [line.strip() for line in _CONDITIONAL.findall(code)]
         if unclear := directives[1:] if "ifndef" in "".join(directives[:1]) else directives:
-            raise _Unclear(f"what it admits depends on `{unclear[0]}`")
-    except _Unclear as error:
+            raise _UnsupportedHeader(f"what it admits depends on `{unclear[0]}`")
+    except _UnsupportedHeader as error:
         raise InputError(f"{path}: not a header that can be judged: {error}", _HINT) from error
     return header
 
 
-def _table(code: str, macro: str, theirs: Callable[[str, str], Table | None]) -> Table:
+def _table(
+    code: str, macro: str, read_tensorflow_form: Callable[[str, str], Table | None]
+) -> Table:
     bodies = re.findall(rf"^[ \t]*#[ \t]*define[ \t]+{macro}\b(?:\(.*?\))?(.*)", code, re.M)
     if not bodies:
-        raise _Unclear(f"it does not define {macro}")
+        raise _UnsupportedHeader(f"it does not define {macro}")
     body = _compact(bodies[-1])
     if body.strip("()") in _CONSTANTS:
         return Table(admits_all=_CONSTANTS[body.strip("()")])
     if ours := _OWN_TABLE.fullmatch(body):
         return Table(_strings(code, ours[1])[: int(ours[2])], is_bisected=True)
-    if table := theirs(code, body):
+    if table := read_tensorflow_form(code, body):
         return table
-    raise _Unclear(f"{macro} is not a plain list of names")
+    raise _UnsupportedHeader(f"{macro} is not a plain list of names")
 
 
-def _their_ops(code: str, body: str) -> Table | None:
+def _tensorflow_ops(code: str, body: str) -> Table | None:
     function = re.search(r"\bShouldRegisterOp\s*\([^)]*\)\s*\{\s*return\b([^;]*);\s*\}", code)
     if not function or not re.fullmatch(r"\(?ShouldRegisterOp\(\w+\)\)?", body):
         return None
@@ -92,7 +94,7 @@ def _their_ops(code: str, body: str) -> Table | None:
     return Table(tuple(names)) if all(tests) else None
 
 
-def _their_classes(code: str, body: str) -> Table | None:
+def _tensorflow_classes(code: str, body: str) -> Table | None:
     if re.fullmatch(rf"\(?find_in<[^>]*sizeof[^>]*>::f\(\w+,{_CLASSES}\)\)?", body):
         return Table(_strings(code, _CLASSES))
     # The first releases searched one long string, with each class between two commas.
@@ -107,7 +109,7 @@ def _strings(code: str, name: str) -> tuple[str, ...]:
     """The items of an array. Two strings with no comma between them are one, as in C++."""
     array = re.search(rf"\b{name}\s*\[\s*\]\s*=\s*\{{((?:{_STRING}|nullptr|[\s,])*)\}}", code)
     if not array:
-        raise _Unclear(f"{name} is not a plain list of names")
+        raise _UnsupportedHeader(f"{name} is not a plain list of names")
     items = re.findall(rf"(?:{_STRING}\s*)+", array[1])
     return tuple("".join(map(_unquoted, re.findall(_STRING, item))) for item in items)
 

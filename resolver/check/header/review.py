@@ -1,6 +1,6 @@
 """Checking a header that somebody keeps against a plan."""
 
-from resolver.check.header.reading import KeptHeader, read_header
+from resolver.check.header.reading import ParsedHeader, read_header
 from resolver.check.verdict import Missing, Verdict, distinct, insertion_notes
 from resolver.host.files import StrPath
 from resolver.plan import Kind, Plan, Provision
@@ -12,22 +12,22 @@ def check_header(plan: Plan, path: StrPath) -> Verdict:
     missing = [Missing.from_gap(gap) for gap in plan.gaps]
     risky = set()
     for provision in plan.provisions:
-        if found := _refusal(provision, header, plan):
+        if found := _excluded(provision, header, plan):
             if provision.certain:
                 missing.append(found)
             elif found.kind is not Kind.MISSING_OP_DEF:
                 risky.add(provision.need.op)
     why = "which the header admits without the kernel. If Run fails on one, write it again."
     notes = list(insertion_notes(risky, missing, why))
-    if missing and (strangers := set(header.classes.names) - _classes(plan)):
+    if missing and (unknown := set(header.classes.names) - _classes(plan)):
         notes.append(
-            f"TensorFlow {plan.index.release.version} has no kernel class {min(strangers)}, which "
+            f"TensorFlow {plan.index.release.version} has no kernel class {min(unknown)}, which "
             "the header lists. Class names differ between releases: give --tf the one you build."
         )
     return Verdict(distinct(missing), (), tuple(notes))
 
 
-def _refusal(provision: Provision, header: KeptHeader, plan: Plan) -> Missing | None:
+def _excluded(provision: Provision, header: ParsedHeader, plan: Plan) -> Missing | None:
     need, kernel = provision.need, provision.kernel
     # The ops of system kernels, such as _Arg, are system ops too: no header can leave them out.
     is_system = any(each.system for each in plan.index.kernels(need.op))
@@ -39,7 +39,7 @@ def _refusal(provision: Provision, header: KeptHeader, plan: Plan) -> Missing | 
         kind, message = Kind.MISSING_KERNEL, "SHOULD_REGISTER_OP_GRADIENT is false."
     else:
         return None
-    return Missing(need, kind, message=message, is_refused=True)
+    return Missing(need, kind, message=message, is_excluded=True)
 
 
 def _classes(plan: Plan) -> set[str]:

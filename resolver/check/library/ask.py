@@ -30,7 +30,7 @@ def ask_library(path: StrPath, *, timeout: float = 60) -> Index:
     binary.require_loadable(library)
     answer = _first_answer(library, timeout)
     if answer["method"] == "none":
-        raise _silent(library, answer["tried"])
+        raise _cannot_be_queried(library, answer["tried"])
     try:
         index = _index(answer)
     except (Malformed, KeyError, StopIteration, RuntimeError) as error:
@@ -100,7 +100,7 @@ def _failure(library: Path, error: WorkerError) -> InputError:
     return InputError(f"{library}: it crashed when it was asked: {error}", _INSTEAD)
 
 
-def _silent(library: Path, tried: bool) -> InputError:
+def _cannot_be_queried(library: Path, tried: bool) -> InputError:
     if binary.is_tflite_only(library):
         return InputError(
             f"{library}: this is a TFLite-only build, which has no TensorFlow kernels",

@@ -75,7 +75,7 @@ def mangled_entry_points(path: Path) -> list[str]:
 def is_tflite_only(path: Path) -> bool:
     """Whether a library that would not answer has TFLite's interpreter, and no op registry."""
     with open(path, "rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        has_tflite = any(data.find(sign) >= 0 for sign in (b"tflite", b"TfLite", b"TFL3"))
+        has_tflite = any(data.find(marker) >= 0 for marker in (b"tflite", b"TfLite", b"TFL3"))
         return has_tflite and data.find(b"Op type not registered") < 0
 
 

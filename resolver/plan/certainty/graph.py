@@ -172,12 +172,12 @@ class _Inliner:
 def _varies(vertex: Vertex) -> bool:
     if vertex.op in _MAY_IGNORE_VALUES:
         return False
-    if vertex.op in _ABSORBING and not all(map(is_varied, vertex.inputs)):
+    if vertex.op in _ABSORBING and not all(map(is_nontrivial, vertex.inputs)):
         return False
     return vertex.op in _SOURCES or any(each.varies for each in vertex.inputs)
 
 
-def is_varied(vertex: Vertex) -> bool:
+def is_nontrivial(vertex: Vertex) -> bool:
     """Whether a tensor surely is not all zeros or all ones, which make its reader needless."""
     literal = vertex.origin.literal
     if literal and literal.fill is not None:

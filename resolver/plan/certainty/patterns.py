@@ -6,7 +6,7 @@ come first, or may take the new node away again.
 
 from collections.abc import Callable, Collection, Iterator
 
-from resolver.plan.certainty.graph import Vertex, is_varied
+from resolver.plan.certainty.graph import Vertex, is_nontrivial
 from resolver.plan.rewriting.families import ADD, BATCH_NORM, COMPARE, DIVIDE, MULTIPLY, UNARY, ops
 
 _SUMS = ADD | {"AddN"}
@@ -97,7 +97,7 @@ def _bias_of_contraction(root: Vertex) -> Iterator[str]:
         each.attrs.get("data_format", "NHWC") == "NHWC" for each in (root, inner)
     )
     # Grappler swaps a constant bias with the terms of a sum that follows.
-    is_plain = is_varied(bias) and not _is_read_by(root, _SUMS | {"BiasAdd"})
+    is_plain = is_nontrivial(bias) and not _is_read_by(root, _SUMS | {"BiasAdd"})
     follows_product = _is_private(inner, root, {"MatMul", "Conv2D"})
     if root.dtype == "DT_FLOAT" and follows_product and is_channels_last and is_plain:
         yield f"_Fused{inner.op}"
@@ -141,7 +141,7 @@ def _simple_power(root: Vertex) -> Iterator[str]:
 def _division(root: Vertex) -> Iterator[str]:
     dividend, divisor = root.inputs[:2]
     if root.dtype in _FLOATS and dividend.varies:
-        if divisor.literal and is_varied(divisor):
+        if divisor.literal and is_nontrivial(divisor):
             yield "Reciprocal"
         elif _is_private(divisor, root, {"Sqrt"}) and not _reads(divisor, UNARY | _ARITHMETIC):
             yield "Rsqrt"

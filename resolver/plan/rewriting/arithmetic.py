@@ -37,7 +37,7 @@ def _add(site: Site) -> str:
 @RULES.on(ADD | {"AddN"}, "AddN Add AddV2")
 def _sums_join(site: Site) -> Iterator[Tensor]:
     """Terms of one shape go into an `AddN`, and the results of those are added in pairs."""
-    if site.dtype != "DT_STRING" and any(each.made_by(ADD | {"AddN"}) for each in site.inputs):
+    if site.dtype != "DT_STRING" and any(each.produced_by(ADD | {"AddN"}) for each in site.inputs):
         yield site.new("AddN", OPAQUE, OPAQUE)
         if site.dtype != "DT_VARIANT":
             yield site.new(_add(site), OPAQUE, OPAQUE)
@@ -53,9 +53,9 @@ def _sum_of_equals(site: Site) -> Iterator[Tensor]:
 
 @RULES.on(ADD | {"Sub"}, "Sub Add AddV2")
 def _negation_is_absorbed(site: Site) -> Iterator[Tensor]:
-    if site.y.made_by({"Neg"}):
+    if site.y.produced_by({"Neg"}):
         yield site.new(_add(site) if site.op == "Sub" else "Sub", site.x, site.y.source)
-    if site.op != "Sub" and site.x.made_by({"Neg"}):
+    if site.op != "Sub" and site.x.produced_by({"Neg"}):
         yield site.new("Sub", site.y, site.x.source)
 
 
@@ -80,7 +80,7 @@ def _pack_of_equals(site: Site) -> Iterator[Tensor]:
 
 @RULES.on(DIVIDE, "Rsqrt Mul MulNoNan")
 def _divides_by_root(site: Site) -> Iterator[Tensor]:
-    if site.y.made_by({"Sqrt"}):
+    if site.y.produced_by({"Sqrt"}):
         inverse = site.new("Rsqrt", site.y.source)
         yield site.new("MulNoNan" if site.op == "Xdivy" else "Mul", site.x, inverse)
 
@@ -98,33 +98,33 @@ def _simple_power(site: Site) -> Iterator[Tensor]:
 
 @RULES.on("Square", "SquaredDifference Identity")
 def _square_of_difference(site: Site) -> Iterator[Tensor]:
-    if site.x.made_by({"Sub"}) and site.dtype not in COMPLEX:
+    if site.x.produced_by({"Sub"}) and site.dtype not in COMPLEX:
         yield site.forward(site.new("SquaredDifference", OPAQUE, OPAQUE))
 
 
 @RULES.on("Log", "Log1p LogSoftmax Identity")
 def _special_logarithm(site: Site) -> Iterator[Tensor]:
-    if site.x.made_by(ADD) and 1 in site.x.source.fills:
+    if site.x.produced_by(ADD) and 1 in site.x.source.fills:
         yield site.new("Log1p", site.x.source)
-    if site.x.made_by({"Softmax"}):
+    if site.x.produced_by({"Softmax"}):
         yield site.new("LogSoftmax", site.forward(OPAQUE))
 
 
 @RULES.on("Sub", "Expm1")
 def _exponential_less_one(site: Site) -> Iterator[Tensor]:
-    if site.x.made_by({"Exp"}) and 1 in site.y.fills:
+    if site.x.produced_by({"Exp"}) and 1 in site.y.fills:
         yield site.new("Expm1", site.x.source)
 
 
 @RULES.on("LogicalNot", " ".join(COMPARE))
 def _comparison_is_negated(site: Site) -> Iterator[Tensor]:
-    for comparison in site.x.made_by(COMPARE):
+    for comparison in site.x.produced_by(COMPARE):
         yield site.new(COMPARE[comparison.op], OPAQUE, OPAQUE, T=comparison.dtype())
 
 
 @RULES.on("Neg Reciprocal Conj Invert LogicalNot Transpose ConjugateTranspose Bitcast")
 def _undoes_itself(site: Site) -> Iterator[Tensor]:
-    if site.x.made_by({site.op}):
+    if site.x.produced_by({site.op}):
         yield site.x.source
 
 
@@ -138,9 +138,9 @@ def _changes_nothing(site: Site) -> Iterator[Tensor]:
 def _conjugate_joins_transpose(site: Site) -> Iterator[Tensor]:
     other = {"Transpose": "ConjugateTranspose", "ConjugateTranspose": "Transpose"}
     if site.op == "Conj":
-        for transpose in site.x.made_by(other):
+        for transpose in site.x.produced_by(other):
             yield site.new(other[transpose.op], OPAQUE, OPAQUE, **dict(transpose.types))
-    elif site.x.made_by({"Conj"}):
+    elif site.x.produced_by({"Conj"}):
         yield site.new(other[site.op], OPAQUE, OPAQUE, **site.types)
     # With a permutation that moves nothing, only the conjugate is left.
     if site.op == "ConjugateTranspose" and site.since(2, 4) and site.y.constants:
@@ -150,7 +150,7 @@ def _conjugate_joins_transpose(site: Site) -> Iterator[Tensor]:
 @RULES.on(ops("Max Min ArgMax ArgMin MaxPool MaxPoolV2 MaxPool3D"), " ".join(_OPPOSITES))
 def _extreme_of_monotonic(site: Site) -> Iterator[Tensor]:
     """`max(f(x))` becomes `f(max(x))`, or `f(min(x))` if `f` decreases."""
-    for function in site.x.made_by(MONOTONIC):
+    for function in site.x.produced_by(MONOTONIC):
         op = _OPPOSITES.get(site.op) if function.op in DECREASING else site.op
         if op:
             extreme = site.new(op, site.x.source, OPAQUE, **site.types)
@@ -160,7 +160,7 @@ def _extreme_of_monotonic(site: Site) -> Iterator[Tensor]:
 @RULES.on("ConcatV2 Concat")
 def _unary_moves_after_concat(site: Site) -> Iterator[Tensor]:
     parts = site.inputs[:-1] if site.op == "ConcatV2" else site.inputs[1:]
-    common = UNARY.intersection(*({maker.op for maker in part.makers} for part in parts))
+    common = UNARY.intersection(*({producer.op for producer in part.producers} for part in parts))
     if len(parts) > 1:
         yield either([part.only(common) for part in parts])
 
@@ -173,13 +173,13 @@ def _unary_moves_before_split(site: Site) -> Iterator[Tensor]:
 
 @RULES.on(COMPOSABLE, "_UnaryOpsComposition")
 def _unary_chain(site: Site) -> Iterator[Tensor]:
-    if site.x.made_by(COMPOSABLE) and site.dtype in ("DT_HALF", "DT_FLOAT", "DT_DOUBLE"):
+    if site.x.produced_by(COMPOSABLE) and site.dtype in ("DT_HALF", "DT_FLOAT", "DT_DOUBLE"):
         yield site.new("_UnaryOpsComposition", OPAQUE)
 
 
 @RULES.on("Slice StridedSlice", "ExpandDims Identity")
 def _slice_of_pack(site: Site) -> Iterator[Tensor]:
-    if site.x.made_by({"Pack"}) and site.y.constants:
+    if site.x.produced_by({"Pack"}) and site.y.constants:
         if site.settings.get("shrink_axis_mask"):
             yield site.forward(site.x.source)
         else:
@@ -189,7 +189,7 @@ def _slice_of_pack(site: Site) -> Iterator[Tensor]:
 @RULES.on(MOVE)
 def _moves_before_widening(site: Site) -> Iterator[Tensor]:
     """A cast changes places with an op that moves elements, so that the smaller ones are moved."""
-    for cast in site.x.made_by(CONVERT):
+    for cast in site.x.produced_by(CONVERT):
         source, result = _conversion(cast.op, dict(cast.types))
         if result == site.dtype and 0 < _bits(source) < _bits(result):
             site.new(site.op, site.x.source, OPAQUE, **{**site.types, "T": source})
@@ -199,7 +199,7 @@ def _moves_before_widening(site: Site) -> Iterator[Tensor]:
 @RULES.on(CONVERT)
 def _narrows_before_moving(site: Site) -> Iterator[Tensor]:
     source, result = _conversion(site.op, site.types)
-    for move in site.x.made_by(MOVE) if 0 < _bits(result) < _bits(source) else ():
+    for move in site.x.produced_by(MOVE) if 0 < _bits(result) < _bits(source) else ():
         narrowed = site.new(site.op, site.x.source, **site.types)
         yield site.new(move.op, narrowed, OPAQUE, **{**dict(move.types), "T": result})
 
@@ -210,11 +210,11 @@ def _segment_reads_original_ids(site: Site) -> Iterator[Tensor]:
     if not site.since(2, 3):
         return
     index_types = _uncast(site.y, site.types.get("Tidx", ""))
-    if site.x.made_by({"Gather", "GatherV2", "ResourceGather"}):
-        unique = site.y.source if site.y.made_by({"Cast"}) else site.y
-        for each in unique.made_by({"Unique", "UniqueV2"}):
+    if site.x.produced_by({"Gather", "GatherV2", "ResourceGather"}):
+        unique = site.y.source if site.y.produced_by({"Cast"}) else site.y
+        for each in unique.produced_by({"Unique", "UniqueV2"}):
             index_types |= _uncast(unique.source, each.dtype())
-            if site.x.made_by({"ResourceGather"}):
+            if site.x.produced_by({"ResourceGather"}):
                 site.new("ReadVariableOp", OPAQUE, dtype=site.dtype)
     for index_type in sorted(index_types):
         for id_type in sorted(_uncast(site.input(2), site.types.get("Tsegmentids", ""))):
@@ -224,8 +224,8 @@ def _segment_reads_original_ids(site: Site) -> Iterator[Tensor]:
 
 def _uncast(indices: Tensor, dtype: str) -> set[str]:
     """The dtypes that some indices may have once the casts before them are dropped."""
-    casts = indices.made_by({"Cast"})
-    casts += indices.source.made_by({"Cast"}) if casts else []
+    casts = indices.produced_by({"Cast"})
+    casts += indices.source.produced_by({"Cast"}) if casts else []
     return {dtype, *(INDICES.intersection(cast.dtype("SrcT") for cast in casts))}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from resolver.model.graph import Literal
 from resolver.plan.rewriting.families import ADD, COMPARE, ELEMENTWISE, MOVE, REALS, REDUCE, ops
 from resolver.plan.rewriting.rule import Site
-from resolver.plan.rewriting.tensor import NOTABLE, NOTHING, Tensor, constant
+from resolver.plan.rewriting.tensor import NOTHING, SPECIAL_VALUES, Tensor, constant
 
 _SAME_VALUES = MOVE | ops("Identity Snapshot StopGradient PreventGradient Tile BroadcastTo")
 _PICK = ops("StridedSlice Slice Unpack Gather GatherV2 SplitV")
@@ -29,10 +29,10 @@ _POSITIVE = (1.0, 2.0, 3.0)
 
 def from_literal(literal: Literal | None, dtype: object) -> Tensor:
     if literal is None:
-        return constant([] if dtype == "DT_STRING" else NOTABLE)
+        return constant([] if dtype == "DT_STRING" else SPECIAL_VALUES)
     if literal.rank is None and literal.fill not in (0, 1):
         # The reader of the text format keeps no shapes, and no numbers but 0 and 1.
-        return constant(NOTABLE - {0, 1})
+        return constant(SPECIAL_VALUES - {0, 1})
     fills = [] if literal.fill is None else [literal.fill]
     return constant(fills, literal.rank, literal.size, literal.volume)
 
@@ -104,11 +104,11 @@ def _result_volume(site: Site) -> float:
 
 
 def _size(tensor: Tensor) -> float:
-    return max(maker.size for maker in tensor.makers)
+    return max(producer.size for producer in tensor.producers)
 
 
 def _volume(tensor: Tensor) -> float:
-    return max(maker.volume for maker in tensor.makers)
+    return max(producer.volume for producer in tensor.producers)
 
 
 def _result_fills(site: Site) -> frozenset[float]:
@@ -122,7 +122,7 @@ def _result_fills(site: Site) -> frozenset[float]:
         return site.x.fills
     if site.op == "Pack":
         return frozenset.intersection(*(tensor.fills for tensor in site.inputs))
-    return NOTABLE
+    return SPECIAL_VALUES
 
 
 def _result_rank(site: Site) -> int | None:
@@ -145,7 +145,7 @@ def _result_rank(site: Site) -> int | None:
 
 
 def _rank(tensor: Tensor) -> int | None:
-    ranks = {maker.rank for maker in tensor.constants}
+    ranks = {producer.rank for producer in tensor.constants}
     return ranks.pop() if len(ranks) == 1 else None
 
 

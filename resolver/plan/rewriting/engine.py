@@ -14,8 +14,8 @@ from resolver.model.solver import solve
 from resolver.plan.records import Origin
 from resolver.plan.rewriting import arithmetic, constants, remapper, simplifier
 from resolver.plan.rewriting.families import ADD, CONVERT, INDICES, MOVE, UNARY, ops
-from resolver.plan.rewriting.rule import Circumstances, Rewrite, Site
-from resolver.plan.rewriting.tensor import NOTHING, OPAQUE, Maker, Tensor, either
+from resolver.plan.rewriting.rule import GraphContext, Rewrite, Site
+from resolver.plan.rewriting.tensor import NOTHING, OPAQUE, Producer, Tensor, either
 from resolver.plan.runtime import REWRITTEN, Insertion
 
 _RULES = (*simplifier.RULES, *arithmetic.RULES, *remapper.RULES)
@@ -46,7 +46,7 @@ def rewritten_ops(flow: Flow, index: Index, device: str) -> list[Insertion]:
     running = {operation.op for operation in set(flow.operations) if not operation.dormant}
     release = tuple(int(part) for part in re.findall(r"\d+", index.release.version)[:2])
     has_references = any(_changes_in_place(op, index) for op in running)
-    engine = _Engine(index, Circumstances(release, device, has_references))
+    engine = _Engine(index, GraphContext(release, device, has_references))
     solve(flow, engine.transfer, NOTHING)
     return engine.insertions()
 
@@ -58,8 +58,8 @@ def _changes_in_place(op: str, index: Index) -> bool:
 
 
 class _Engine:
-    def __init__(self, index: Index, circumstances: Circumstances) -> None:
-        self._index, self._circumstances = index, circumstances
+    def __init__(self, index: Index, context: GraphContext) -> None:
+        self._index, self._context = index, context
         self._found: dict[tuple[object, ...], Insertion] = {}
         self._inserted: dict[_Node, Tensor] = {}
         self._ops: set[str] = set()
@@ -104,7 +104,7 @@ class _Engine:
             else:
                 settings.setdefault(name, attr.default)
         insert = partial(self._insert, cause)
-        return Site(op, types, settings, inputs, False, self._circumstances, insert)
+        return Site(op, types, settings, inputs, False, self._context, insert)
 
     def _evaluate(self, cause: Operation, site: Site) -> Tensor:
         """All that a node's output may be: its own, a constant, or what a rewrite gives."""
@@ -163,9 +163,9 @@ def _computes_indices(site: Site) -> bool:
 
 
 def _as_written(site: Site) -> Tensor:
-    behind: frozenset[Maker] = frozenset()
+    upstream: frozenset[Producer] = frozenset()
     if site.op in _CHAINED:
-        behind = site.x.makers | site.x.behind
+        upstream = site.x.producers | site.x.upstream
     elif site.op in _LOOKED_INTO:
-        behind = either(site.inputs).makers
-    return Tensor(frozenset([Maker(site.op, tuple(sorted(site.types.items())))]), behind)
+        upstream = either(site.inputs).producers
+    return Tensor(frozenset([Producer(site.op, tuple(sorted(site.types.items())))]), upstream)

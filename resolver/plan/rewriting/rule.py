@@ -7,7 +7,7 @@ from resolver.dtypes import Value
 from resolver.plan.rewriting.tensor import OPAQUE, Tensor
 
 
-class Circumstances(NamedTuple):
+class GraphContext(NamedTuple):
     """What is the same for every node."""
 
     release: tuple[int, ...]
@@ -25,7 +25,7 @@ class Site(NamedTuple):
     settings: Mapping[str, Value]
     inputs: Sequence[Tensor]
     repeats_input: bool
-    circumstances: Circumstances
+    context: GraphContext
     insert: Callable[[str, Mapping[str, str], Sequence[Tensor]], Tensor]
 
     @property
@@ -44,7 +44,7 @@ class Site(NamedTuple):
         return self.inputs[position] if position < len(self.inputs) else OPAQUE
 
     def since(self, *release: int) -> bool:
-        return self.circumstances.release >= release
+        return self.context.release >= release
 
     def new(self, op: str, *inputs: Tensor, **types: str) -> Tensor:
         """Put a node into the graph, with the site's `T` unless other types are given."""

@@ -79,7 +79,7 @@ def _reduces_one_element(site: Site) -> Iterator[Tensor]:
 
 @RULES.on("Prod", "Size")
 def _product_of_shape(site: Site) -> Iterator[Tensor]:
-    for shape in () if site.settings.get("keep_dims") else site.x.made_by({"Shape"}):
+    for shape in () if site.settings.get("keep_dims") else site.x.produced_by({"Shape"}):
         yield site.new("Size", OPAQUE, T=shape.dtype(), out_type=site.dtype)
 
 
@@ -90,7 +90,7 @@ def _neutral_operand(site: Site) -> Iterator[Tensor]:
     sides = [(site.x, site.y), *([(site.y, site.x)] if site.op in _COMMUTATIVE else [])]
     for kept, other in sides:
         if neutral in other.fills:
-            copy = "Snapshot" if site.circumstances.has_references else "Identity"
+            copy = "Snapshot" if site.context.has_references else "Identity"
             yield site.new(copy, kept, T=dtype)
         # A bias is never larger than what it is added to.
         if other.may_spread(neutral) and not (site.op in BIAS and other is site.y):
@@ -107,7 +107,7 @@ def _absorbing_operand(site: Site) -> Iterator[Tensor]:
 @RULES.on(MATMUL, "Const")
 def _product_with_zeros(site: Site) -> Iterator[Tensor]:
     """As for the first state of an RNN. Weights that were computed are not taken for zeros."""
-    if any(maker.fills == {0} for maker in site.x.constants + site.y.constants):
+    if any(producer.fills == {0} for producer in site.x.constants + site.y.constants):
         yield constant([0])
 
 
@@ -137,7 +137,11 @@ def _constant_moves_down(site: Site) -> Iterator[Tensor]:
     if site.since(1, 15) and site.dtype in _FRACTIONAL - {"DT_HALF", "DT_BFLOAT16"}:
         family = {inverse, *(ADD if direct == "Add" else [direct])}
         for fixed, child in ((site.x, site.y), (site.y, site.x)):
-            children = {maker.op for maker in child.made_by(family)} if fixed.constants else set()
+            children = (
+                {producer.op for producer in child.produced_by(family)}
+                if fixed.constants
+                else set()
+            )
             if children and inverse in {site.op, *children}:
                 yield site.new(direct, child.source, OPAQUE)
                 yield site.new(inverse, OPAQUE, OPAQUE)

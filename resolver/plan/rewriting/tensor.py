@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-NOTABLE = frozenset((0.0, 1.0, 2.0, 3.0, -1.0, 0.5, -0.5))
+SPECIAL_VALUES = frozenset((0.0, 1.0, 2.0, 3.0, -1.0, 0.5, -0.5))
 """The constants that some rewrite looks for."""
 
 
-class Maker(NamedTuple):
+class Producer(NamedTuple):
     """A node that may be the one that gives a tensor."""
 
     op: str
@@ -27,60 +27,62 @@ class Maker(NamedTuple):
 
 
 class Tensor(NamedTuple):
-    makers: frozenset[Maker] = frozenset()
-    behind: frozenset[Maker] = frozenset()
+    producers: frozenset[Producer] = frozenset()
+    upstream: frozenset[Producer] = frozenset()
     """What may feed the makers, as far back as a rewrite can reach."""
 
-    def made_by(self, ops: Collection[str]) -> list[Maker]:
+    def produced_by(self, ops: Collection[str]) -> list[Producer]:
         """In an order that is the same in every run."""
-        found = [maker for maker in self.makers if maker.op in ops]
-        return sorted(found, key=lambda maker: maker[:2]) if found[1:] else found
+        found = [producer for producer in self.producers if producer.op in ops]
+        return sorted(found, key=lambda producer: producer[:2]) if found[1:] else found
 
     def only(self, ops: Collection[str]) -> "Tensor":
         """The tensor, if one of these ops gives it."""
-        makers = frozenset(self.made_by(ops))
-        return Tensor(makers, self.behind) if makers else NOTHING
+        producers = frozenset(self.produced_by(ops))
+        return Tensor(producers, self.upstream) if producers else NOTHING
 
     @property
     def source(self) -> "Tensor":
         """An input of the tensor's maker."""
-        return Tensor(self.behind, self.behind) if self.behind else OPAQUE
+        return Tensor(self.upstream, self.upstream) if self.upstream else OPAQUE
 
     @property
-    def constants(self) -> list[Maker]:
-        return [maker for maker in self.makers if maker.op == "Const"]
+    def constants(self) -> list[Producer]:
+        return [producer for producer in self.producers if producer.op == "Const"]
 
     @property
     def is_constant(self) -> bool:
         """Whether it surely is."""
-        return all(maker.op == "Const" for maker in self.makers)
+        return all(producer.op == "Const" for producer in self.producers)
 
     @property
     def fills(self) -> frozenset[float]:
-        return frozenset(fill for maker in self.makers for fill in maker.fills)
+        return frozenset(fill for producer in self.producers for fill in producer.fills)
 
     def may_spread(self, value: float) -> bool:
         """Whether it may hold only this value, and be the larger operand of a broadcast."""
-        return any(value in maker.fills and maker.rank != 0 for maker in self.makers)
+        return any(value in producer.fills and producer.rank != 0 for producer in self.producers)
 
 
 NOTHING = Tensor()
 """No tensor yet: the start of the fixed point."""
-OPAQUE = Tensor(frozenset([Maker("_Arg")]))
+OPAQUE = Tensor(frozenset([Producer("_Arg")]))
 """A tensor that no rewrite matches."""
 
 
 def constant(
-    fills: Iterable[float] = NOTABLE,
+    fills: Iterable[float] = SPECIAL_VALUES,
     rank: int | None = None,
     size: float = math.inf,
     volume: float = math.inf,
 ) -> Tensor:
-    return Tensor(frozenset([Maker("Const", (), NOTABLE.intersection(fills), rank, size, volume)]))
+    return Tensor(
+        frozenset([Producer("Const", (), SPECIAL_VALUES.intersection(fills), rank, size, volume)])
+    )
 
 
 def either(tensors: Iterable[Tensor]) -> Tensor:
-    makers, behind = NOTHING
+    producers, upstream = NOTHING
     for tensor in tensors:
-        makers, behind = makers | tensor.makers, behind | tensor.behind
-    return Tensor(makers, behind)
+        producers, upstream = producers | tensor.producers, upstream | tensor.upstream
+    return Tensor(producers, upstream)

@@ -45,7 +45,9 @@ def select_index(
         chosen = _from_pin(pin, pinned, needs)
     else:
         chosen = _guess(needs, labels)
-        chosen = replace(chosen, reason=f"{chosen.reason}; this is a guess", notes=_unclear(pin))
+        chosen = replace(
+            chosen, reason=f"{chosen.reason}; this is a guess", notes=_unresolved_pin_notes(pin)
+        )
     for place in likely_places(near):
         if place.name == "tensorflow" and is_empty(place):
             hint = f"{place} is empty: `git submodule update --init` would give exact answers"
@@ -61,8 +63,8 @@ def likely_indexes(needs: Needs, near: Path, labels: Collection[str] = ()) -> li
         return [] if _is_bundled(pinned) else _nearest(pinned)
     candidates = _knowing_most(_by_age(needs), labels)
     recent = [index for index in candidates if index.release.graph_version >= _producer(needs)]
-    misfits = {index: _misfit(needs, index) for index in recent or candidates}
-    return [index for index in misfits if misfits[index] == min(misfits.values())]
+    unknown = {index: _unknown_counts(needs, index) for index in recent or candidates}
+    return [index for index in unknown if unknown[index] == min(unknown.values())]
 
 
 def _from_pin(pin: Pin, version: str, needs: Needs | None) -> Selection:
@@ -88,7 +90,7 @@ def _against_pin(index: Index, near: Path | None) -> Iterator[str]:
         yield f"{pin.file} pins TensorFlow {pin.version}, whose labels may differ."
 
 
-def _unclear(pin: Pin | None) -> tuple[str, ...]:
+def _unresolved_pin_notes(pin: Pin | None) -> tuple[str, ...]:
     if pin is None:
         return ()
     problem = f"at {pin.folder}, which is no checkout" if pin.folder else "with no release number"
@@ -111,8 +113,8 @@ def _guess(needs: Needs | None, labels: Collection[str]) -> Selection:
     by_age = _by_age(needs)
     candidates = _knowing_most(by_age, labels)
     first = candidates[0]
-    if needs and _misfit(needs, first) != (0, 0):
-        best = min(candidates, key=lambda index: _misfit(needs, index))
+    if needs and _unknown_counts(needs, first) != (0, 0):
+        best = min(candidates, key=lambda index: _unknown_counts(needs, index))
         if best is not first:
             return Selection(best, f"it knows ops or attributes that {first.name} does not")
     if first is not by_age[0]:
@@ -152,7 +154,7 @@ def _numbers(version: str) -> list[int]:
     return [int(part) for part in re.findall(r"\d{1,4}", version)[:2]]
 
 
-def _misfit(needs: Needs, index: Index) -> tuple[int, int]:
+def _unknown_counts(needs: Needs, index: Index) -> tuple[int, int]:
     """How many of the needs have an op, and how many an attribute, that a tree does not know."""
     live = [(need, index.op(need.op)) for need in needs.items if not need.dormant]
     return (

@@ -17,7 +17,7 @@ _FILLERS = {
 }
 
 
-def asking_graph(op: str, summary: str, inputs: Sequence[str] = ()) -> bytes:
+def probe_graph(op: str, summary: str, inputs: Sequence[str] = ()) -> bytes:
     """A GraphDef for the op that `summary` (`Op<name=...; attr=...>`) describes.
 
     `inputs` are dtypes as TensorFlow's messages spell them: `float`, `int32_ref`.

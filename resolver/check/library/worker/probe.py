@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from resolver.check.library.worker.graphs import asking_graph
+from resolver.check.library.worker.graphs import probe_graph
 
 _SUMMARY = re.compile(r"Op<name=([\w>]+); (signature=.*)")
 _REGISTRY = "_ZN10tensorflow10OpRegistry6GlobalEv"
@@ -93,7 +93,7 @@ def _through_errors(library: ctypes.CDLL, entry_point: str, log: "_Log") -> dict
     create = _function(library, entry_point, ctypes.c_int, *[ctypes.c_char_p] * 6)
 
     def offer(op: str, summary: str, inputs: Sequence[str] = ()) -> str:
-        Path("graph.pb").write_bytes(asking_graph(op, summary, inputs))
+        Path("graph.pb").write_bytes(probe_graph(op, summary, inputs))
         # Releases take from two to six arguments: numbers, an alphabet's path, and where to put
         # the model. A writable buffer that holds such a path serves as any of them.
         create(b"graph.pb", *(ctypes.create_string_buffer(b"alphabet.txt", 64) for _ in range(5)))

@@ -1,8 +1,8 @@
 """Cures for a program that was linked wrongly: with too little of TensorFlow, or with it twice."""
 
-from resolver.explain.cures.case import Case, Cure
+from resolver.explain.environment import Runtime
+from resolver.explain.fixes.case import Case, Fix
 from resolver.explain.records import Cause
-from resolver.explain.situation import Runtime
 from resolver.index.history import add_ons_with
 from resolver.plan import Kind
 
@@ -24,7 +24,7 @@ def _keep_registrars(case: Case) -> str:
     )
 
 
-def lost_its_registrars(case: Case) -> bool:
+def has_dropped_registrars(case: Case) -> bool:
     symptom = case.symptom
     is_absent = symptom.kind in (Kind.MISSING_OP_DEF, Kind.MISSING_KERNEL) and not symptom.listed
     is_linked_here = not case.runtime.is_stock or case.runtime is Runtime.C_API
@@ -33,9 +33,9 @@ def lost_its_registrars(case: Case) -> bool:
     return is_absent and is_linked_here and symptom.device != "GPU" and case.op in basic
 
 
-def dropped_registrars(case: Case) -> Cure:
+def dropped_registrars(case: Case) -> Fix:
     targets = [*case.kernel_targets("CPU"), *case.op_library()]
-    return Cure(
+    return Fix(
         Cause.DROPPED_REGISTRARS,
         [
             f"Even {case.op} is missing, which nearly every graph has. Ops and kernels register "
@@ -48,22 +48,22 @@ def dropped_registrars(case: Case) -> Cure:
     )
 
 
-def no_session_factory(case: Case) -> Cure:
+def no_session_factory(case: Case) -> Fix:
     target, others = case.symptom.subject, case.symptom.devices
     if target.startswith("grpc://"):
-        said = f"The session's target is {target}, and gRPC sessions are not linked."
-        return Cure(
+        sentences = f"The session's target is {target}, and gRPC sessions are not linked."
+        return Fix(
             Cause.NO_SESSION_FACTORY,
-            [said, f"Link {_GRPC_SESSION}.", _keep_registrars(case)],
+            [sentences, f"Link {_GRPC_SESSION}.", _keep_registrars(case)],
             [_GRPC_SESSION],
         )
     if target and others:
-        said = (
+        sentences = (
             f"No kind of session takes the target {target!r}. Leave the target empty for a local "
             "session, or write a server's address as grpc://HOST:PORT."
         )
-        return Cure(Cause.NO_SESSION_FACTORY, [said])
-    return Cure(
+        return Fix(Cause.NO_SESSION_FACTORY, [sentences])
+    return Fix(
         Cause.NO_SESSION_FACTORY,
         [
             "DirectSession is not registered. It registers through a static object that nothing "
@@ -75,13 +75,13 @@ def no_session_factory(case: Case) -> Cure:
     )
 
 
-def duplicate(case: Case) -> Cure:
+def duplicate(case: Case) -> Fix:
     symptom, op = case.symptom, case.op or "an op"
     what = "definition" if symptom.wording == "duplicate_op" else f"{symptom.device} kernel".strip()
-    said = [f"The {what} of {op} is registered twice."]
-    plug_in = symptom.situation.plug_in
+    sentences = [f"The {what} of {op} is registered twice."]
+    plug_in = symptom.environment.plug_in
     if symptom.device == "GPU" and (plug_in or case.runtime is Runtime.PIP):
-        said.append(
+        sentences.append(
             f"{f'The {plug_in}' if plug_in else 'Most likely a GPU'} plug-in and TensorFlow itself "
             "both register it. A plug-in needs a TensorFlow without CUDA, of a version that it "
             "supports: for DirectML, uninstall tensorflow and tensorflow-gpu, and install "
@@ -89,16 +89,16 @@ def duplicate(case: Case) -> Cure:
         )
     elif case.runtime.is_stock:
         packages = " or ".join(each.package for each in add_ons_with(case.op))
-        said.append(
+        sentences.append(
             f"Two libraries in the process have it: two copies of {packages or 'one library'}, "
             "or one that TensorFlow has since taken in. Load only one, and keep one TensorFlow "
             "package installed."
         )
     else:
         owners = case.kernel_targets(symptom.device or "CPU") if "kernel" in what else []
-        said.append(
+        sentences.append(
             "Its code is linked twice, as when a program links both a shared TensorFlow and a "
             f"static copy, or two libraries that each have {' or '.join(owners) or 'its file'}. "
             "Keep one, and name each archive only once after --whole-archive or -force_load."
         )
-    return Cure(Cause.DUPLICATE_KERNEL, said)
+    return Fix(Cause.DUPLICATE_KERNEL, sentences)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from resolver.buildfile import signs
-from resolver.buildfile.clashes import clash
+from resolver.buildfile import heuristics
 from resolver.buildfile.configurations import MAX_CONFIGURATIONS
+from resolver.buildfile.conflicts import registers_twice
 from resolver.buildfile.coverage import SESSION, Catalogue, commented_ops
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
@@ -12,7 +12,7 @@ from resolver.buildfile.variants import Variant, Variants, is_for_tflite, names_
 from resolver.plan import Plan
 
 
-def remarks(site: Site, catalogue: Catalogue) -> Iterator[str]:
+def notes_on_deps(site: Site, catalogue: Catalogue) -> Iterator[str]:
     """About single deps and expressions."""
     for entry in site.deps.entries:
         if not entry.label:
@@ -30,24 +30,24 @@ def remarks(site: Site, catalogue: Catalogue) -> Iterator[str]:
             yield f"{conditions} share a label, which Bazel refuses, so they are judged apart."
 
 
-def remarks_on_variants(plan: Plan, site: Site, variants: Variants) -> Iterator[str]:
+def notes_on_variants(plan: Plan, site: Site, variants: Variants) -> Iterator[str]:
     """About whole configurations."""
-    if names := names_of(each for each in variants.idle if not each.links_lite):
+    if names := names_of(each for each in variants.skipped if not each.links_lite):
         yield f"left alone, since they link no session and no kernels: {'; '.join(names)}."
-    for variant in variants.judged:
+    for variant in variants.checked:
         if not variant.sessions and not is_for_tflite(plan):
             yield from _on_unseen_session(variant)
-        if variant.mobile and (doubt := variant.mobile.doubt(plan.provisions)):
-            yield doubt
+        if variant.mobile and (dtype_note := variant.mobile.dtype_note(plan.provisions)):
+            yield dtype_note
         if variant.mobile and variant.takes_kernel_targets:
             yield (
                 f"kernel targets bring TensorFlow's desktop core, beside {variant.mobile.label}; "
                 f"{variant.mobile.whole} has kernels of its own."
             )
-    yield from _on_double_registrations(variants.judged)
+    yield from _on_double_registrations(variants.checked)
 
 
-def remarks_on_what_is_missing(variants: Sequence[Variant]) -> Iterator[str]:
+def notes_on_missing_ops(variants: Sequence[Variant]) -> Iterator[str]:
     """Where else to look, for configurations that lack ops."""
     own = [e for v in variants for e in v.unreadable if e.label and e.file is v.site.build]
     if unread := _written(own):
@@ -68,7 +68,7 @@ def _on_unknown_label(entry: Entry, catalogue: Catalogue) -> Iterator[str]:
     claim = catalogue.claim(entry)
     if trusted := sorted(claim.stock | claim.custom):
         yield f"{unknown}; it is trusted for the ops in its comment: {', '.join(trusted)}."
-    elif signs.is_kernel_label(entry.label) and not entry.is_followed:
+    elif heuristics.is_kernel_label(entry.label) and not entry.is_followed:
         yield (
             f"{unknown}, so it is left as it is and not counted. If it registers an op that "
             "another dep does too, that op fails at run time. Give --tf its checkout, or list its "
@@ -94,7 +94,7 @@ def _on_double_registrations(variants: Sequence[Variant]) -> Iterator[str]:
         catalogue = variants[0].catalogue
         for entry in (each for each in kernels if catalogue.index.target(each.label) is None):
             for other in kernels:
-                if clash(entry, other.label, catalogue.compiled(other.label), catalogue):
+                if registers_twice(entry, other.label, catalogue.compiled(other.label), catalogue):
                     yield (
                         f"{entry.written} and {other.written} register the same kernels, which "
                         "then fail at run time. Remove one."

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from resolver import dtypes
-from resolver.explain.cures import runtimes
-from resolver.explain.cures.case import CHECK, Case, Cure
-from resolver.explain.cures.devices import RUN_ON_CPU, colocation
+from resolver.explain.environment import Runtime
+from resolver.explain.fixes import runtimes
+from resolver.explain.fixes.case import CHECK, Case, Fix
+from resolver.explain.fixes.devices import RUN_ON_CPU, colocation
 from resolver.explain.records import Cause
-from resolver.explain.situation import Runtime
 from resolver.index import Kernel, OpDef, bundled_versions
 from resolver.index.history import add_ons_with, describe
 from resolver.index.history.borrowing import index_of_release
@@ -33,34 +33,34 @@ _SLIM = (
 )
 
 
-def no_kernel(case: Case) -> Cure:
-    if not case.index.op(case.op) and case.past.defined:
+def no_kernel(case: Case) -> Fix:
+    if not case.index.op(case.op) and case.history.defined:
         # The runtime defines the op, so it is of a release that does.
-        case = replace(case, index=index_of_release(case.past.defined[-1]))
+        case = replace(case, index=index_of_release(case.history.defined[-1]))
     op_def, symptom = case.index.op(case.op), case.symptom
     if op_def is None:
-        cure = _not_tensorflows(case)
+        fix = _third_party_op(case)
     elif not case.kernels(symptom.device):
-        cure = _in_no_build(case)
+        fix = _in_no_build(case)
     elif symptom.kind is Kind.TYPE_MISMATCH:
-        cure = _fewer_types(case, op_def)
+        fix = _fewer_types(case, op_def)
     elif symptom.device == "GPU" and case.runtime is not Runtime.BAZEL and case.kernels("CPU"):
-        cure = _only_on_cpu(case)
+        fix = _only_on_cpu(case)
     else:
-        cure = _left_out(case)
-    lead, *rest = cure.sentences
-    return cure._replace(sentences=[lead, _inserted(case), *rest, colocation(case)])
+        fix = _left_out(case)
+    lead, *rest = fix.sentences
+    return fix._replace(sentences=[lead, _inserted(case), *rest, colocation(case)])
 
 
-def python_callback(case: Case) -> Cure:
+def python_callback(case: Case) -> Fix:
     if case.symptom.device == "GPU" and case.runtime is Runtime.PIP:
         lead = f"{case.op} calls back into Python, and has no GPU kernel."
-        return Cure(Kind.DEVICE_MISMATCH, [lead, RUN_ON_CPU, colocation(case)])
+        return Fix(Kind.DEVICE_MISMATCH, [lead, RUN_ON_CPU, colocation(case)])
     gap = gaps.diagnose(case.need, case.index, "CPU")
-    return Cure(gap.kind, [gap.message + ".", gap.advice])
+    return Fix(gap.kind, [gap.message + ".", gap.advice])
 
 
-def _not_tensorflows(case: Case) -> Cure:
+def _third_party_op(case: Case) -> Fix:
     """The op's own library is loaded, since the op is defined."""
     symptom, packages = case.symptom, add_ons_with(case.op)
     whose = add_ons.owners(case.op, packages) if packages else f"{case.op} is a custom op."
@@ -78,28 +78,30 @@ def _not_tensorflows(case: Case) -> Cure:
             "Its definition is loaded, but none of its kernels. Load or link the library that has "
             "them, built for this very TensorFlow."
         )
-        return Cure(Cause.ADD_ON_PACKAGE if packages else symptom.kind, [whose, advice])
+        return Fix(Cause.ADD_ON_PACKAGE if packages else symptom.kind, [whose, advice])
     kind = Kind.DEVICE_MISMATCH if symptom.kind is Kind.MISSING_KERNEL else symptom.kind
-    return Cure(kind, [whose, advice])
+    return Fix(kind, [whose, advice])
 
 
-def _in_no_build(case: Case) -> Cure:
+def _in_no_build(case: Case) -> Fix:
     """The advice, after why a kernel or a device that the error lists is of no use."""
     symptom = case.symptom
     gap = gaps.diagnose(case.need, case.index, symptom.device)
-    said = [gap.message + ". No dep helps."]
+    sentences = [gap.message + ". No dep helps."]
     if any(k.device.startswith("XLA") and accepts(k, symptom.types) for k in symptom.listed):
-        said.append("The XLA kernel in the list does not count: it serves only compiled clusters.")
+        sentences.append(
+            "The XLA kernel in the list does not count: it serves only compiled clusters."
+        )
     if gap.kind is Kind.DEVICE_MISMATCH:
-        said.append(RUN_ON_CPU if symptom.device == "GPU" else _needs_cuda(case, gap.advice))
+        sentences.append(RUN_ON_CPU if symptom.device == "GPU" else _needs_cuda(case, gap.advice))
     else:
-        said.append(gap.advice)
-    return Cure(gap.kind, said + [way for part, way in _OTHER_WAYS.items() if part in case.op])
+        sentences.append(gap.advice)
+    return Fix(gap.kind, sentences + [way for part, way in _OTHER_WAYS.items() if part in case.op])
 
 
 def _needs_cuda(case: Case, in_general: str) -> str:
     symptom = case.symptom
-    if symptom.situation.plug_in or {"GPU", "DML"} & set(symptom.devices):
+    if symptom.environment.plug_in or {"GPU", "DML"} & set(symptom.devices):
         return (
             "This build has a GPU but not the CUDA kernel, as with a Metal or DirectML plug-in, so "
             "neither of its devices can run the op. Run that part on CPU, under "
@@ -113,33 +115,33 @@ def _needs_cuda(case: Case, in_general: str) -> str:
     return f"{in_general} To run it on a GPU takes a CUDA build of the runtime."
 
 
-def _only_on_cpu(case: Case) -> Cure:
-    said = [f"That build has no GPU kernel of {case.op} for this node.", RUN_ON_CPU]
+def _only_on_cpu(case: Case) -> Fix:
+    sentences = [f"That build has no GPU kernel of {case.op} for this node.", RUN_ON_CPU]
     versions = gaps.versions_serving(case.need, "GPU")
     if versions == bundled_versions():
-        said.append(
+        sentences.append(
             f"CUDA builds have had one since {versions[0]} or earlier. So either the node's dtype "
             "is one that it lacks, or the GPU is that of a plug-in, such as Metal or DirectML, "
             "which no dep extends."
         )
     elif versions:
-        said.append(f"Or upgrade: a CUDA build of TensorFlow {', '.join(versions)} has one.")
-    return Cure(Kind.DEVICE_MISMATCH, said)
+        sentences.append(f"Or upgrade: a CUDA build of TensorFlow {', '.join(versions)} has one.")
+    return Fix(Kind.DEVICE_MISMATCH, sentences)
 
 
-def _fewer_types(case: Case, op_def: OpDef) -> Cure:
+def _fewer_types(case: Case, op_def: OpDef) -> Fix:
     """The tree has the kernel, and the failing build has only others of the same op."""
     symptom, need, device = case.symptom, case.need, case.symptom.device
     if not need.types:
         kernels = gaps.on_device(case.index.kernels(need.op), device)
         existing, advice = gaps.alternatives(need, op_def, kernels)
         lead = f"{need.op} was given a dtype that it has no kernel for; on {device} {existing}."
-        return Cure(Kind.TYPE_MISMATCH, [lead, advice])
+        return Fix(Kind.TYPE_MISMATCH, [lead, advice])
     built = gaps.on_device(symptom.listed, device)
     existing, cast = gaps.alternatives(need, op_def, built) if built else ("", "")
     elsewhere = {k.device for k in symptom.listed if accepts(k, need.types)} & {"CPU", "GPU"}
     subject = f"{need.op} for {dtypes.describe(need.types)}"
-    said = [
+    sentences = [
         f"That build has {subject} only on {min(elsewhere - {device})}."
         if elsewhere - {device}
         else f"That build lacks {subject} on {device}.",
@@ -148,14 +150,17 @@ def _fewer_types(case: Case, op_def: OpDef) -> Cure:
     targets = [] if case.runtime.is_stock else case.kernel_targets(device)
     if device == "GPU":
         versions = ", ".join(gaps.versions_serving(need, device))
-        said += [RUN_ON_CPU, versions and f"Or upgrade: TensorFlow {versions} has this GPU kernel."]
+        sentences += [
+            RUN_ON_CPU,
+            versions and f"Or upgrade: TensorFlow {versions} has this GPU kernel.",
+        ]
     else:
-        said += _newer_or_slim(case, built)
+        sentences += _newer_or_slim(case, built)
     if targets:
-        said.append(f"The kernel is in {' and '.join(targets)}.")
+        sentences.append(f"The kernel is in {' and '.join(targets)}.")
     if cast:
-        said.append("Otherwise, " + cast[0].lower() + cast[1:])
-    return Cure(Kind.TYPE_MISMATCH, said, targets)
+        sentences.append("Otherwise, " + cast[0].lower() + cast[1:])
+    return Fix(Kind.TYPE_MISMATCH, sentences, targets)
 
 
 def _newer_or_slim(case: Case, built: list[Kernel]) -> list[str]:
@@ -164,7 +169,7 @@ def _newer_or_slim(case: Case, built: list[Kernel]) -> list[str]:
     if not too_old:
         return [_SLIM]
     # A stock release that has just the listed dtypes is most likely the runtime.
-    is_whole = any(_dtypes(case.past.kernels(each)) == _dtypes(built) for each in too_old)
+    is_whole = any(_dtypes(case.history.kernels(each)) == _dtypes(built) for each in too_old)
     if case.runtime.is_stock:
         return upgrade
     return [*upgrade, _SLIM] if is_whole else [_SLIM, upgrade[0]]
@@ -173,7 +178,7 @@ def _newer_or_slim(case: Case, built: list[Kernel]) -> list[str]:
 def _too_old(case: Case) -> tuple[list[str], list[str]]:
     """The releases that the runtime may be that have the op without the kernel, and their cure."""
     serving = gaps.releases_serving(case.need)
-    too_old = [each for each in case.may_lack(serving) if serving and each in case.past.defined]
+    too_old = [each for each in case.may_lack(serving) if serving and each in case.history.defined]
     if not too_old:
         return [], []
     return too_old, [
@@ -186,36 +191,36 @@ def _dtypes(kernels: Iterable[Kernel]) -> set[object]:
     return {value for kernel in kernels for each in kernel.constraints.values() for value in each}
 
 
-def _left_out(case: Case) -> Cure:
+def _left_out(case: Case) -> Fix:
     device, runtime = case.symptom.device, case.runtime
     too_old, upgrade = _too_old(case) if device == "CPU" else ([], [])
     if too_old and runtime.is_stock and (packages := add_ons_with(case.op)):
         lead = f"In that release, the kernels of {case.op} are in {packages[0].package}."
-        return Cure(Cause.ADD_ON_PACKAGE, [lead, runtimes.load_add_on(case, packages[0]), *upgrade])
+        return Fix(Cause.ADD_ON_PACKAGE, [lead, runtimes.load_add_on(case, packages[0]), *upgrade])
     if too_old and (runtime.is_stock or case.symptom.kind is Kind.DEVICE_MISMATCH):
-        has_others = any(case.past.kernels(release) for release in too_old)
+        has_others = any(case.history.kernels(release) for release in too_old)
         kind = Kind.TYPE_MISMATCH if has_others else case.symptom.kind
-        return Cure(kind, [f"The runtime is too old to run this {case.op} on the CPU.", *upgrade])
+        return Fix(kind, [f"The runtime is too old to run this {case.op} on the CPU.", *upgrade])
     lead = f"The library was built without the {device} kernel of {case.op}."
     sources = sorted({kernel.source for kernel in case.kernels(device)})
     # Every desktop build has the kernel, so a Java or Unity program that lacks it is on a phone.
     if runtime.has_file_lists or runtime.may_be_mobile:
         how, lists = runtimes.add_to_file_lists(case, sources)
-        return Cure(Kind.MISSING_KERNEL, [lead, how, *upgrade[:1]], lists)
+        return Fix(Kind.MISSING_KERNEL, [lead, how, *upgrade[:1]], lists)
     if runtime.is_stock:
-        return Cure(Kind.MISSING_KERNEL, [lead, runtimes.reduced(case)])
+        return Fix(Kind.MISSING_KERNEL, [lead, runtimes.reduced(case)])
     targets = case.kernel_targets(device)
     in_bazel = (
         f"{' and '.join(targets)} to its deps, and write its ops_to_register.h again if it has one."
     )
-    said = [f"Add {in_bazel}"]
+    sentences = [f"Add {in_bazel}"]
     if runtime is Runtime.UNKNOWN:
-        said = [
-            runtimes.UNTOLD,
+        sentences = [
+            runtimes.UNKNOWN_BUILD,
             f"If it is a Bazel build, add {in_bazel}",
             runtimes.otherwise(sources),
         ]
-    return Cure(Kind.MISSING_KERNEL, [lead, *said, *upgrade[:1], CHECK], targets)
+    return Fix(Kind.MISSING_KERNEL, [lead, *sentences, *upgrade[:1], CHECK], targets)
 
 
 def _inserted(case: Case) -> str:

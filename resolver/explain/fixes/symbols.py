@@ -2,10 +2,10 @@
 
 import re
 
-from resolver.explain.cures.case import Case, Cure
-from resolver.explain.cures.runtimes import MAKEFILE_LIST
+from resolver.explain.environment import Runtime
+from resolver.explain.fixes.case import Case, Fix
+from resolver.explain.fixes.runtimes import MAKEFILE_LIST
 from resolver.explain.records import Cause
-from resolver.explain.situation import Runtime
 from resolver.explain.symbol_names import DEPENDENCIES
 from resolver.index.history import describe, op_history
 from resolver.index.history.add_ons import add_on_of_folder
@@ -14,11 +14,11 @@ from resolver.index.symbols import Definition, find_definition
 _OWN_LIBRARY = re.compile(r"_pywrap_tensorflow|libtensorflow(_cc|_framework|_jni|_inference)?\.")
 
 
-def undefined_symbol(case: Case) -> Cure:
+def undefined_symbol(case: Case) -> Fix:
     symptom, name = case.symptom, case.symptom.subject
     if name in DEPENDENCIES:
         advice = f"TensorFlow calls {name}..., which is in {DEPENDENCIES[name]}."
-        return Cure(Cause.LINK_ERROR, [advice])
+        return Fix(Cause.LINK_ERROR, [advice])
     version = case.index.release.version
     found = _generated_op(name) or find_definition(name, version, symptom.device == "GPU")
     library = symptom.source if symptom.wording.endswith("loader") else ""
@@ -28,15 +28,15 @@ def undefined_symbol(case: Case) -> Cure:
             "file out: add it, and rebuild. Else the installation mixes two versions, or is "
             "damaged: remove every TensorFlow package, and install one."
         )
-        return Cure(Cause.LINK_ERROR, [_where(name, found), advice], found.targets if found else ())
+        return Fix(Cause.LINK_ERROR, [_where(name, found), advice], found.targets if found else ())
     if library:
-        return Cure(Cause.LINK_ERROR, [*_built_for_another(library), _where(name, found)])
-    said = [_where(name, found), _how_to_link(case, found)]
+        return Fix(Cause.LINK_ERROR, [*_built_for_another(library), _where(name, found)])
+    sentences = [_where(name, found), _how_to_link(case, found)]
     if symptom.wording == "microsoft_linker" and "::" in name:
-        said.append(
+        sentences.append(
             "On Windows, the DLL exports only some C++ symbols: export it, or use the C API."
         )
-    return Cure(Cause.LINK_ERROR, said, found.targets if found else ())
+    return Fix(Cause.LINK_ERROR, sentences, found.targets if found else ())
 
 
 def _how_to_link(case: Case, found: Definition | None) -> str:
@@ -83,17 +83,17 @@ def _where(name: str, found: Definition | None) -> str:
 
 def _built_for_another(library: str) -> list[str]:
     name = library.rpartition("/")[2]
-    said = (
+    sentences = (
         f"{name} was built for another TensorFlow than the one that loads it, or with other flags."
     )
     package = next(filter(None, map(add_on_of_folder, library.split("/")[:-1])), None)
     if package:
         return [
-            said,
+            sentences,
             f"Install the {package.package} that was built for your TensorFlow's release.",
         ]
     return [
-        said,
+        sentences,
         "Install the version of its package that matches. If you compile it, do so again with "
         "tf.sysconfig.get_compile_flags() and, after the objects, get_link_flags(): they give the "
         "ABI and -ltensorflow_framework.",

@@ -1,8 +1,8 @@
 """Cures for a TFLite model whose interpreter lacks an op."""
 
-from resolver.explain.cures.case import Case, Cure
+from resolver.explain.environment import Runtime
+from resolver.explain.fixes.case import Case, Fix
 from resolver.explain.records import Cause
-from resolver.explain.situation import Runtime
 from resolver.index.history import add_ons_with
 from resolver.plan import Kind
 
@@ -26,55 +26,55 @@ _ANYWHERE = (
 )
 
 
-def flex_missing(case: Case) -> Cure:
+def flex_missing(case: Case) -> Fix:
     op = case.op
-    packages = [] if case.past.defined or not op else add_ons_with(op)
+    packages = [] if case.history.defined or not op else add_ons_with(op)
     whose = f"{packages[0].package}'s" if packages else "TensorFlow's"
     subject = f"{whose} {op}" if op else "TensorFlow ops"
-    said = [
+    sentences = [
         f"The model uses {subject} through TFLite's Flex delegate, which is not linked.",
         _LINKING.get(case.runtime, _ANYWHERE),
     ]
     if packages:
-        said.append(
+        sentences.append(
             f"The stock delegate is not enough: {packages[0].package} must be linked too. Build a "
             f"delegate with its kernels; in Python, `import {packages[0].module}` first."
         )
-    said += [
+    sentences += [
         "Or convert the model with built-in ops alone.",
         "`resolver ops-to-targets MODEL.tflite` lists the kernels that it needs.",
     ]
     is_built = case.runtime in (Runtime.BAZEL, Runtime.UNKNOWN)
     targets = [_FLEX_DELEGATE, *case.kernel_targets("CPU")] if is_built else []
-    return Cure(Kind.FLEX_MISSING, said, targets)
+    return Fix(Kind.FLEX_MISSING, sentences, targets)
 
 
-def custom_op(case: Case) -> Cure:
+def custom_op(case: Case) -> Fix:
     op = case.op
-    if case.past.defined:
+    if case.history.defined:
         advice = (
             f"The converter kept TensorFlow's {op} as a custom op, which no interpreter has. "
             "Convert the model again with tf.lite.OpsSet.SELECT_TF_OPS in place of "
             "allow_custom_ops, and link the Flex delegate."
         )
-        return Cure(Kind.FLEX_MISSING, [advice, _LINKING.get(case.runtime, "")])
+        return Fix(Kind.FLEX_MISSING, [advice, _LINKING.get(case.runtime, "")])
     if packages := add_ons_with(op):
         advice = (
             f"{op} belongs to {packages[0].package}. Link that package's TFLite kernel and "
             "register it with the interpreter, or convert with SELECT_TF_OPS and link a Flex "
             "delegate that has it."
         )
-        return Cure(Cause.ADD_ON_PACKAGE, [advice])
+        return Fix(Cause.ADD_ON_PACKAGE, [advice])
     advice = (
         f"{op} is a custom TFLite op. Register its kernel with the interpreter's op resolver, or "
         "load the delegate that runs it, from the project that made the model."
     )
-    return Cure(Kind.MISSING_OP_DEF, [advice])
+    return Fix(Kind.MISSING_OP_DEF, [advice])
 
 
-def old_interpreter(case: Case) -> Cure:
+def old_interpreter(case: Case) -> Fix:
     version = case.symptom.subject
-    return Cure(
+    return Fix(
         Kind.VERSION_SKEW,
         [
             f"The interpreter lacks {version and f'version {version} of '}TFLite's {case.op}, so "

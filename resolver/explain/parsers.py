@@ -39,7 +39,7 @@ _OPTIMIZERS = re.compile(r"ArithmeticOptimizer/|ConstantFolding/|LayoutOptimizer
 
 
 def undefined(message: Message) -> Iterator[Symptom]:
-    yield Symptom(_whole(message), Kind.MISSING_OP_DEF)
+    yield Symptom(_complete_op_name(message), Kind.MISSING_OP_DEF)
 
 
 def orphan(message: Message) -> Iterator[Symptom]:
@@ -47,7 +47,7 @@ def orphan(message: Message) -> Iterator[Symptom]:
 
 
 def flex(message: Message) -> Iterator[Symptom]:
-    yield Symptom(_known_start(message.op) or message.op, Kind.FLEX_MISSING)
+    yield Symptom(_leading_op(message.op) or message.op, Kind.FLEX_MISSING)
 
 
 def attribute(message: Message) -> Iterator[Symptom]:
@@ -63,7 +63,7 @@ def attribute(message: Message) -> Iterator[Symptom]:
 
 def no_kernel(message: Message) -> Iterator[Symptom]:
     wording, text = message.wording, message.text
-    op = _whole(message) or _first(
+    op = _complete_op_name(message) or _first(
         text,
         rf"Allkernelsregisteredforop({OP}):",
         rf"Op:({OP}?)Nodeattrs:",
@@ -142,7 +142,7 @@ def duplicate_op(message: Message) -> Iterator[Symptom]:
     if "exists" not in message.before[-30:].lower():
         return
     unglued = re.split(r"Aborted|Fatal|Traceback|20\d\d", message.op)[0]
-    yield Symptom(_known_start(message.op) or unglued, Cause.DUPLICATE_KERNEL)
+    yield Symptom(_leading_op(message.op) or unglued, Cause.DUPLICATE_KERNEL)
 
 
 def no_factory(message: Message) -> Iterator[Symptom]:
@@ -154,14 +154,14 @@ def no_factory(message: Message) -> Iterator[Symptom]:
 def not_compiled(message: Message) -> Iterator[Symptom]:
     if found := re.match(rf"({_DEVICE}):({OP}(?:,{OP})*)", message.text):
         for op in dict.fromkeys(found[2].split(",")):
-            yield Symptom(_known_start(op) or op, Kind.MISSING_KERNEL, found[1])
+            yield Symptom(_leading_op(op) or op, Kind.MISSING_KERNEL, found[1])
 
 
 def lite_custom(message: Message) -> Iterator[Symptom]:
     if message.op.startswith("Flex"):
         yield from flex(message._replace(op=message.op.removeprefix("Flex")))
     else:
-        op = _known_start(message.op) or re.split("Node|ERROR", message.op)[0]
+        op = _leading_op(message.op) or re.split("Node|ERROR", message.op)[0]
         yield Symptom(op, Kind.MISSING_OP_DEF, wording="lite_custom")
 
 
@@ -189,7 +189,7 @@ def _undefined_symbol(symbol: str, message: Message) -> Iterator[Symptom]:
         yield Symptom("", Cause.LINK_ERROR, subject=prefix)
 
 
-def _whole(message: Message) -> str:
+def _complete_op_name(message: Message) -> str:
     """The op, unless the text ends in its name and may have cut that short."""
     is_last = message.text[:1] in ("", ".", "\u2026") and message.wording != "not_on_device"
     return "" if is_last and not _is_known(message.op) else message.op
@@ -199,7 +199,7 @@ def _is_known(op: str) -> bool:
     return bool(op_history(op).defined) or is_add_on_op(op)
 
 
-def _known_start(text: str) -> str:
+def _leading_op(text: str) -> str:
     """The op that a text starts with, where the next line's first word may be joined to it."""
     ends = [found.start() for found in re.finditer(r"Aborted|Fatal|Node|ERROR|E/|20\d\d|$", text)]
     return next((text[:end] for end in reversed(ends) if _is_known(text[:end])), "")

@@ -8,7 +8,9 @@ from resolver.index import Index, Kernel
 from resolver.plan import Dep
 
 
-def clash(entry: Entry, label: str, compiled: Mapping[str, str], catalogue: Catalogue) -> bool:
+def registers_twice(
+    entry: Entry, label: str, compiled: Mapping[str, str], catalogue: Catalogue
+) -> bool:
     """Whether a dep compiles some registration that `label` compiles in another library."""
     if catalogue.knows(entry.label):
         own = (
@@ -21,7 +23,7 @@ def clash(entry: Entry, label: str, compiled: Mapping[str, str], catalogue: Cata
     return any(kernel.source in compiled for op in ops for kernel in _usual_kernels(op, index))
 
 
-def heirs(entry: Entry, left: Coverage, catalogue: Catalogue) -> Iterator[Dep]:
+def replacement_deps(entry: Entry, left: Coverage, catalogue: Catalogue) -> Iterator[Dep]:
     """The stock targets for what a replaced dep provided, and the deps that are `left` do not."""
     index = catalogue.index
     target = catalogue.actual(entry.label)
@@ -33,13 +35,13 @@ def heirs(entry: Entry, left: Coverage, catalogue: Catalogue) -> Iterator[Dep]:
     for op in sorted(served - left.trusted_kernels):
         kernels = _usual_kernels(op, index)
         if kernels and left.sources.isdisjoint(kernel.source for kernel in kernels):
-            yield from _heir(kernels[0].target, op, "kernel", entry, index)
+            yield from _replacement(kernels[0].target, op, "kernel", entry, index)
     for op in sorted(defined - left.trusted_ops):
         if (op_def := index.op(op)) and op_def.source not in left.sources:
-            yield from _heir(op_def.target, op, "op-library", entry, index)
+            yield from _replacement(op_def.target, op, "op-library", entry, index)
 
 
-def _heir(owner: str, op: str, role: str, entry: Entry, index: Index) -> Iterator[Dep]:
+def _replacement(owner: str, op: str, role: str, entry: Entry, index: Index) -> Iterator[Dep]:
     label = index.public_label(owner)
     if label and label != entry.label:
         yield Dep(label, (op,), role)

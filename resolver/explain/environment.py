@@ -46,7 +46,7 @@ class Runtime(str, Enum):
 
 # The first runtime with a sign in the log is taken, so each comes before those that it is built
 # on or called from. Signs are separated by spaces, and matched with all white space taken out.
-_RUNTIME_SIGNS = {
+_RUNTIME_MARKERS = {
     Runtime.FLUTTER: "flutter Flutter .dart:",
     Runtime.MAKEFILE: "contrib/makefile tools/make/ libtensorflow-core tf_op_files",
     Runtime.ANDROID: "AndroidRuntime TensorFlowInferenceInterface contrib.android android.os. "
@@ -67,20 +67,20 @@ _RUNTIME_SIGNS = {
     Runtime.BAZEL: "bazel-bin bazel-out bazelbuild bazelrun /BUILD: ops_to_register",
 }
 # These clients print their version, and are selective Bazel builds in whichever language.
-_CLIENT_SIGNS = "DeepSpeech:v CoquiSTT:v"
-_PLUG_IN_SIGNS = {
+_CLIENT_MARKERS = "DeepSpeech:v CoquiSTT:v"
+_PLUG_IN_MARKERS = {
     "Metal": 'Metaldevice metal_plugin tensorflow-metal name:METAL File"/Users/ /opt/homebrew/',
     "DirectML": "DirectML directml device:DML device='DML'",
     "Intel's extension": "intel_extension_for_tensorflow itex/core",
 }
-_AHEAD_OF_TIME_SIGNS = "tfcompile aot_compile_cpu"
-_LITE_SIGNS = "TfLiteFlexDelegate org.tensorflow.lite /tflite tflite: tflite_runtime"
-_SIGNS = frozenset(
+_AHEAD_OF_TIME_MARKERS = "tfcompile aot_compile_cpu"
+_LITE_MARKERS = "TfLiteFlexDelegate org.tensorflow.lite /tflite tflite: tflite_runtime"
+_MARKERS = frozenset(
     " ".join(
         [
-            *_RUNTIME_SIGNS.values(),
-            *_PLUG_IN_SIGNS.values(),
-            *(_CLIENT_SIGNS, _AHEAD_OF_TIME_SIGNS, _LITE_SIGNS),
+            *_RUNTIME_MARKERS.values(),
+            *_PLUG_IN_MARKERS.values(),
+            *(_CLIENT_MARKERS, _AHEAD_OF_TIME_MARKERS, _LITE_MARKERS),
             *map(squash, PHRASES),
         ]
     ).split()
@@ -93,7 +93,7 @@ _VERSION = re.compile(
 )
 
 
-class Situation(NamedTuple):
+class Environment(NamedTuple):
     runtime: Runtime = Runtime.UNKNOWN
     version: str = ""
     """The TensorFlow version that the log states."""
@@ -127,31 +127,35 @@ class Situation(NamedTuple):
         return f"{releases[-1]} or older" if releases[-1] != known_releases()[-1] else ""
 
 
-NOTHING_KNOWN = Situation()
+NOTHING_KNOWN = Environment()
 
 
-class Signs:
+class EnvironmentDetector:
     """Gathers the signs in a log, piece by piece."""
 
     def __init__(self) -> None:
         self._seen: set[str] = set()
         self._version = ""
 
-    def look_at(self, squashed: str) -> None:
-        self._seen.update([sign for sign in _SIGNS - self._seen if sign in squashed])
+    def scan(self, squashed: str) -> None:
+        self._seen.update([marker for marker in _MARKERS - self._seen if marker in squashed])
         if not self._version and (stated := _VERSION.search(squashed)):
             self._version = stated[1]
 
-    def situation(self) -> Situation:
-        runtimes = [runtime for runtime, signs in _RUNTIME_SIGNS.items() if self._shows(signs)]
-        return Situation(
-            Runtime.BAZEL if self._shows(_CLIENT_SIGNS) else next(iter(runtimes), Runtime.UNKNOWN),
+    def environment(self) -> Environment:
+        runtimes = [
+            runtime for runtime, markers in _RUNTIME_MARKERS.items() if self._shows(markers)
+        ]
+        return Environment(
+            Runtime.BAZEL
+            if self._shows(_CLIENT_MARKERS)
+            else next(iter(runtimes), Runtime.UNKNOWN),
             self._version,
             tuple(phrase for phrase in PHRASES if squash(phrase) in self._seen),
-            next((name for name, signs in _PLUG_IN_SIGNS.items() if self._shows(signs)), ""),
-            self._shows(_AHEAD_OF_TIME_SIGNS),
-            self._shows(_LITE_SIGNS),
+            next((name for name, markers in _PLUG_IN_MARKERS.items() if self._shows(markers)), ""),
+            self._shows(_AHEAD_OF_TIME_MARKERS),
+            self._shows(_LITE_MARKERS),
         )
 
-    def _shows(self, signs: str) -> bool:
-        return not self._seen.isdisjoint(signs.split())
+    def _shows(self, markers: str) -> bool:
+        return not self._seen.isdisjoint(markers.split())

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from resolver.explain.environment import Runtime
 from resolver.explain.records import Cause, Symptom
-from resolver.explain.situation import Runtime
 from resolver.index import Index, Kernel
 from resolver.index.history import OpHistory, Releases, op_history
 from resolver.model import Need, Needs
@@ -17,7 +17,7 @@ CHECK = (
 )
 
 
-class Cure(NamedTuple):
+class Fix(NamedTuple):
     cause: Kind | Cause
     sentences: Sequence[str]
     """Empty ones are left out."""
@@ -38,10 +38,10 @@ class Case:
 
     @property
     def runtime(self) -> Runtime:
-        return self.symptom.situation.runtime
+        return self.symptom.environment.runtime
 
     @property
-    def past(self) -> OpHistory:
+    def history(self) -> OpHistory:
         return op_history(self.op)
 
     @property
@@ -53,7 +53,7 @@ class Case:
 
     def may_lack(self, releases: Releases) -> list[str]:
         """The releases that the failing runtime may be, other than these."""
-        return [each for each in self.symptom.situation.releases if each not in releases]
+        return [each for each in self.symptom.environment.releases if each not in releases]
 
     def kernels(self, device: str) -> list[Kernel]:
         """The index's kernels that would serve the node."""

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from resolver.explain.cures.case import Case
-from resolver.explain.situation import Runtime
+from resolver.explain.environment import Runtime
+from resolver.explain.fixes.case import Case
 from resolver.index.history import AddOn, Releases, describe, known_releases
 from resolver.plan import add_ons
 
-UNTOLD = "The text does not tell how the runtime was built."
+UNKNOWN_BUILD = "The text does not tell how the runtime was built."
 MAKEFILE_LIST = "tensorflow/contrib/makefile/tf_op_files.txt"
 REQUIRES = "`resolver requires MODEL` gives the oldest release that has all of the model's ops."
 
@@ -64,7 +64,7 @@ def upgrade(case: Case, releases: Releases) -> list[str]:
 
 
 def load_add_on(case: Case, add_on: AddOn) -> str:
-    if case.runtime.has_file_lists or case.symptom.situation.lite:
+    if case.runtime.has_file_lists or case.symptom.environment.lite:
         return (
             f"No mobile library has it. Build one that also links {add_on.package}'s kernels (for "
             "TFLite, a Flex delegate), or do that step outside the model."
@@ -140,12 +140,12 @@ def otherwise(sources: Sequence[str]) -> str:
 
 def reduced(case: Case) -> str:
     """For a prebuilt runtime that lacks what its release's wheel has."""
-    if not case.past.defined:
+    if not case.history.defined:
         return "TensorFlow's CPU builds leave it out: use a build for the hardware that it is for."
     advice = (
         "The official Linux build has it, so this is a reduced one, as some builds for Windows and "
         "for small boards are. No dep helps: install a full or a newer build."
     )
-    if case.runtime is Runtime.C_API and _BUILT_RELEASE in case.past.defined:
+    if case.runtime is Runtime.C_API and _BUILT_RELEASE in case.history.defined:
         return f"{advice} {_BUILD}"
     return advice

@@ -41,7 +41,7 @@ def is_runtime(label: str) -> bool:
     return bool(_RUNTIME.match(label)) and not is_lite(label) and not label.endswith("_py")
 
 
-def strength(labels: Iterable[str]) -> tuple[int, int, int]:
+def count_labels(labels: Iterable[str]) -> tuple[int, int, int]:
     """How many labels are kernels, how many a runtime, and how many any part of the core."""
     listed = list(labels)
     core = sum(bool(_CORE.match(label)) for label in listed)
