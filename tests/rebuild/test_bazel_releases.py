@@ -35,7 +35,7 @@ def test_the_workspace_builds(release, bazel_release, tmp_path):
         "client/BUILD": BUILD,
         "client/main.cc": 'extern "C" int number;\nint main() { return number; }\n',
         f"{scaffold.REPOSITORIES}/rules_cc/cc/BUILD": "",
-        f"{scaffold.REPOSITORIES}/rules_cc/cc/defs.bzl": macros.offering(["cc_binary"]),
+        f"{scaffold.REPOSITORIES}/rules_cc/cc/defs.bzl": macros.bzl_file(["cc_binary"]),
     }
     synchronize(folder, scaffold.completed(files | macros.files(), compiler, compiler, "c++17"))
     flags = scaffold.flags(folder, tuple(map(int, release.split("."))), compiler.platform)

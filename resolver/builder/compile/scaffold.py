@@ -127,7 +127,7 @@ def _built_in_repositories() -> dict[str, str]:
 
 
 def _per_file_options(bazel_flags: Sequence[str]) -> Iterator[tuple[str, str, list[str]]]:
-    """For each `--per_file_copt`: the files that it includes, those it excludes, and its options."""
+    """For each `--per_file_copt`: the included files, the excluded ones, and its options."""
     words = iter(bazel_flags)
     for word in words:
         name, equals, value = word.partition("=")
