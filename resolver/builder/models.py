@@ -12,7 +12,7 @@ from resolver.fold import folding
 from resolver.host.cache import digest, source_digest
 from resolver.host.processes import WorkerError, call_worker
 from resolver.model import ModelInfo, Workload, read_needs
-from resolver.model.location import SAVED_MODEL_NAMES
+from resolver.model.file_names import SAVED_MODEL_NAMES
 from resolver.plan import Plan, make_plan
 from resolver.reference.running import cache_folder, cached_answer, request_for, why_not_runnable
 from resolver.reference.tracing import trace

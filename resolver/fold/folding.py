@@ -12,8 +12,9 @@ from resolver.fold.destination import drafting, output_format, size_of
 from resolver.host.files import StrPath, require_not_input
 from resolver.host.processes import WorkerError, call_worker
 from resolver.model import Workload, read_needs
+from resolver.model.file_names import SAVED_MODEL_NAMES
 from resolver.model.graph import Graph
-from resolver.model.location import SAVED_MODEL_NAMES, local_path
+from resolver.model.location import local_path
 from resolver.model.reader import read_model
 from resolver.model.workload import choose_graphs, runs_of
 from resolver.reference.recording import never_finite

@@ -14,8 +14,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
 from resolver.errors import InputError
-from resolver.model import strangers
-from resolver.model.location import SAVED_MODEL_NAMES, newest_version
+from resolver.model import unsupported
+from resolver.model.file_names import GRAPH_SUFFIXES, SAVED_MODEL_NAMES, newest_version
 from resolver.model.wire import Source
 
 MAX_UNPACKED_BYTES = 16 << 30
@@ -73,7 +73,7 @@ def _members(path: str, stream: IO[bytes]) -> Iterator[dict[PurePosixPath, _Memb
                 if name.name and ".." not in name.parts and not name.name.startswith("._"):
                     members[name] = member
             if not any(map(_is_graph, members)):
-                strangers.reject_stranger(path, source)
+                unsupported.reject_known_format(path, source)
             yield members
     except (*_DAMAGE, *_UNSUPPORTED) as error:
         cause = str(error).splitlines()[0].rstrip(":")
@@ -116,11 +116,11 @@ def _is_saved_model(name: PurePosixPath) -> bool:
 
 
 def _is_graph(name: PurePosixPath) -> bool:
-    return name.suffix.lower() in strangers.GRAPH_SUFFIXES
+    return name.suffix.lower() in GRAPH_SUFFIXES
 
 
 def _rank(name: PurePosixPath) -> tuple[bool, int]:
-    return not _is_saved_model(name), strangers.GRAPH_SUFFIXES.index(name.suffix.lower())
+    return not _is_saved_model(name), GRAPH_SUFFIXES.index(name.suffix.lower())
 
 
 def _listing(names: list[PurePosixPath]) -> str:

@@ -1,11 +1,9 @@
 """Which function bodies run, and with which values for their placeholders."""
 
 from collections.abc import Collection, Iterator, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 from resolver.model.graph import Attr, BrokenReference, Call, Function, Graph, Node
-from resolver.model.queries import ask
 from resolver.model.wire import OverLimit
 
 # Why nodes never run.
@@ -19,8 +17,6 @@ UNREACHED_CALL = "unreached-call"
 
 MAX_INSTANCES = 200_000
 """The most function instantiations in one graph."""
-
-_functions_of = attrgetter("functions")
 
 
 class Body(NamedTuple):
@@ -73,7 +69,7 @@ def reachable_ops(graph: Graph, start: Node) -> set[str]:
         node = pending.pop()
         for name in {node.op, *(call.name for call in _calls(node.attrs))} - names:
             names.add(name)
-            pending += ask(graph.functions[name].nodes).kinds() if name in graph.functions else ()
+            pending += graph.functions[name].nodes if name in graph.functions else ()
     return names.difference(graph.functions)
 
 
@@ -91,12 +87,8 @@ class _Walk:
         self._placeholders: dict[str, set[str]] = {}
 
     def calls_in(self, nodes: Sequence[Node], idle: Collection[str] = ()) -> list[Call]:
-        functions, calls, asked = self._graph.functions, [], ask(nodes)
-
-        def may_call(kind: Node) -> bool:
-            return kind.op in functions or any(map(_functions_of, kind.attrs))
-
-        for node in asked.at(asked.where(may_call)) if functions else ():
+        functions, calls = self._graph.functions, []
+        for node in nodes if functions else ():
             if node.name in idle:
                 continue
             if node.op in functions:
@@ -131,7 +123,7 @@ class _Walk:
     def _placeholders_of(self, function: Function) -> set[str]:
         if function.name not in self._placeholders:
             # The reader gives like nodes one tuple of attributes.
-            distinct = {id(kind.attrs): kind.attrs for kind in ask(function.nodes).kinds()}
+            distinct = {id(node.attrs): node.attrs for node in function.nodes}
             keys = {key for attrs in distinct.values() for key in _placeholders(attrs)}
             self._placeholders[function.name] = keys
         return self._placeholders[function.name]

@@ -6,11 +6,10 @@ from resolver.errors import InputError
 from resolver.host.files import StrPath
 from resolver.model import calls
 from resolver.model.graph import BrokenReference, Graph, node_name
-from resolver.model.naming import NameCheck
+from resolver.model.grouping import NeedCounter
 from resolver.model.needs import ModelInfo, Needs
-from resolver.model.queries import ask
 from resolver.model.reader import read_model
-from resolver.model.tally import Tally
+from resolver.model.unknown_names import NameCheck
 from resolver.model.wire import OverLimit
 from resolver.model.workload import (
     DEFAULT_SIGNATURE,
@@ -62,14 +61,14 @@ def read_needs(
 class _Collector:
     def __init__(self, device: str, workload: Workload) -> None:
         self._device, self._workload = device, workload
-        self._tally = Tally()
+        self._counter = NeedCounter()
         self._names = NameCheck(workload)
         self._models: list[ModelInfo] = []
         self._notes: list[str] = []
         self._served_ops: set[str] = set()
 
     def add_model(self, path: str) -> None:
-        form, graphs = read_model(path, bulk=True)
+        form, graphs = read_model(path)
         self._notes += [f"{path}: {note}" for graph in graphs for note in graph.notes]
         chosen = choose_graphs(graphs, self._workload.tags)
         parts = [(graph, part_for(graph, self._workload)) for graph in chosen]
@@ -86,7 +85,7 @@ class _Collector:
         fed = {node_name(tensor) for run in runs for tensor in run.feeds}
         bodies = calls.bodies(graph, self._device, idle)
         # The functions of a TFLite file are its own subgraphs, which TensorFlow never sees.
-        ops = self._tally.add(path, graph, bodies, idle or (), fed, whole=form != "tflite")
+        ops = self._counter.add(path, graph, bodies, idle or (), fed, whole=form != "tflite")
         self._served_ops |= ops if runs or form == "tflite" else self._likely_served(graph, ops)
         signatures = tuple(graph.signatures[name] for name in sorted(graph.signatures))
         version = graph.tensorflow_version
@@ -101,18 +100,19 @@ class _Collector:
         names = [DEFAULT_SIGNATURE] if DEFAULT_SIGNATURE in graph.signatures else graph.signatures
         idle = idle_nodes(graph, runs_of(graph, Workload(signatures=tuple(names))))
         return {
-            op
+            node.op
             for body in calls.bodies(graph, self._device, idle)
             if not body.dormant
-            for op in ask(body.nodes).ops_outside(() if body.function else idle)
+            for node in body.nodes
+            if body.function or node.name not in idle
         }
 
     def needs(self) -> Needs:
         self._names.finish()
-        items = self._tally.needs()
+        items = self._counter.needs()
         avoidable = frozenset(need.op for need in items if not need.dormant) - self._served_ops
         models, notes = tuple(self._models), tuple(self._notes)
-        return Needs(models, items, self._device, notes, self._tally.flow, avoidable)
+        return Needs(models, items, self._device, notes, self._counter.flow, avoidable)
 
 
 def _left_out(graphs: Sequence[Graph], chosen: Graph) -> str:
@@ -126,7 +126,7 @@ def _left_out(graphs: Sequence[Graph], chosen: Graph) -> str:
 def _check_outputs(path: str, graph: Graph, runs: Sequence[Run]) -> None:
     """A signature or a loader that names no node would make everything look unneeded."""
     fetches = [name for run in runs for name in run.fetches]
-    nodes = ask(graph.nodes).positions(map(node_name, fetches))
+    nodes = {node.name for node in graph.nodes} if fetches else set()
     for name in (name for name in fetches if node_name(name) not in nodes):
         raise InputError(
             f"{path}: damaged: it asks for {name!r} to be run, which names no node",

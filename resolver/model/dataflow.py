@@ -1,14 +1,10 @@
 """What feeds each node, and which nodes depend on constants alone."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from resolver.model.calls import UNCALLED, Body
-from resolver.model.flow import CONSTANTS as CONSTANTS
-from resolver.model.flow import EITHER, IDENTITIES, UNKNOWN, Flow, Operation
-from resolver.model.graph import Graph, Node
-from resolver.model.linking import Junctions, link
+from resolver.model.flow import CONSTANTS, EITHER, IDENTITIES, UNKNOWN, Flow, Operation
 from resolver.model.solver import solve
 from resolver.model.tensors import zero_or_one
 
@@ -41,7 +37,8 @@ def summarize(flow: Flow) -> dict[Operation, Inputs]:
             summaries[operation].fills.update(() if fill is None else (fill,))
         return _source(operation, operands)
 
-    for operation, source in solve(flow, transfer, _Source()).outcomes():
+    sources = solve(flow, transfer, _Source())
+    for operation, source in set(zip(flow.operations, sources, strict=True)):
         summary = summaries[operation]
         summary.constant_through = merged(summary.constant_through, source.constant_through)
     return summaries
@@ -50,18 +47,6 @@ def summarize(flow: Flow) -> dict[Operation, Inputs]:
 def merged(first: Ops | None, second: Ops | None) -> Ops | None:
     """The ops that compute two constants, or None if either is none."""
     return None if first is None or second is None else first | second
-
-
-def trace(nodes: list[Node]) -> Iterator[tuple[Node, list[Node], Ops | None]]:
-    """Each node, the nodes that feed it, and, if it is a constant, the ops that compute it."""
-    flow = Flow()
-    operations = [Operation(node.op, {}, {}) for node in nodes]
-    link(Body("", nodes, UNCALLED), operations, Junctions(flow, Graph()))
-    sources = solve(flow, _source, _Source())
-    for step, node in enumerate(nodes, 1):
-        origins = (origin for operand in flow.operands[step] for origin in flow.origins(operand))
-        producers = [nodes[origin - 1] for origin in origins if origin <= len(nodes)]
-        yield node, producers, sources[step].constant_through
 
 
 def _source(operation: Operation, operands: Sequence[_Source]) -> _Source:

@@ -1,18 +1,9 @@
 """Which nodes read one tensor twice, once Grappler has merged duplicates and regrouped terms."""
 
 from dataclasses import replace
-from itertools import combinations, count
+from itertools import combinations
 
-from resolver.model.flow import (
-    CONSTANTS,
-    EITHER,
-    IDENTITIES,
-    LISTED,
-    NO_STEP,
-    UNKNOWN_STEP,
-    Flow,
-    Operation,
-)
+from resolver.model.flow import CONSTANTS, EITHER, UNKNOWN_STEP, Flow, Operation
 
 _SUMS = frozenset(("Add", "AddV2", "AddN"))
 _PRODUCTS = frozenset(("Mul", "MulNoNan"))
@@ -22,7 +13,6 @@ _REGROUPED = {
     **dict.fromkeys(_PRODUCTS, _PRODUCTS),
     "Pack": frozenset[str](),
 }
-_HIDES_OPERANDS = {op: ops | IDENTITIES | {EITHER.op} for op, ops in _REGROUPED.items()}
 _MOST_TERMS = 8
 _MOST_COMPARISONS = 64
 
@@ -30,18 +20,11 @@ _MOST_COMPARISONS = 64
 def mark_repeated_inputs(flow: Flow) -> set[Operation]:
     """Give such steps a copy of their operation that says so, and return the originals."""
     operations = flow.operations
-    repeating: dict[int, Operation] = {}
-    hidden_by = _HIDES_OPERANDS.get
-    for step, operation, first, second in zip(
-        count(), operations, flow.operands.firsts, flow.operands.seconds
-    ):
-        if second != NO_STEP and (hiding := hidden_by(operation.op)):
-            if second != LISTED:
-                left, right = operations[first], operations[second]
-                if left is not right and left.op not in hiding and right.op not in hiding:
-                    continue
-            if _repeats(flow, step):
-                repeating[step] = operation
+    repeating = {
+        step: operation
+        for step, operation in enumerate(operations)
+        if operation.op in _REGROUPED and len(flow.operands[step]) > 1 and _repeats(flow, step)
+    }
     found = set(repeating.values())
     marked = {operation: replace(operation, repeats_input=True) for operation in found}
     for step, operation in repeating.items():

@@ -1,6 +1,5 @@
 """How tensors flow through some models, across function calls."""
 
-from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,10 +10,6 @@ IDENTITIES = frozenset(("Identity", "StopGradient", "PreventGradient", "Snapshot
 """Ops that hand their input on unchanged."""
 CONSTANTS = frozenset(("Const", "HostConst"))
 _MOST_ORIGINS = 32
-NO_STEP = -1
-"""Stands for the first or the second operand of a step that has fewer."""
-LISTED = -2
-"""Stands for both, where the operands are kept as a list."""
 
 
 @dataclass(eq=False, repr=False)
@@ -44,59 +39,18 @@ EITHER = Operation("", {}, {})
 """Gives any one of its operands, as a function's argument is that of any one of its callers."""
 
 
-class Operands:
-    """The steps that each step reads. Most read two at most, and then take no object each."""
-
-    def __init__(self) -> None:
-        self.firsts, self.seconds = array("i"), array("i")
-        self.listed: dict[int, Sequence[int]] = {}
-
-    def __getitem__(self, step: int) -> Sequence[int]:
-        first, second = self.firsts[step], self.seconds[step]
-        if second >= 0:
-            return first, second
-        if second == LISTED:
-            return self.listed[step]
-        return () if first == NO_STEP else (first,)
-
-    def __setitem__(self, step: int, operands: Sequence[int]) -> None:
-        """Give its operands to a step that has none."""
-        if len(operands) > 2:
-            self.firsts[step] = self.seconds[step] = LISTED
-            self.listed[step] = operands
-        elif operands:
-            self.firsts[step] = operands[0]
-            self.seconds[step] = operands[1] if len(operands) == 2 else NO_STEP
-
-    def add_empty(self, count: int) -> None:
-        empty = array("i", [NO_STEP]) * count
-        self.firsts += empty
-        self.seconds += empty
-
-    def extend(self, step: int, more: Sequence[int]) -> None:
-        if isinstance(listed := self.listed.get(step), list):
-            listed += more
-        else:
-            self[step] = [*self[step], *more]
-
-
 class Flow:
     """A list of steps. Each is an operation, and the numbers of the steps that it reads."""
 
     def __init__(self) -> None:
         self.operations: list[Operation] = [UNKNOWN]
-        self.operands = Operands()
-        self.operands.add_empty(1)
-        self.revisits: tuple[list[int], list[int]] | None = None
-        """Kept by `solver`, which needs a whole flow, for its next call."""
+        self.operands: list[list[int]] = [[]]
 
     def add(self, operation: Operation, operands: Sequence[int]) -> int:
-        step = len(self.operations)
+        """Append a step, and return its number."""
         self.operations.append(operation)
-        self.operands.firsts.append(NO_STEP)
-        self.operands.seconds.append(NO_STEP)
-        self.operands[step] = operands
-        return step
+        self.operands.append(list(operands))
+        return len(self.operations) - 1
 
     def origins(self, start: int) -> Iterator[int]:
         """A step, or the nearby ones whose tensor it may hand on."""

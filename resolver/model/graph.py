@@ -1,6 +1,5 @@
 """A graph without its weights: the form that every reader gives."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -56,7 +55,7 @@ class Node(NamedTuple):
 @dataclass
 class Function:
     name: str = ""
-    nodes: Sequence[Node] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
     attrs: dict[str, Value] = field(default_factory=dict)
     defaults: list[Attr] = field(default_factory=list)
     """The default values of the signature's own attributes."""
@@ -75,7 +74,7 @@ class Signature(NamedTuple):
 
 @dataclass
 class Graph:
-    nodes: Sequence[Node] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
     functions: dict[str, Function] = field(default_factory=dict)
     gradients: dict[str, str] = field(default_factory=dict)
     producer: int = 0

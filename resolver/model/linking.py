@@ -4,9 +4,8 @@ from collections.abc import Collection, Hashable, Sequence
 from functools import cache
 
 from resolver.model.calls import Body
-from resolver.model.flow import EITHER, NO_STEP, UNKNOWN_STEP, Flow, Operation
+from resolver.model.flow import EITHER, UNKNOWN_STEP, Flow, Operation
 from resolver.model.graph import BrokenReference, Graph, Node, node_name
-from resolver.model.queries import ask
 
 # The ops whose functions Grappler inlines, and how many inputs precede the functions' arguments.
 _INLINED = {
@@ -25,11 +24,10 @@ class Junctions:
 
     def step(self, key: Hashable, *sources: int) -> int:
         """The step for a key, which may give any of these sources as well as the earlier ones."""
-        if (step := self._steps.get(key)) is None:
-            step = self._steps[key] = self.flow.add(EITHER, sources)
-        elif sources:
-            self.flow.operands.extend(step, sources)
-        return step
+        if key not in self._steps:
+            self._steps[key] = self.flow.add(EITHER, ())
+        self.flow.operands[self._steps[key]] += sources
+        return self._steps[key]
 
     def argument(self, function: str, position: int, *sources: int) -> int:
         return self.step((self._interface(function), "argument", position), *sources)
@@ -54,46 +52,43 @@ class _Linker:
         self._body, self._junctions, self._fed = body, junctions, fed
         self._flow, self._functions = junctions.flow, junctions.graph.functions
         self._start = len(self._flow.operations)
-        self._nodes = ask(body.nodes)
+        self._positions = {node.name: position for position, node in enumerate(body.nodes)}
         self._resolved: dict[str, int] = {}
 
     def link(self, operations: Sequence[Operation]) -> None:
-        nodes, function = self._nodes, self._functions.get(self._body.function)
-        self._flow.operations += operations
-        self._flow.operands.add_empty(len(operations))
+        nodes, function = self._body.nodes, self._functions.get(self._body.function)
+        for operation in operations:
+            self._flow.add(operation, ())
         for position, name in enumerate(function.arguments if function else ()):
             # A function is not always inlined, and then nothing is known of its arguments.
             step = self._junctions.argument(self._body.function, position, UNKNOWN_STEP)
             self._resolved[name] = step
-        forwarders = nodes.at(nodes.where(self._forwards))
-        results = function.results.values() if function else ()
-        special = {*self._fed, *self._resolved, *(node.name for node in forwarders)}
-        nodes.link(self._flow.operands, self._start, special, self._operand)
-        positions = nodes.positions([*(node.name for node in forwarders), *map(node_name, results)])
-        for node in forwarders:
-            self._forward(node, self._start + positions[node.name])
-        for position, reference in enumerate(results):
-            step = self._source(reference, positions.get(node_name(reference)))
-            self._junctions.result(self._body.function, position, step)
+        for step, node in enumerate(nodes, self._start):
+            for reference in node.inputs:
+                if reference not in self._resolved:
+                    self._check_input(node, reference)
+                if not reference.startswith("^"):
+                    self._flow.operands[step].append(self._source(reference))
+            if node.op == "IdentityN" or node.op in _INLINED or node.op in self._functions:
+                self._forward(node, step)
+        for position, reference in enumerate(function.results.values() if function else ()):
+            self._junctions.result(self._body.function, position, self._source(reference))
 
-    def _forwards(self, kind: Node) -> bool:
-        return kind.op == "IdentityN" or kind.op in _INLINED or kind.op in self._functions
-
-    def _operand(self, reader: int, reference: str, source: int | None) -> int:
-        if source is None and self._must_name_a_node(reference):
+    def _check_input(self, node: Node, reference: str) -> None:
+        if node_name(reference) not in self._positions and self._must_name_a_node(reference):
             cause = f"reads {reference!r}, which names no node"
-            raise BrokenReference(self._body.nodes[reader], self._body.function, cause)
-        return NO_STEP if reference.startswith("^") else self._source(reference, source)
+            raise BrokenReference(node, self._body.function, cause)
 
     def _must_name_a_node(self, reference: str) -> bool:
         # TensorFlow looks into a function only when it is called. There, only `node:output:0`
         # cannot be an argument.
         return not self._body.dormant and (not self._body.function or reference.count(":") == 2)
 
-    def _source(self, reference: str, position: int | None) -> int:
+    def _source(self, reference: str) -> int:
         """The step that gives `node`, `node:1` or, in a function, `node:output:1`."""
         if reference not in self._resolved:
             name, *suffix = reference.split(":")
+            position = self._positions.get(name)
             step = UNKNOWN_STEP if position is None else self._output(position, suffix)
             if name in self._fed:
                 step = self._flow.add(EITHER, (UNKNOWN_STEP, step))
@@ -101,7 +96,7 @@ class _Linker:
         return self._resolved[reference]
 
     def _output(self, position: int, suffix: Sequence[str]) -> int:
-        node, step = self._nodes.kind_at(position), self._start + position
+        node, step = self._body.nodes[position], self._start + position
         port = int(suffix[-1][:9]) if suffix and suffix[-1].isdecimal() else 0
         if node.op in self._functions and suffix[1:]:
             outputs = list(self._functions[node.op].results)

@@ -8,9 +8,8 @@ from typing import IO
 
 from resolver.errors import InputError
 from resolver.host.files import StrPath
-from resolver.model import strangers
-
-SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
+from resolver.model import unsupported
+from resolver.model.file_names import SAVED_MODEL_NAMES, newest_version
 
 _ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|(?s:.{257})ustar(?:\x0000|  \0)")
 
@@ -54,18 +53,13 @@ def model_file(path: str) -> tuple[str, list[str]]:
     folders = [entry.name for entry in os.scandir(path) if entry.is_dir()]
     newest = newest_version(folders)
     if not newest or not any(_saved_model_in(os.path.join(path, name)) for name in folders):
-        raise strangers.wrong_folder(Path(path))
+        raise unsupported.wrong_folder(Path(path))
     if file := _saved_model_in(os.path.join(path, newest)):
         return file, [f"this is a TF Serving folder, so its newest version, {newest}, was read."]
     raise InputError(
         f"{path}: the newest version of this TF Serving folder, {newest}, has no saved_model.pb",
         "Finish exporting it, or give the folder of the version that you mean.",
     )
-
-
-def newest_version(names: Iterable[str]) -> str:
-    """The folder that TF Serving would serve, or nothing if none is named by a number."""
-    return max((name for name in names if name.isdecimal()), key=int, default="")
 
 
 def is_archive(stream: IO[bytes]) -> bool:

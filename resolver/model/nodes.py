@@ -19,73 +19,41 @@ _LISTED_FUNCTION = 9
 _KEY, _VALUE = 1, 2
 
 
-def read_node(value: int | bytes | Span) -> Node:
-    if isinstance(value, bytes):
-        return decode_node(value)
-    return decode_node(node_bytes(wire.as_span(value)))
-
-
-def node_bytes(node: Span) -> bytes:
-    return node.read() if node.size <= _SMALL_NODE else _without_weights(node)
+def read_node(node: Span) -> Node:
+    return decode_node(node.read() if node.size <= _SMALL_NODE else _without_weights(node))
 
 
 def decode_node(data: bytes) -> Node:
-    # Writers put the name, op and inputs first. The rest repeats from node to node, so it is
-    # decoded once; this loop is most of the time spent on a graph of many nodes.
-    name = op = ""
-    inputs = []
-    position, end = 0, len(data) - 1
-    try:
-        while position < end and (tag := data[position]) in (0x0A, 0x12, 0x1A):
-            size, start = data[position + 1], position + 2
-            if size >= 0x80:
-                size, start = wire.varint(data, position + 1)
-            position = start + size
-            text = data[start:position].decode()
-            if tag == 0x1A:
-                inputs.append(text)
-            elif tag == 0x0A:
-                name = text
-            else:
-                op = text
-    except UnicodeDecodeError as error:
-        raise Malformed("a name is not UTF-8") from error
-    if position > len(data):
-        raise wire.Truncated("a node is cut short")
-    tail = data[position:]
-    rest = _cached_rest(tail) if len(tail) <= _SHORT else decode_rest(tail)
-    late_name, late_op, late_inputs, device, attrs = rest
-    if not (op or late_op):
-        raise Malformed(f"node {name[:80]!r} has no op")
-    fields = (late_name or name, late_op or op, tuple(inputs) + late_inputs, device, attrs)
-    return tuple.__new__(Node, fields)  # `Node(*fields)`, less a call in Python for each node.
-
-
-def decode_rest(data: bytes) -> Node:
-    """What follows a node's inputs: mostly its device and attributes."""
     strings = {_NAME: "", _OP: "", _DEVICE: ""}
-    inputs, attrs = [], {}
+    inputs, entries = [], []
     for number, value in wire.fields(data):
         if number == _ATTR:
-            entry = as_bytes(value)
-            attr = _cached_entry(entry) if len(entry) <= _SHORT else decode_entry(entry)
-            attrs[attr.name] = attr
+            entries.append(as_bytes(value))
         elif number == _INPUT:
             inputs.append(as_text(value))
         elif number in strings:
             strings[number] = as_text(value)
-    ordered = tuple(attrs[name] for name in sorted(attrs))
-    return Node(strings[_NAME], strings[_OP], tuple(inputs), strings[_DEVICE], ordered)
+    if not strings[_OP]:
+        raise Malformed(f"node {strings[_NAME][:80]!r} has no op")
+    decode = _cached_attrs if sum(map(len, entries)) <= _SHORT else _attrs
+    return Node(
+        strings[_NAME], strings[_OP], tuple(inputs), strings[_DEVICE], decode(tuple(entries))
+    )
+
+
+def _attrs(entries: tuple[bytes, ...]) -> tuple[Attr, ...]:
+    by_name = {attr.name: attr for attr in map(decode_entry, entries)}
+    return tuple(by_name[name] for name in sorted(by_name))
+
+
+# Most nodes repeat the attributes of an earlier node. They then share one decoded tuple.
+_cached_attrs = lru_cache(maxsize=4096)(_attrs)
 
 
 def decode_entry(data: bytes, depth: int = 0) -> Attr:
     """One entry of a map from names to AttrValues."""
     parts = dict(wire.fields(data))
     return decode_attr(as_text(parts.get(1, b"")), as_bytes(parts.get(2, b"")), depth)
-
-
-_cached_rest = lru_cache(maxsize=4096)(decode_rest)
-_cached_entry = lru_cache(maxsize=4096)(decode_entry)
 
 
 def decode_attr(name: str, data: bytes, depth: int = 0) -> Attr:

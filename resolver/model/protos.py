@@ -1,11 +1,9 @@
 """Binary GraphDefs, MetaGraphs, SavedModels and memory-mapped packages."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 from resolver.model import wire
-from resolver.model.graph import Function, Graph
+from resolver.model.graph import Function, Graph, Node
 from resolver.model.metagraph import read_details
 from resolver.model.nodes import decode_attr, decode_entry, read_node
 from resolver.model.wire import Malformed, OverLimit, Source, Span, as_span, as_text
@@ -13,14 +11,7 @@ from resolver.model.wire import Malformed, OverLimit, Source, Span, as_span, as_
 MAX_NODES = 2_000_000
 """The most nodes in a graph or in one function."""
 
-BULK_NODES = 16_384
-"""From so many nodes in a file, reading them in bulk repays the time that NumPy takes to load."""
-BULK_BODY = 2048
-"""The same for one function, once it is loaded."""
-
 _PACKAGE_GRAPH = b"memmapped_package://."
-_LEAST_NODE_BYTES = 32
-_SPARE_LARGE_FIELDS = 64
 
 
 def identify(message: Span) -> str:
@@ -48,12 +39,11 @@ def _is_graph(message: int | Span) -> bool:
         return False
 
 
-def read_graphs(message: Span, kind: str, *, bulk: bool = False) -> list[Graph]:
-    """With `bulk`, very many nodes come as a `NodeTable` instead of a list."""
-    reader = _Reader(bulk)
+def read_graphs(message: Span, kind: str) -> list[Graph]:
+    """The graphs in a message of the kind that `identify` returned."""
     if kind == "saved_model":
-        return [reader.meta_graph(each) for each in message.each(2)]
-    return [reader.meta_graph(message) if kind == "metagraph" else reader.graph(message, Graph())]
+        return [_meta_graph(each) for each in message.each(2)]
+    return [_meta_graph(message) if kind == "metagraph" else _graph(message, Graph())]
 
 
 def memmapped_graph(source: Source) -> Span | None:
@@ -76,90 +66,56 @@ def memmapped_graph(source: Source) -> Span | None:
     return None
 
 
-class _Reader:
-    def __init__(self, bulk: bool) -> None:
-        self._bulk = bulk
-        self._count = 0
-
-    def meta_graph(self, message: Span) -> Graph:
-        graph = Graph()
-        read_details(message, graph)
-        for graph_def in message.each(2):
-            self.graph(graph_def, graph)
-        return graph
-
-    def graph(self, message: Span, graph: Graph) -> Graph:
-        for number, value in self._beside_nodes(message, 1, graph):
-            if number == 2:
-                self._library(as_span(value), graph)
-            elif number == 4:
-                producer = dict(wire.fields(as_span(value).read())).get(1)
-                graph.producer = producer if isinstance(producer, int) else 0
-        return graph
-
-    def _library(self, message: Span, graph: Graph) -> None:
-        for number, value in message.fields():
-            if number == 1:
-                function = self._function(as_span(value))
-                graph.functions[function.name] = function
-            elif number == 2:
-                pair = dict(wire.fields(as_span(value).read()))
-                graph.gradients[as_text(pair.get(1, b""))] = as_text(pair.get(2, b""))
-
-    def _function(self, message: Span) -> Function:
-        function = Function()
-        returned: dict[str, str] = {}
-        for number, value in self._beside_nodes(message, 3, function):
-            if number == 1:
-                _signature(as_span(value).read(), function)
-            elif number == 4:
-                pair = dict(wire.fields(as_span(value).read()))
-                returned[as_text(pair.get(1, b""))] = as_text(pair.get(2, b""))
-            elif number == 5:
-                attr = decode_entry(as_span(value).read())
-                function.attrs[attr.name] = attr.value
-        function.results = {name: returned.get(name, "") for name in function.results}
-        return function
-
-    def _beside_nodes(
-        self, message: Span, field: int, owner: Graph | Function
-    ) -> Iterator[tuple[int, int | bytes | Span]]:
-        """Give `owner` the nodes in one field of a message, and yield the other fields."""
-        enough = BULK_BODY if self._count >= BULK_NODES else BULK_NODES
-        if self._bulk and not owner.nodes and _has_many(message, field, enough):
-            from resolver.model.bulk.table import read_table
-
-            if found := read_table(message, field, MAX_NODES):
-                owner.nodes, others = found
-                self._count += len(owner.nodes)
-                yield from others
-                return
-        owner.nodes = nodes = list(owner.nodes)
-        for number, value in message.contents(field):
-            if number != field:
-                yield number, value
-                continue
-            nodes.append(read_node(value))
-            if len(nodes) > MAX_NODES:
-                holder = "the graph" if isinstance(owner, Graph) else "a function"
-                raise OverLimit(f"{holder} has more than {MAX_NODES:,} nodes")
-        self._count += len(nodes)
+def _meta_graph(message: Span) -> Graph:
+    graph = Graph()
+    read_details(message, graph)
+    for graph_def in message.each(2):
+        _graph(graph_def, graph)
+    return graph
 
 
-def _has_many(message: Span, field: int, enough: int) -> bool:
-    """Whether a message has enough small nodes. It gives up on one that is mostly weights."""
-    small = large = 0
-    with suppress(Malformed):
-        for _, value in (
-            message.contents(field) if message.size >= enough * _LEAST_NODE_BYTES else ()
-        ):
-            if isinstance(value, bytes):
-                small += 1
-            else:
-                large += 1
-            if small >= enough or large > small + _SPARE_LARGE_FIELDS:
-                break
-    return small >= enough
+def _graph(message: Span, graph: Graph) -> Graph:
+    for number, value in message.fields():
+        if number == 1:
+            _add_node(graph.nodes, value, "the graph")
+        elif number == 2:
+            _library(as_span(value), graph)
+        elif number == 4:
+            producer = dict(wire.fields(as_span(value).read())).get(1)
+            graph.producer = producer if isinstance(producer, int) else 0
+    return graph
+
+
+def _library(message: Span, graph: Graph) -> None:
+    for function in map(_function, message.each(1)):
+        graph.functions[function.name] = function
+    graph.gradients.update(map(_string_pair, message.each(2)))
+
+
+def _function(message: Span) -> Function:
+    function = Function()
+    for number, value in message.fields():
+        if number == 1:
+            _signature(as_span(value).read(), function)
+        elif number == 3:
+            _add_node(function.nodes, value, "a function")
+        elif number == 5:
+            attr = decode_entry(as_span(value).read())
+            function.attrs[attr.name] = attr.value
+    returned = dict(map(_string_pair, message.each(4)))
+    function.results = {name: returned.get(name, "") for name in function.results}
+    return function
+
+
+def _add_node(nodes: list[Node], value: int | Span, owner: str) -> None:
+    if len(nodes) == MAX_NODES:
+        raise OverLimit(f"{owner} has more than {MAX_NODES:,} nodes")
+    nodes.append(read_node(as_span(value)))
+
+
+def _string_pair(message: Span) -> tuple[str, str]:
+    fields = dict(wire.fields(message.read()))
+    return as_text(fields.get(1, b"")), as_text(fields.get(2, b""))
 
 
 def _signature(op_def: bytes, function: Function) -> None:

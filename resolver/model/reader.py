@@ -9,7 +9,7 @@ from typing import IO
 
 from resolver.errors import InputError
 from resolver.host.files import decode, encoding_of, unreadable
-from resolver.model import location, protos, strangers, text, tflite
+from resolver.model import location, protos, text, tflite, unsupported
 from resolver.model.graph import Graph
 from resolver.model.wire import Malformed, OverLimit, Source
 
@@ -20,37 +20,35 @@ _HEAD = 1 << 12
 _COMMENTED_HEAD = 1 << 20
 
 
-def read_model(path: str, *, bulk: bool = False) -> tuple[str, list[Graph]]:
-    """A model's format and its graphs. `-` is standard input. See `read_graphs` for `bulk`."""
+def read_model(path: str) -> tuple[str, list[Graph]]:
+    """A model's format and its graphs. `-` is standard input."""
     try:
         file, notes = location.model_file(path)
         with _seekable(file) as stream:
-            kind, graphs = _read_packed(file, stream, notes, bulk)
+            kind, graphs = _read_packed(file, stream, notes)
         graphs[0].notes += notes
         return kind, graphs
     except FileNotFoundError as error:
-        raise strangers.missing(path) from error
+        raise unsupported.missing(path) from error
     except OSError as error:
         raise unreadable(path, error) from error
     except Malformed as error:
-        raise strangers.unrecognised(path, error) from error
+        raise unsupported.unrecognised(path, error) from error
     except OverLimit as error:
         raise InputError(
             f"{path}: over a limit: {error}", "Check that this is the model you meant."
         ) from error
 
 
-def _read_packed(
-    path: str, stream: IO[bytes], notes: list[str], bulk: bool
-) -> tuple[str, list[Graph]]:
+def _read_packed(path: str, stream: IO[bytes], notes: list[str]) -> tuple[str, list[Graph]]:
     """Read a file, or the model inside it if it is an archive."""
     if not location.is_archive(stream):
-        return _read(path, stream, bulk)
+        return _read(path, stream)
     from resolver.model.archives import unpacked_graph
 
     with unpacked_graph(path, stream) as (name, member, remarks):
         notes += remarks
-        return _read(f"{path}: {name}", member, bulk)
+        return _read(f"{path}: {name}", member)
 
 
 @contextmanager
@@ -71,24 +69,24 @@ def _seekable(path: str) -> Iterator[IO[bytes]]:
             yield copy
 
 
-def _read(path: str, stream: IO[bytes], bulk: bool) -> tuple[str, list[Graph]]:
+def _read(path: str, stream: IO[bytes]) -> tuple[str, list[Graph]]:
     source = Source(stream)
     head = source.read(0, _HEAD)
     if decode(head).lstrip().startswith("#"):
         head = source.read(0, _COMMENTED_HEAD)
     if package := protos.memmapped_graph(source):
-        kind, graphs = "memmapped", protos.read_graphs(package, "graphdef", bulk=bulk)
+        kind, graphs = "memmapped", protos.read_graphs(package, "graphdef")
     elif head[4:8] == tflite.MAGIC:
         return "tflite", [tflite.read_graph(source)]
     elif kind := text.identify(decode(head)):
         binary = Source(io.BytesIO(_from_text(stream, source.size, head, kind)))
-        kind, graphs = kind + "_text", protos.read_graphs(binary.whole(), kind, bulk=bulk)
+        kind, graphs = kind + "_text", protos.read_graphs(binary.whole(), kind)
     else:
         try:
             kind = protos.identify(source.whole())
-            graphs = _with_nodes(protos.read_graphs(source.whole(), kind, bulk=bulk))
+            graphs = _with_nodes(protos.read_graphs(source.whole(), kind))
         except Malformed:
-            strangers.reject_stranger(path, source)
+            unsupported.reject_known_format(path, source)
             raise
     return kind, _with_nodes(graphs)
 

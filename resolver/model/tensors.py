@@ -10,16 +10,8 @@ from resolver.model.wire import Span
 
 _DTYPE, _SHAPE, _CONTENT = 1, 2, 4
 _DIMENSION, _SIZE = 2, 1
-_FLOATS, _DOUBLES, _INTS, _COMPLEX64, _INT64S, _BOOLS, _COMPLEX128, _HALVES = (
-    5,
-    6,
-    7,
-    9,
-    10,
-    11,
-    12,
-    13,
-)
+_FLOATS, _DOUBLES, _INTS, _INT64S, _BOOLS, _HALVES = 5, 6, 7, 10, 11, 13
+_COMPLEX64, _COMPLEX128 = 9, 12
 _AS_VARINTS = (_INTS, _INT64S, _BOOLS, _HALVES)
 _BFLOAT16 = 14
 # By the number of a dtype: the layout of one element, and the field that may list them instead.
@@ -96,11 +88,6 @@ def zero_or_one(literal: Literal | None) -> int | None:
         if literal and literal.fill is not None and literal.fill in (0, 1)
         else None
     )
-
-
-def uniform_value(tensor: bytes) -> int | None:
-    """0 or 1 if every element of a TensorProto is that, else None."""
-    return zero_or_one(read_literal(tensor))
 
 
 def _number(element: bytes, layout: str, dtype: int) -> float | None:

@@ -58,8 +58,7 @@ def read_graph(source: Source) -> Graph:
     codes = [as_text(code.data(_CODE_CUSTOM)) for code in model.tables(_MODEL_CODES)]
     for buffer in model.tables(_MODEL_BUFFERS):
         buffer.vector(0)  # Fails if the weights are cut short.
-    nodes: list[Node] = []
-    graph = Graph(nodes)
+    graph = Graph()
     subgraphs = list(model.tables(_MODEL_SUBGRAPHS))
     if not subgraphs:
         raise Malformed("it has no subgraph")
@@ -72,7 +71,7 @@ def read_graph(source: Source) -> Graph:
             if codes[code].startswith(_FLEX):
                 node = _node(operator.data(_OPERATOR_OPTIONS))
                 name = node.name or f"subgraph {outer}, operator {inner}"
-                nodes.append(Node(name, codes[code].removeprefix(_FLEX), attrs=node.attrs))
+                graph.nodes.append(Node(name, codes[code].removeprefix(_FLEX), attrs=node.attrs))
     if custom := sorted({code for code in codes if code and not code.startswith(_FLEX)}):
         graph.notes.append(f"its TFLite custom ops need no TensorFlow kernel: {', '.join(custom)}")
     if not graph.nodes:

@@ -166,39 +166,6 @@ class Span:
                 yield number, Span(source, position, value)
                 position += value
 
-    def contents(self, wanted: int) -> Iterator[tuple[int, "int | bytes | Span"]]:
-        """Like `fields`, but short values of field `wanted` come as bytes, many to each read."""
-        source, position, end = self.source, self.start, self.start + self.size
-        while position < end:
-            window, offset = source.read(position, min(_WINDOW, end - position)), 0
-            length = len(window)
-            while offset + 3 < length and (tag := window[offset]) in _STRING_TAGS:
-                size, start = window[offset + 1], offset + 2
-                if size >= 0x80:
-                    # A length of three bytes or more comes out as too long for the window.
-                    size, start = size & 0x7F | window[start] << 7, start + 1
-                if start + size > length:
-                    break
-                offset = start + size
-                if tag >> 3 == wanted:
-                    yield wanted, window[start:offset]
-                else:
-                    yield tag >> 3, Span(source, position + start, size)
-            position += offset
-            if not offset:
-                number, value, size = Span(source, position, end - position).first_field()
-                yield number, value
-                position += size
-
-    def first_field(self) -> tuple[int, "int | Span", int]:
-        """Its number, its value, and how many bytes it takes."""
-        number, kind, value, used = _header(self.source.read(self.start, min(20, self.size)), 0)
-        if kind == VARINT:
-            return number, value, used
-        if used + value > self.size:
-            raise Truncated("a field is cut short")
-        return number, Span(self.source, self.start + used, value), used + value
-
     def each(self, wanted: int) -> Iterator["Span"]:
         """The messages or strings in one field."""
         return (as_span(value) for number, value in self.fields() if number == wanted)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from resolver.model.calls import reachable_ops
 from resolver.model.graph import Graph, Node, node_name, tensor_name
-from resolver.model.queries import Walk, ask
 
 SERVE = ("serve",)
 """The tags of the MetaGraph that a server loads."""
@@ -60,7 +59,7 @@ def choose_graphs(graphs: Sequence[Graph], tags: Iterable[str]) -> list[Graph]:
 def part_for(graph: Graph, workload: Workload) -> Workload:
     """The names of a workload that a graph has."""
     asked = (*workload.feeds, *workload.fetches, *workload.keep)
-    nodes = ask(graph.nodes).positions(map(node_name, asked))
+    nodes = {node.name for node in graph.nodes} if asked else set()
 
     def present(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(n for n in names if node_name(n) in nodes and _has_port(n)))
@@ -79,7 +78,7 @@ def runs_of(graph: Graph, workload: Workload) -> tuple[Run, ...]:
     runs = [Run((), (name,), setup=True) for name in graph.setup or _initializers(graph)]
     feeds = tuple(map(tensor_name, workload.feeds))
     # Clients fetch these by name, as DeepSpeech does its alphabet. A NoOp only holds attributes.
-    metadata = [n.name for n in ask(graph.nodes).starting_with("metadata") if n.op != "NoOp"]
+    metadata = [n.name for n in graph.nodes if n.name.startswith("metadata") and n.op != "NoOp"]
     if kept := tuple(dict.fromkeys([*workload.keep, *metadata])):
         runs.append(Run(feeds, kept))
     for name in workload.signatures:
@@ -94,12 +93,35 @@ def runs_of(graph: Graph, workload: Workload) -> tuple[Run, ...]:
 
 def idle_nodes(graph: Graph, runs: Iterable[Run]) -> Collection[str]:
     """The names of the top-level nodes that none of the runs executes."""
-    nodes = ask(graph.nodes)
+    nodes = {node.name: node for node in graph.nodes}
+    # Runs that feed the same tensors share one search.
     fetches: dict[frozenset[str], list[str]] = {}
     for run in runs:
-        wanted = run.fetches or (sink.name for sink in nodes.at(nodes.sinks()))
-        fetches.setdefault(frozenset(run.feeds), []).extend(wanted)
-    return nodes.unreached(Walk(*each) for each in fetches.items())
+        fetches.setdefault(frozenset(run.feeds), []).extend(run.fetches or _sinks(graph))
+    idle = set(nodes)
+    for fed, pending in fetches.items():
+        reached: set[str] = set()
+        while pending:
+            reference = pending.pop()
+            node = nodes.get(node_name(reference))
+            if node and node.name not in reached and not _is_fed(reference, node, fed):
+                reached.add(node.name)
+                pending += node.inputs
+        idle -= reached
+    return idle
+
+
+def _is_fed(reference: str, source: Node, fed: Collection[str]) -> bool:
+    # A control edge makes a node run even though its output is fed, unless it is a placeholder.
+    if reference.startswith("^") and not source.op.startswith("Placeholder"):
+        return False
+    return tensor_name(reference) in fed
+
+
+def _sinks(graph: Graph) -> set[str]:
+    """The names of the top-level nodes that no other node reads."""
+    read = {node_name(reference) for node in graph.nodes for reference in node.inputs}
+    return {node.name for node in graph.nodes} - read
 
 
 def _has_port(name: str) -> bool:
@@ -108,9 +130,11 @@ def _has_port(name: str) -> bool:
 
 def _initializers(graph: Graph) -> list[str]:
     """What a client runs first, by convention, in a graph that does not say how it is loaded."""
-    nodes = ask(graph.nodes)
+    sinks = _sinks(graph)
 
     def initializes(node: Node) -> bool:
+        if node.name not in sinks:
+            return node.op.startswith(_FILLS_TABLE)
         if node.op.startswith("Assign") and node.name.endswith("/Assign"):
             return True
         is_step = node.op == "NoOp" or node.op.startswith("Assign") or node.op.endswith("Call")
@@ -120,7 +144,4 @@ def _initializers(graph: Graph) -> list[str]:
             or any(op.startswith(_FILLS_TABLE) for op in reachable_ops(graph, node))
         )
 
-    sinks = nodes.sinks()
-    found = {at for at, sink in zip(sinks, nodes.at(sinks), strict=True) if initializes(sink)}
-    found.update(set(nodes.where(lambda kind: kind.op.startswith(_FILLS_TABLE))).difference(sinks))
-    return [node.name for node in nodes.at(sorted(found))]
+    return [node.name for node in graph.nodes if initializes(node)]

@@ -21,7 +21,8 @@ from resolver.host.files import require_not_input
 from resolver.host.resources import native_files
 from resolver.host.templates import render
 from resolver.index.tree.sources import Sources
-from resolver.model.location import SAVED_MODEL_NAMES, files_of
+from resolver.model.file_names import SAVED_MODEL_NAMES
+from resolver.model.location import files_of
 from resolver.plan import Plan
 
 _PACKAGE = "resolver_library"

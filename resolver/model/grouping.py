@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import partial, reduce
+from functools import reduce
 
 from resolver.dtypes import Value
 from resolver.model import dataflow
@@ -13,7 +13,6 @@ from resolver.model.flow import CALL, Flow, Operation
 from resolver.model.graph import Attr, Graph, Node, NodeRef
 from resolver.model.linking import Junctions, link
 from resolver.model.needs import Need
-from resolver.model.queries import ask
 
 _EXAMPLES = 3
 _PIN = r"(?i)(?:^|[/:])(CPU|GPU)(?::|$)"
@@ -37,7 +36,7 @@ _Known = dict[tuple[str, str, int, str, bool], tuple[_Group, Operation, tuple[At
 to hash, so the key has its `id`. The value has the tuple, so that no other can get that `id`."""
 
 
-class Tally:
+class NeedCounter:
     def __init__(self) -> None:
         self.flow = Flow()
         self._groups: dict[_Key, _Group] = defaultdict(_Group)
@@ -61,9 +60,9 @@ class Tally:
         known: _Known = {}
         running: set[str] = set()
 
-        def count(body: Body, idle: Collection[str], node: Node, weight: int) -> Operation:
+        def count(body: Body, node: Node) -> Operation:
             name, op, _, device, attrs = node
-            dormant = UNREACHED if name in idle else body.dormant
+            dormant = UNREACHED if name in idle and not body.function else body.dormant
             key = (op, device, id(attrs), dormant, not body.function)
             if (found := known.get(key)) is None:
                 if whole and not dormant:
@@ -77,16 +76,13 @@ class Tally:
                 if not operation.dormant:
                     running.add(operation.op)
             group, operation, _ = found
-            group.count += weight
+            group.count += 1
             if len(group.examples) < _EXAMPLES:
                 group.examples.append(NodeRef(path, name, body.function))
             return operation
 
         for body in bodies:
-            classifier = partial(count, body, () if body.function else idle)
-            operations = ask(body.nodes).classify(
-                () if body.function else idle, _EXAMPLES, classifier
-            )
+            operations = [count(body, node) for node in body.nodes]
             # Grappler also works on the implementation for the other device.
             if body.dormant in ("", OTHER_DEVICE):
                 link(body, operations, junctions, () if body.function else fed)

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from resolver.errors import InputError
 from resolver.host.files import decode
+from resolver.model.file_names import GRAPH_SUFFIXES
 from resolver.model.wire import Malformed, Source
-
-GRAPH_SUFFIXES = (".pbmm", ".pb", ".pbtxt", ".tflite", ".meta", ".cpb")
-"""How the names of graph files end. The nearer the front, the likelier it is what gets deployed."""
 
 _EXPORT = "Export it with tf.saved_model.save or model.export, and give that folder."
 _CHECKPOINT = (
@@ -41,7 +39,7 @@ _TEXT = re.compile(r"([ -~]{1,30})[^\0-\x08\x0e-\x1a\x1c-\x1f]*")
 _TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 
 
-def reject_stranger(path: str, source: Source) -> None:
+def reject_known_format(path: str, source: Source) -> None:
     """Raise if the file is something else that can be named."""
     head = source.read(0, 4096)
     found: tuple[str, ...] = ()
