@@ -14,48 +14,48 @@ from tests.support import unavailable
 from tools import provision
 
 
-def _provided(provider, *arguments):
+def provided(provider, *arguments):
     try:
         return provider(*arguments)
     except ResolverError as error:
-        unavailable(f"{provider.__name__} is not at hand: {error}")
+        unavailable(f"{provider.__name__} is not available: {error}")
 
 
 @pytest.fixture(scope="session")
 def tf_tree():
     """The source of TensorFlow 2.14.1. It is shared: copy what you change."""
-    return _provided(provision.tensorflow_tree)
+    return provided(provision.tensorflow_tree)
 
 
 @pytest.fixture(scope="session")
 def bazel():
     """The path of a Bazel executable."""
-    return _provided(provision.bazel)
+    return provided(provision.bazel)
 
 
 @pytest.fixture(scope="session")
 def bazel_release():
     """`bazel_release("9.0.0")`: the path of that release's executable."""
-    return lambda version: _provided(
+    return lambda version: provided(
         provision.bazel if int(version.partition(".")[0]) > 3 else provision.old_bazel, version
     )
 
 
 @pytest.fixture(scope="session")
 def buildifier():
-    return _provided(provision.buildifier)
+    return provided(provision.buildifier)
 
 
 @pytest.fixture(scope="session")
 def third_party():
     """The folder of the source packages that the static runtime compiles."""
-    return _provided(provision.third_party)
+    return provided(provision.third_party)
 
 
 @pytest.fixture(scope="session")
 def deepspeech_library():
     """`deepspeech_library("0.9.3")`: the path of that release's libdeepspeech.so."""
-    return lambda version: _provided(provision.deepspeech_library, version)
+    return lambda version: provided(provision.deepspeech_library, version)
 
 
 @pytest.fixture(scope="module")

@@ -3,12 +3,16 @@
 `python tools/provision.py [tree] [bazel] [buildifier] [third-party]` prints the path of each.
 """
 
+import asyncio
 import hashlib
 import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+
+import rattler
 
 from resolver.bazel.executable import Bazel, find_bazel
 from resolver.builder.tf_2_14.third_party import PACKAGES
@@ -16,6 +20,8 @@ from resolver.errors import BuildError, ResolverError
 from resolver.host.cache import cache_dir, created
 from resolver.host.downloads import Fetcher, artifacts, pins
 from resolver.host.downloads.download import archive_folder, download
+from resolver.host.downloads.logins import with_quoted_login, without_secrets
+from resolver.host.downloads.mirrors import conda_channels
 from resolver.host.files import write_atomically
 
 TENSORFLOW = artifacts.TENSORFLOW_VERSION
@@ -31,7 +37,7 @@ def bazel(version: str = artifacts.BAZEL_VERSION) -> Path:
         Fetcher().get(artifacts.BAZEL)
         program = artifacts.bazel_program()
     else:
-        program = _from_conda_forge("bazel", version)
+        program = from_conda_forge("bazel", version)
     found = find_bazel(program)
     return _launcher(found) if found.startup else Path(found.executable)
 
@@ -58,7 +64,7 @@ def third_party() -> Path:
 
 def buildifier() -> Path:
     found = shutil.which("buildifier")
-    return Path(found) if found else _from_conda_forge("buildifier")
+    return Path(found) if found else from_conda_forge("buildifier")
 
 
 def deepspeech_library(version: str) -> Path:
@@ -81,19 +87,29 @@ def _unpacked_wheel(name: str, version: str, *options: str) -> Path:
     return created(cache_dir() / "provisioned" / f"{name}-{version}", fill)
 
 
-def _from_conda_forge(name: str, version: str = "") -> Path:
-    """The program of this name, in an environment of its own."""
+def from_conda_forge(name: str, version: str = "") -> Path:
+    """The program of this name, in an environment of its own. No conda needs to be installed."""
+
+    async def install(prefix: Path, scratch: Path) -> None:
+        records = await rattler.solve(
+            [with_quoted_login(conda_channels()[0])],
+            [f"{name}={version}" if version else name],
+            gateway=rattler.Gateway(cache_dir=scratch),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=scratch, show_progress=False)
 
     def fill(folder: Path) -> None:
-        conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-        if conda is None:
-            raise BuildError(
-                f"neither a suitable {name} nor micromamba is on PATH",
-                f"Install one of them. With micromamba, mamba or conda, {name} is fetched for you.",
-            )
         print(f"Fetching {name} from conda-forge", file=sys.stderr)
-        wanted = ("--channel", "conda-forge", f"{name}={version or '*'}")
-        _run(conda, "create", "--yes", "--override-channels", "--prefix", folder / "env", *wanted)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            try:
+                asyncio.run(install(folder / "env", Path(scratch)))
+            # rattler's exceptions have no common base class.
+            except Exception as error:
+                raise BuildError(
+                    f"cannot fetch {name} from conda-forge: {without_secrets(str(error))}",
+                    "Check the network, or set CONDA_CHANNEL_ALIAS to a mirror.",
+                ) from None
 
     folder = created(cache_dir() / "provisioned" / f"{name}-{version or 'latest'}", fill)
     return folder / "env" / "bin" / name

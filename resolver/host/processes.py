@@ -1,4 +1,4 @@
-"""Child processes that never outlive the run, and the workers that run in them."""
+"""Running child processes, and calling worker modules in another Python interpreter."""
 
 import json
 import os
@@ -32,9 +32,15 @@ class WorkerError(Exception):
         self.kind = kind
 
 
+def run_captured(command: Sequence[StrPath], **options: Any) -> "subprocess.CompletedProcess[str]":
+    """Run a command with no input, and capture its output as text."""
+    options |= {"stdin": subprocess.DEVNULL, "encoding": "utf-8", "errors": "replace"}
+    return subprocess.run(command, capture_output=True, **options)
+
+
 @contextmanager
 def started(command: Sequence[StrPath], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """A child in a process group of its own, which is interrupted, then killed, on the way out."""
+    """Start a child in its own process group. On exit the group is interrupted, then killed."""
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, start_new_session=True, **options
     ) as child:
@@ -59,7 +65,7 @@ def call_worker(
     environment: Mapping[str, str] = _QUIET_TENSORFLOW,
     timeout: float | None = None,
 ) -> Any:
-    """What `main(request)` of a worker module returns in `python`. Paths must be absolute."""
+    """Call `module.main(request)` in `python`. Any path in `request` must be absolute."""
     python = os.fspath(python or sys.executable)
     python = os.path.abspath(python) if os.sep in python else python
     with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:

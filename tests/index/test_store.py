@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from resolver import Index, InputError, open_index
+from resolver.index import store
 from tests.support import EXAMPLES, run
 
 
@@ -19,6 +20,28 @@ def test_a_format_1_file_opens_whole():
     assert index.kernels("Twice")[2].constraints == {"T": ("DT_HALF",), "mode": ("a",)}
     assert index.public_label(index.kernels("Named")[0].target) == "//tensorflow/core/kernels:group"
     assert len(index.closure(["//tensorflow/core/kernels:everything"])) == 4
+
+
+def test_every_row_of_a_format_1_file_is_still_read():
+    path = Path(__file__).with_name("format-1.index.gz")
+    index = Index.load(path)
+    rows = [(name, store.encode(index.op(name), without="name")) for name in index.op_names]
+    for op in index.op_names:
+        rows.append((op, [store.encode(kernel, without="op") for kernel in index.kernels(op)]))
+    rows += [(label, store.encode(index.target(label), without="label")) for label in index.labels]
+    read = json.loads(json.dumps(rows))
+    _, *lines = gzip.decompress(path.read_bytes()).decode().splitlines()
+    assert len(lines) > len(read) > 0
+    for key, text in (line.split("\t") for line in lines):
+        value = json.loads(text)
+        if isinstance(value, str):
+            assert index.public_label(key) == value
+        elif "owners" in value:
+            assert list(index.owners(key)) == value["owners"]
+            assert list(index.ops_in(key)) == value.get("ops", [])
+            assert {kernel.op for kernel in index.kernels_in(key)} == set(value.get("kernels", ()))
+        else:
+            assert [key, value] in read
 
 
 def test_an_index_from_a_newer_release_is_named(tmp_path):

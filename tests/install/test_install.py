@@ -10,9 +10,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import resolver
-from tests.support import EXAMPLES, ROOT, run, unavailable
+from tests.support import EXAMPLES, ROOT, run
+from tests.toolchain import provided
+from tools import provision
 
 README = (ROOT / "README.md").read_text()
 OLDEST, NEWEST = "3.10", "3.13"
@@ -39,25 +43,19 @@ def wheel(clone, tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-def interpreter(version, scratch):
+def interpreter(version):
     installed = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
     for python in filter(None, [*installed, shutil.which("python" + version)]):
         if subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode == 0:
             return python
-    if not shutil.which("micromamba"):
-        unavailable(f"neither Python {version} nor micromamba is installed")
-    channel = ("--override-channels", "-c", "conda-forge")
-    subprocess.run(
-        ["micromamba", "create", "-qyp", scratch, *channel, f"python={version}"], check=True
-    )
-    return scratch / "bin/python"
+    return provided(provision.from_conda_forge, "python", version)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", [OLDEST, NEWEST])
 def test_an_installed_copy_works_without_tensorflow(clone, wheel, tmp_path, version):
     venv = tmp_path / "venv"
-    subprocess.run([interpreter(version, tmp_path / "python"), "-m", "venv", venv], check=True)
+    subprocess.run([interpreter(version), "-m", "venv", venv], check=True)
     options = {"cwd": tmp_path, "env": {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}}
     arguments = ["ops-to-targets", EXAMPLES / "mfsc.pb", "--format", "starlark"]
     for source in (wheel, f"git+file://{clone}"):
@@ -95,6 +93,23 @@ def test_the_packages_own_example(monkeypatch):
 
 
 def test_links_in_the_manual_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+@pytest.mark.parametrize("python", ["3.10", "3.11"])
+def test_the_lock_has_one_suitable_version_of_each_dependency(python):
+    """If this fails, run tools/lock."""
+    platform = {"python_version": python, "python_full_version": f"{python}.0"}
+    lines = (ROOT / "requirements-dev.txt").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    pins = [pin for pin in pins if not pin.marker or pin.marker.evaluate(platform)]
+    locked = {pin.name: str(pin.specifier).removeprefix("==") for pin in pins}
+    assert len(locked) == len(pins)
+    project = (ROOT / "pyproject.toml").read_text()
+    declared = project[project.index("dependencies = [") : project.index("[project.scripts]")]
+    wanted = [Requirement(text) for text in re.findall(r'"(.+?)"', re.sub("#.*", "", declared))]
+    assert len(wanted) > 10
+    for each in wanted:
+        assert locked[canonicalize_name(each.name)] in each.specifier, each

@@ -46,8 +46,8 @@ def test_the_passwords_of_apt_and_conda_work(mirror, monkeypatch, tmp_path):
     monkeypatch.setenv("CONDARC", str(tmp_path / "rc"))
     monkeypatch.setenv("WORD", "hunter2")
     monkeypatch.delenv("CONDA_CHANNEL_ALIAS", raising=False)
-    channels = mirrors._conda_channels()[:1]
-    monkeypatch.setattr(mirrors, "_conda_channels", lambda: channels)
+    channels = mirrors.conda_channels()[:1]
+    monkeypatch.setattr(mirrors, "conda_channels", lambda: channels)
     assert fetch(Pin("b.conda", PIN.sha256, conda="noarch")) == DATA
 
 
