@@ -125,10 +125,11 @@ def main() -> None:
         differences += [*_rows(name, "wheel", result.missing), *_rows(name, "index", result.extra)]
     print(
         "# Conformance of the bundled indexes\n",
-        "Written by `python -m benchmarks.conformance REGISTRIES_FOLDER`. A registration is an op,",
-        "a device, a label and its type constraints. Rows are CPU and DEFAULT, or say GPU.",
-        "Recall is the share of the wheel's registrations that the index has, and precision the",
-        "share of the index's that the wheel has. What is *left aside* counts in neither.\n",
+        "This page compares the bundled indexes with the kernel registries of released wheels.",
+        "`python -m benchmarks.conformance REGISTRIES_FOLDER` writes it. A registration is an op,",
+        "a device, a label and type constraints. A row covers CPU and DEFAULT unless it says GPU.",
+        "Recall is the share of the wheel's registrations that the index has. Precision is the",
+        "share of the index's that the wheel has. Those marked *left aside* count in neither.\n",
         "| Index | Wheel | In both | Recall | Precision |\n|---|---|---|---|---|",
         *figures,
         "\n## Every difference\n",
