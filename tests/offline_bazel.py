@@ -1,7 +1,5 @@
 """What Bazel 6 and 7 need in order to use their own C++ rules without downloading anything."""
 
-from resolver.host.templates import render
-
 FLAGS = ("--noenable_bzlmod", "--experimental_repository_disable_download")
 
 FORWARDED = {
@@ -19,8 +17,8 @@ def repositories() -> dict[str, dict[str, str]]:
         name: {
             "WORKSPACE": "",
             f"{name.removeprefix('rules_')}/BUILD": "",
-            f"{name.removeprefix('rules_')}/defs.bzl": render(
-                "workspace/forwarding.bzl.j2", rules=rules.split()
+            f"{name.removeprefix('rules_')}/defs.bzl": "".join(
+                f"def {rule}(**kwargs):\n    native.{rule}(**kwargs)\n" for rule in rules.split()
             ),
         }
         for name, rules in FORWARDED.items()

@@ -6,7 +6,7 @@ import graphlib
 from tests.support import ROOT
 
 ORDER = [
-    {"errors", "version", "dtypes"},
+    {"errors", "version", "dtypes", "traversal"},
     {"host"},
     {"bazel", "model"},
     {"index"},

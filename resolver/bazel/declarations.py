@@ -1,4 +1,4 @@
-"""The calls in a workspace's own files, with those of their arguments that are strings."""
+"""Reading the calls in WORKSPACE, MODULE.bazel and .bzl files, with their string arguments."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from resolver.errors import BuildError
 from resolver.host.cache import cache_dir, created, digest
 from resolver.host.files import StrPath
+from resolver.host.processes import run_captured
 
 _INSTALL_HINT = "Give --bazel a Bazel that works, or leave it out."
 _FIFTY_YEARS = 50 * 365 * 24 * 3600
@@ -33,8 +33,8 @@ def find_bazel(
 ) -> Bazel:
     """The Bazel that `chosen` names, or the one on PATH.
 
-    Launchers such as Bazelisk choose a version by the `folder` that they are started in, or by
-    the `environment`, which the user's own overrides.
+    Launchers such as Bazelisk choose a version from the `folder` that they start in, or from
+    variables. `environment` holds defaults for those variables.
     """
     names = [os.fspath(chosen)] if chosen else ["bazel", "bazelisk"]
     found = next(filter(None, map(shutil.which, names)), None)
@@ -42,24 +42,16 @@ def find_bazel(
         where = f"{chosen}: not an executable" if chosen else "Bazel is not on PATH"
         raise BuildError(where, _INSTALL_HINT)
     executable, startup = _without_conda_wrapper(Path(found).absolute())
-    said = ""
+    environment = {**(environment or {}), **os.environ}
     # `--version` is quick, as it starts no Java, but releases before 0.27 lack it.
-    for question in (["--version"], [*startup, "version"]):
+    for arguments in (["--version"], [*startup, "version"]):
         try:
-            answer = subprocess.run(
-                [executable, *question],
-                cwd=folder,
-                env={**(environment or {}), **os.environ},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-            )
+            answer = run_captured([executable, *arguments], cwd=folder, env=environment)
         except OSError as error:
             raise BuildError(f"{found}: cannot run it: {error.strerror}", _INSTALL_HINT) from error
         if version := re.search(r"(?:bazel|Build label:) (\d+)\.(\d+)\.(\d+)", answer.stdout):
             return Bazel(executable, startup, tuple(map(int, version.groups())))
-        said = (answer.stderr.strip() or answer.stdout.strip() or "nothing").splitlines()[-1]
+    said = (answer.stderr.strip() or answer.stdout.strip() or "nothing").splitlines()[-1]
     raise BuildError(f"{found}: asked for Bazel's version, it said: {said}", _INSTALL_HINT)
 
 
@@ -79,8 +71,8 @@ def _without_conda_wrapper(found: Path) -> tuple[str, tuple[str, ...]]:
 def _dated_install_base(prefix: Path, base: Path) -> Path:
     """A copy of conda-forge's install base that Bazel accepts.
 
-    Bazel calls a base corrupt unless its files are dated nine years ahead, which the package's
-    fixed dates cease to be. The programs in it find their libraries through `../../../../lib`.
+    Bazel reports a corrupt installation unless the files are dated at least nine years ahead, and
+    the package's fixed dates no longer are. Its programs find their libraries in `../../../../lib`.
     """
     inside = base.relative_to(prefix)
 

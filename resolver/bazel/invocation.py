@@ -1,4 +1,4 @@
-"""Running Bazel: its progress, its first real error, and the file that it built."""
+"""Running Bazel builds, and reading their progress, errors and output files."""
 
 import json
 import os
@@ -27,8 +27,8 @@ _KILLED = (
     r"signal terminated program|failed: \((?:Killed|Terminated|Exit 1(?:37|43))\)|out of memory"
 )
 _HINTS = {
-    _KILLED: "The compiler was killed, most likely for want of memory. Run the command again, with "
-    "`-- --jobs=1` if need be: what was compiled is kept.",
+    _KILLED: "The compiler was killed, most likely for lack of memory. Run the command again, with "
+    "`-- --jobs=1` if necessary. Files that were already compiled are kept.",
     "Cannot find gcc or CC": "Install a C++ compiler, for example with `apt-get install g++`.",
     "Unrecognized option": "Check the flags after `--`.",
 }
@@ -36,7 +36,7 @@ _HINTS = {
 
 @dataclass
 class Invoker:
-    """Builds in one workspace, and keeps one log of them all."""
+    """Runs builds in one workspace, and writes their output to one log."""
 
     bazel: Bazel
     folder: Path
@@ -45,7 +45,7 @@ class Invoker:
     flags: tuple[str, ...]
     on_line: Callable[[str], None]
     on_steps: Callable[[int, int], None]
-    """Gets the steps that are done and those that are known, counted over all its builds."""
+    """Called with the number of finished steps and the total so far, summed over all builds."""
     own_server: bool = False
     """False for a server that the user had running, which is never stopped."""
     profiles: list[Path] = field(default_factory=list)
@@ -71,7 +71,7 @@ class Invoker:
         return self.command("build", *flags, *self.flags, *targets)
 
     def build(self, targets: Sequence[str], flags: Sequence[str] = ()) -> bool:
-        """Whether the targets were built. The caller's flags give way to the user's."""
+        """Build the targets, and return whether that worked. The user's flags override `flags`."""
         self.profiles.append(self.logs / f"profile-{len(self.profiles) + 1}.json.gz")
         reporting = (
             "--color=no",
@@ -121,12 +121,12 @@ class Invoker:
         for path in filter(Path.is_file, (*named, *others)):
             return path
         raise BuildError(
-            f"Bazel built {label}, but no library came of it",
+            f"Bazel built {label}, but that produced no shared library",
             f"Name the rule that links the shared library with --target. The log is {self.log}",
         )
 
     def link_map(self, label: str, flags: Sequence[str] = ()) -> Path:
-        """Link again, with a map. Bazel knows nothing of that file, so no cache may answer."""
+        """Link again to get a linker map. Caches are bypassed, as the map is no declared output."""
         path = without_spaces(self.logs) / f"link-{os.urandom(4).hex()}.map"
         path.parent.mkdir(exist_ok=True)
         mapping = (f"--linkopt=-Wl,-Map={path}", "--strategy=CppLink=local")
@@ -145,7 +145,7 @@ class Invoker:
 
     @contextmanager
     def session(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Keep other runs out, start a fresh log, and stop Bazel's server if anything fails."""
+        """Lock the workspace, start a fresh log, and stop Bazel's server if anything fails."""
         with locked(self.logs, on_wait):
             synchronize(self.logs, {})
             try:
@@ -165,7 +165,7 @@ class Invoker:
 
 
 def first_error(output: str) -> str:
-    """The compiler's first complaint, which Bazel's own only announces, or else Bazel's first."""
+    """The compiler's first error, which says more than Bazel's, or else Bazel's first error."""
     lines = [line for line in output.splitlines() if line.strip()]
     for line in lines:
         if _COMPILER_ERROR.search(line) and not line.startswith(("ERROR: ", "WARNING: ")):

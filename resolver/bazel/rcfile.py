@@ -14,7 +14,7 @@ _FOR_BUILDS = ("always", "common", "build")
 
 
 def build_options(root: Path) -> dict[str, list[str]]:
-    """The options of each `--config`, imports included. Those of every build have the key ""."""
+    """The options of each `--config`, imports included. The key "" has the unconditional ones."""
     options: dict[str, list[str]] = {"": []}
     seen: set[str] = set()
     for name in _NAMES:

@@ -1,4 +1,4 @@
-"""The strings that simple Starlark expressions give, found without running anything."""
+"""Evaluating simple Starlark string expressions without an interpreter."""
 
 import re
 from collections.abc import Callable
@@ -40,7 +40,7 @@ def string_of(node: Node | None, value_of_name: Callable[[Node], str | None]) ->
 
 
 def keyword_and_value(argument: Node) -> tuple[str, Node]:
-    """The two parts of a call's argument. One that is given by position has no keyword."""
+    """Split a call's argument. The keyword of a positional argument is empty."""
     if argument.type != "keyword_argument":
         return "", argument
     keyword, value = operands(argument)

@@ -1,19 +1,15 @@
 """Starlark source as a syntax tree that keeps its spans and comments."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import tree_sitter
 import tree_sitter_starlark
 
-
-@cache
-def _language() -> tree_sitter.Language:
-    return tree_sitter.Language(tree_sitter_starlark.language())
+_LANGUAGE = tree_sitter.Language(tree_sitter_starlark.language())
 
 
 def parse(source: bytes) -> tree_sitter.Node:
-    return tree_sitter.Parser(_language()).parse(source).root_node
+    return tree_sitter.Parser(_LANGUAGE).parse(source).root_node
 
 
 def walk(text: str) -> Iterator[tree_sitter.Node]:
@@ -52,7 +48,7 @@ def operands(node: tree_sitter.Node | None) -> list[tree_sitter.Node]:
 
 
 def string_value(node: tree_sitter.Node | None) -> str | None:
-    """The value of a string literal that needs no unescaping, as labels and names do not."""
+    """The text of a string literal. Escapes are not decoded, since labels and names have none."""
     if node is None or node.type != "string":
         return None
     return "".join(text_of(part) for part in node.children if part.type == "string_content")

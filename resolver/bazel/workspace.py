@@ -1,4 +1,4 @@
-"""A Bazel workspace: where it starts, what it calls itself, and which TensorFlow it asks for."""
+"""A user's Bazel workspace: its root, its own name, and the TensorFlow that it depends on."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from resolver.bazel import labels
+from resolver.bazel.rcfile import build_options
 from resolver.host.files import decode, read_bytes
 
 ROOT_FILES = ("MODULE.bazel", "WORKSPACE.bzlmod", "WORKSPACE.bazel", "WORKSPACE", "REPO.bazel")
@@ -25,7 +26,7 @@ _COMMIT = re.compile(r"\b[\da-f]{40}\b")
 
 @dataclass(frozen=True)
 class Pin:
-    """How a workspace gets TensorFlow."""
+    """A workspace's declaration of TensorFlow as an external repository."""
 
     file: Path
     repository: str
@@ -59,7 +60,7 @@ class Workspace:
         """None if TensorFlow is no external repository, or its declaration cannot be read."""
         if not any("tensorflow" in text for text in self._texts.values()):
             return None
-        # Imported late: the parser would slow the start of commands that are run anywhere else.
+        # Imported late: the parser is slow to load, and most runs are outside such a workspace.
         from resolver.bazel.declarations import declarations
 
         calls = [call for call in declarations(self._texts) if call.function != "workspace"]
@@ -87,9 +88,7 @@ class Workspace:
         return next((name for name in names if name not in self.names), "")
 
     def _overrides(self, name: str) -> list[str]:
-        """The folders that `.bazelrc` puts in place of a repository, the one that wins first."""
-        from resolver.bazel.rcfile import build_options
-
+        """The folders with which `.bazelrc` overrides a repository, the effective one first."""
         words = "\n".join(build_options(self.root)[""])
         option = rf"^--override_(?:repository|module)[=\n]{re.escape(name)}=(.+)"
         return re.findall(option, words, re.M)[::-1]

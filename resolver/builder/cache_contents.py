@@ -1,8 +1,7 @@
-"""What the cache holds: measuring it, and freeing it."""
+"""Measuring and cleaning the cache, for `resolver cache`."""
 
 import os
 import re
-import shutil
 import signal
 import stat
 from collections.abc import Iterable, Iterator
@@ -13,16 +12,17 @@ from typing import NamedTuple
 
 from resolver.errors import InputError
 from resolver.host.cache import cache_dir, is_created, locked, was_locked, without_spaces
+from resolver.host.folders import remove
 
 
 class Entries(NamedTuple):
-    """What resolver makes in one folder of the cache, which may hold a user's files too."""
+    """The entries that resolver makes in one cache folder, which may hold a user's files too."""
 
     folder: str
     names: str
     """A regular expression."""
     need_mark: bool = False
-    """A user could choose such a name too, so an entry must also bear a mark of resolver's."""
+    """Whether an entry must also have a lock or `.complete` file, as the name proves too little."""
 
     def paths(self) -> Iterator[Path]:
         for path in sorted((cache_dir() / self.folder).glob("*")):
@@ -87,7 +87,7 @@ PARTS = (
     Part(
         "indexes",
         "The indexes of your TensorFlow checkouts",
-        (Entries("indexes", r"[0-9a-f]{20}-[0-9a-f]{20}\.index\.gz"),),
+        (Entries("indexes", r"[0-9a-f]{16,20}-[0-9a-f]{16,20}\.index\.gz"),),
     ),
 )
 
@@ -108,7 +108,7 @@ def clean(parts: Iterable[Part]) -> int:
         places = [place for part in parts for place in part.places()]
         freed = sum(map(_size, places))
         for place in places:
-            _remove(place)
+            remove(place)
     for place in places:
         with suppress(OSError):
             for folder in takewhile(lambda each: cache_dir() in each.parents, place.parents):
@@ -121,34 +121,21 @@ def _workspaces() -> list[Path]:
 
 
 def _stop_server(output_base: Path) -> None:
-    """End an idle Bazel server, if the process of that number still is this folder's."""
+    """Kill an idle Bazel server, after checking that its process ID has not been reused."""
     with suppress(OSError, ValueError):
         pid = int((output_base / "server/server.pid.txt").read_text())
         if os.fsencode(output_base) in Path(f"/proc/{pid}/cmdline").read_bytes():
             os.kill(pid, signal.SIGKILL)
 
 
-def _entries(place: Path) -> Iterator[str]:
-    """All that is below a folder. Links are not followed: they lead to the user's own files."""
-    for folder, inside, names in () if place.is_symlink() else os.walk(place):
-        yield from (os.path.join(folder, name) for name in (*inside, *names))
-
-
 def _size(place: Path) -> int:
+    """Links are not followed, since they lead to the user's own files. Hard links count once."""
+    paths = [str(place)]
+    for folder, subfolders, files in () if place.is_symlink() else os.walk(place):
+        paths += [os.path.join(folder, name) for name in (*subfolders, *files)]
     sizes = {}
-    for path in (str(place), *_entries(place)):
+    for path in paths:
         with suppress(OSError):
             status = os.lstat(path)
             sizes[status.st_ino] = status.st_size * (not stat.S_ISDIR(status.st_mode))
     return sum(sizes.values())
-
-
-def _remove(place: Path) -> None:
-    if place.is_symlink() or place.is_file():
-        place.unlink()
-    elif place.exists():
-        # Bazel makes its output folders read-only.
-        for path in _entries(place):
-            if os.path.isdir(path) and not os.path.islink(path):
-                os.chmod(path, 0o700)
-        shutil.rmtree(place)

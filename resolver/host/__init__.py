@@ -1,1 +1,1 @@
-"""This machine: files, processes, the cache, pinned downloads, and quoting of foreign text."""
+"""Access to the local machine: files, processes, the cache, downloads, and text quoting."""

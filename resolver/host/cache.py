@@ -1,4 +1,4 @@
-"""The one folder that holds all that resolver keeps, and entries that several runs may want."""
+"""The cache folder, and entries in it that concurrent runs can share safely."""
 
 import hashlib
 import os
@@ -15,7 +15,7 @@ def cache_dir() -> Path:
     """Where indexes, downloads and build caches are kept. The folder may not exist yet."""
     if chosen := os.environ.get("RESOLVER_CACHE"):
         return Path(chosen).absolute()
-    # Imported late, like the lock: `ops-to-targets` seldom needs the cache.
+    # Imported late, like filelock below, because `ops-to-targets` seldom needs the cache.
     import platformdirs
 
     return platformdirs.user_cache_path("resolver")
@@ -26,13 +26,13 @@ def lock_of(entry: Path) -> Path:
 
 
 def was_locked(entry: Path) -> bool:
-    """Whether `locked` has left its empty file beside an entry, as it does before any is made."""
+    """Whether the entry has an empty lock file beside it, which shows that resolver made it."""
     return lock_of(entry).is_file() and not lock_of(entry).stat().st_size
 
 
 @contextmanager
 def locked(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """Keep other runs away from `folder`. The system frees the lock when a process dies."""
+    """Hold an exclusive lock on `folder`. The system frees the lock if the process dies."""
     import filelock
 
     lock = filelock.FileLock(lock_of(folder))
@@ -56,16 +56,16 @@ def locked(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator
 
 
 def is_created(folder: Path) -> bool:
-    """Whether `created` has filled this folder to the end."""
+    """Whether `created` finished filling this folder."""
     return (folder / ".complete").exists()
 
 
 def created(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """`folder`, which `fill` is given to fill unless an earlier run did so to the end."""
+    """Return `folder`, after calling `fill` on it unless an earlier run finished doing so."""
     if not is_created(folder):
         if any(folder.glob("*")) and not was_locked(folder):
             raise InputError(
-                f"{folder}: resolver needs this name, and did not make what is there",
+                f"{folder}: resolver needs this folder, but did not make the files in it",
                 "Move it away, or set RESOLVER_CACHE to a folder for resolver alone.",
             )
         with locked(folder):
@@ -78,7 +78,7 @@ def created(folder: Path, fill: Callable[[Path], None]) -> Path:
 
 
 def without_spaces(folder: Path) -> Path:
-    """`folder`, or a private one in its place, since Bazel cannot work under a space."""
+    """`folder`, or a private temporary folder if its path has a space, which Bazel refuses."""
     if " " not in str(folder.resolve()):
         return folder
     places = (Path(tempfile.gettempdir()).resolve(), Path("/tmp"))
@@ -94,12 +94,14 @@ def without_spaces(folder: Path) -> Path:
 
 
 def digest(*parts: object) -> str:
-    """A short name for some values, fit for a folder."""
+    """A short hash of some values, usable as a file name."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
-def source_digest(*folders: Path) -> str:
-    """A cache key that changes whenever the source files in these folders do."""
-    paths = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
+def source_digest(*places: Path) -> str:
+    """A cache key that changes whenever these source files, or those in these folders, change."""
+    paths = sorted(
+        path for place in places for path in (place, *place.rglob("*")) if path.is_file()
+    )
     sources = (path.read_bytes() for path in paths if "__pycache__" not in path.parts)
     return digest([hashlib.sha256(source).hexdigest() for source in sources])

@@ -1,4 +1,4 @@
-"""Reading ELF files, and the one edit that is made to them."""
+"""Reading ELF files, and removing symbol definitions from them."""
 
 import io
 from collections.abc import Container, Iterable, Iterator
@@ -18,7 +18,7 @@ from resolver.host.files import unreadable
 
 @contextmanager
 def opened(path: Path) -> Iterator["Elf"]:
-    """A library or program. Whatever is wrong with the file becomes an `InputError`."""
+    """Open a library or a program. An unreadable or damaged file raises `InputError`."""
     try:
         with open(path, "rb") as stream:
             yield Elf(ELFFile(stream))
@@ -32,7 +32,7 @@ def opened(path: Path) -> Iterator["Elf"]:
 
 
 def without_definitions(content: bytes, names: Container[str]) -> bytes:
-    """An object file in which these symbols are undefined, so that another file must give them."""
+    """A copy of an object file in which these symbols are undefined."""
     file, edited = ELFFile(io.BytesIO(content)), bytearray(content)
     table = file.get_section_by_name(".symtab")
     assert isinstance(table, SymbolTableSection)
@@ -59,7 +59,7 @@ class Elf:
 
     @property
     def needed(self) -> list[str]:
-        """The libraries that the loader must find."""
+        """The shared libraries that this file depends on."""
         return [
             tag.needed  # type: ignore[attr-defined]
             for section in self._file.iter_sections()
@@ -84,7 +84,7 @@ class Elf:
 
     @property
     def unresolved(self) -> set[str]:
-        """The symbols that it cannot do without, and that no versioned library gave the linker."""
+        """The undefined symbols that are not weak, and that no versioned library provides."""
         versions = self._file.get_section_by_name(".gnu.version")
         return {
             symbol.name
@@ -95,7 +95,7 @@ class Elf:
         }
 
     def exported_among(self, names: Iterable[str]) -> set[str]:
-        """Much quicker than `exported`, for a library with very many symbols."""
+        """Those of `names` that are exported. In a large library this is faster than `exported`."""
         table = self._file.get_section_by_name(".gnu.hash")
         if not isinstance(table, GNUHashSection):
             return self.exported.intersection(names)

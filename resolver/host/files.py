@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing without ever leaving half a file."""
+"""Reading text in UTF-8, UTF-16 or UTF-32, and writing files atomically."""
 
 import json
 import os
@@ -12,7 +12,7 @@ StrPath = str | os.PathLike[str]
 
 
 def encoding_of(head: bytes) -> str:
-    """The codec for a text that starts with `head`. It takes care of any byte-order mark."""
+    """The codec for a text that starts with `head`. The codec drops any byte-order mark."""
     return json.detect_encoding(head)
 
 
@@ -36,6 +36,7 @@ def unreadable(path: StrPath, error: OSError) -> InputError:
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
     """The content of a file or pipe, which is refused if it has more than `limit` bytes."""
+    # One `read(limit)` would allocate the whole limit, however small the file is.
     chunks: list[bytes] = []
     size = 0
     try:
@@ -66,7 +67,7 @@ def require_not_input(output: StrPath, inputs: Iterable[StrPath]) -> None:
 
 
 def require_writable(path: StrPath) -> None:
-    """Refuse a read-only file. Renaming another over it would succeed, and so would root."""
+    """Refuse a read-only file, which a rename or the root user could otherwise overwrite."""
     if os.path.isfile(path) and not (os.stat(path).st_mode & 0o222 and os.access(path, os.W_OK)):
         raise InputError(
             f"{path}: this file is read-only",

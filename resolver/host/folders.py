@@ -1,15 +1,17 @@
-"""Making a folder hold exactly some files and links."""
+"""Updating a folder to hold a given set of files and links, and removing folders."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 
 def synchronize(folder: Path, files: Mapping[str, str | Path]) -> None:
-    """Make `folder` hold exactly these texts and links, and touch nothing that is already right.
+    """Make `folder` hold exactly `files`, leaving untouched the entries that are already right.
 
-    A path below a linked folder overlays it: the link becomes a folder of links. Nothing is ever
-    written or removed through a link. A text that starts with `#!` can be run.
+    A string value is a file's text, and a `Path` value is a link's target. If a path lies below a
+    linked folder, that link becomes a folder of links, so nothing is ever written or removed
+    through a link. A text that starts with `#!` is made executable.
     """
     nested: dict[str, dict[str, str | Path]] = {}
     for path, content in files.items():
@@ -23,12 +25,12 @@ def synchronize(folder: Path, files: Mapping[str, str | Path]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for entry in folder.iterdir():
         if entry.name not in nested:
-            _remove(entry)
+            remove(entry)
     for name, inside in nested.items():
         if set(inside) != {""}:
             synchronize(folder / name, inside)
         elif not _holds(folder / name, inside[""]):
-            _remove(folder / name)
+            remove(folder / name)
             if isinstance(inside[""], Path):
                 (folder / name).symlink_to(inside[""])
             else:
@@ -47,8 +49,14 @@ def _holds(path: Path, content: str | Path) -> bool:
     return not path.is_symlink() and path.is_file() and path.read_bytes() == _encoded(content)
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
+    """Remove a file, a link or a whole folder, if it exists. Links are not followed."""
     if path.is_dir() and not path.is_symlink():
+        # Bazel makes its output folders read-only, and some of its sandbox's unreadable.
+        for folder, subfolders, _ in os.walk(path):
+            for name in (".", *subfolders):
+                if not Path(folder, name).is_symlink():
+                    Path(folder, name).chmod(0o700)
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

@@ -11,7 +11,7 @@ def _main(module: str, request: str, answer: str) -> None:
     root = Path(__file__).absolute().parent.parent
     if sys.path and Path(sys.path[0]).resolve() == Path(__file__).resolve().parent:
         del sys.path[0]
-    # The packages around the workers are left empty: their own imports would fail here.
+    # The workers' parent packages become empty modules: this Python may lack what they import.
     workers = [worker.relative_to(root.parent) for worker in root.glob("**/worker")]
     for folder in {folder for worker in workers for folder in worker.parents if folder.parts}:
         package = types.ModuleType(".".join(folder.parts))

@@ -1,4 +1,4 @@
-"""Keeping text from a model or a log as text, wherever it is written."""
+"""Escaping untrusted text, from a model or a log, for terminals, Starlark and C++."""
 
 import re
 
@@ -6,12 +6,12 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud
 
 
 def printable(text: str) -> str:
-    """`text` with terminal controls spelled out. Newlines and tabs stay."""
+    """`text` with control characters escaped. Newlines and tabs stay."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
-    """`text` as one printable line, fit for a table cell or a Starlark comment."""
+    """`text` as one printable line, safe for a table cell or a Starlark comment."""
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 

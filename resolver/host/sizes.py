@@ -1,4 +1,4 @@
-"""Numbers of bytes, as people write them."""
+"""Parsing and formatting sizes such as `2.5 MB`."""
 
 import re
 from decimal import Decimal

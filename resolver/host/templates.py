@@ -1,4 +1,4 @@
-"""The Jinja2 templates of everything that is generated."""
+"""Rendering the Jinja2 templates in `templates/`."""
 
 import shlex
 from functools import cache
@@ -29,5 +29,5 @@ def _environment() -> jinja2.Environment:
 
 
 def render(template: str, /, **values: object) -> str:
-    """Fill in a template. Outside HTML, foreign text goes through `literal` or `one_line`."""
+    """Fill in a template. Outside HTML, pass untrusted text through `literal` or `one_line`."""
     return _environment().get_template(template).render(values)

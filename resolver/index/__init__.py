@@ -1,7 +1,6 @@
-"""The index: facts about one TensorFlow tree, and their file. `indexer` makes one."""
+"""The index: the ops, kernels and Bazel targets of one TensorFlow tree. `indexer` makes one."""
 
-from resolver.index.bundle import bundled_index, bundled_versions
-from resolver.index.index import Index
+from resolver.index.index import Index, bundled_index, bundled_versions
 from resolver.index.records import AttrDef, Kernel, OpDef, Problem, Release, Target
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Putting records together as an index."""
+"""Building an index from records."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -17,7 +17,7 @@ def assemble(
     public_labels: Mapping[str, str] | None = None,
     problems: Iterable[Problem] = (),
 ) -> Index:
-    """An index of these facts. Of two definitions of one op, the one in `core` stands."""
+    """An index of these records. If an op is defined twice, the definition in `core` wins."""
     sections: dict[str, dict[str, Any]] = {name: {} for name in store.SECTIONS}
 
     def note(source: str, role: str, op: str) -> None:

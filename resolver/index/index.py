@@ -1,46 +1,33 @@
-"""Questions that an index answers."""
+"""Looking up ops, kernels and targets in an index, and opening the bundled indexes."""
 
+import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from resolver.host.files import StrPath, read_bytes, write_atomically
+from resolver.host.resources import resource
 from resolver.index import store
-from resolver.index.records import Kernel, OpDef, Problem, Release, Target
+from resolver.index.records import Kernel, OpDef, Target
+from resolver.traversal import reachable
+
+FOLDER = resource("resolver/index/bundled")
+_SUFFIX = ".index.gz"
 
 
 class Index:
     """One TensorFlow tree's op definitions, kernel registrations and Bazel targets."""
 
-    def __init__(
-        self, data: bytes, name: str = "index", tree: Path | None = None, *, lazy: bool = False
-    ) -> None:
-        """Damaged data is refused at once, unless `lazy` puts off reading it until it is used."""
+    def __init__(self, data: bytes, name: str = "index") -> None:
         self.name = name
         """What `--tf` takes to select this index: a bundled version or a path."""
-        self.tree = tree
+        self.tree: Path | None = None
         """The checkout that was indexed, when the index was opened through it."""
         self._data = data
-        self._parts = None if lazy else store.unpack(data, name)
+        self.release, self.problems, self._sections = store.unpack(data, name)
         self._ops: dict[str, OpDef] = {}
         self._kernels: dict[str, tuple[Kernel, ...]] = {}
         self._targets: dict[str, Target] = {}
-
-    def _unpacked(self) -> tuple[Release, tuple[Problem, ...], dict[str, store.Section]]:
-        self._parts = self._parts or store.unpack(self._data, self.name)
-        return self._parts
-
-    @cached_property
-    def release(self) -> Release:
-        return self._unpacked()[0]
-
-    @cached_property
-    def problems(self) -> tuple[Problem, ...]:
-        return self._unpacked()[1]
-
-    @cached_property
-    def _sections(self) -> dict[str, store.Section]:
-        return self._unpacked()[2]
 
     def __repr__(self) -> str:
         return f"<Index {self.name}: TensorFlow {self.release.version}>"
@@ -104,20 +91,32 @@ class Index:
 
     def target(self, label: str) -> Target | None:
         """The C++ rule, filegroup or alias with this absolute label."""
-        if label not in self._targets:
-            row = self._sections["targets"].get(label)
-            if row is None:
-                return None
-            self._targets[label] = store.decode_target(label, row)
-        return self._targets[label]
+        if label not in self._targets and label in self._sections["targets"]:
+            self._targets[label] = store.decode_target(label, self._sections["targets"][label])
+        return self._targets.get(label)
 
     def closure(self, labels: Iterable[str], *, any_configuration: bool = False) -> list[Target]:
         """The known targets among `labels` and all that they depend on, sorted by label."""
-        found: dict[str, Target] = {}
-        pending = list(labels)
-        while pending:
-            label = pending.pop()
-            if label not in found and (target := self.target(label)):
-                found[label] = target
-                pending += target.deps + (target.other_deps if any_configuration else ())
-        return [found[label] for label in sorted(found)]
+
+        def deps(label: str) -> tuple[str, ...]:
+            target = self.target(label) or Target(label)
+            return target.deps + (target.other_deps if any_configuration else ())
+
+        return list(filter(None, map(self.target, sorted(reachable(labels, deps)))))
+
+
+def bundled_versions() -> list[str]:
+    """The versions that have an index of their own, oldest first."""
+    names = (path.name.removesuffix(_SUFFIX) for path in FOLDER.glob("*" + _SUFFIX))
+    return sorted(names, key=version_key)
+
+
+def version_key(version: str) -> list[int]:
+    """A version's major and minor number, to sort by."""
+    return [int(part) for part in re.findall(r"\d{1,4}", version)[:2]]
+
+
+@cache
+def bundled_index(version: str) -> Index:
+    """The index for one of `bundled_versions()`."""
+    return Index((FOLDER / (version + _SUFFIX)).read_bytes(), version)

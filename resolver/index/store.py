@@ -6,7 +6,6 @@ sorted by key. docs/index.md describes the format.
 
 import json
 import zlib
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, asdict, fields
 from functools import cached_property
@@ -25,39 +24,31 @@ _GZIP = 31
 
 
 class Section(Mapping[str, Any]):
-    """One section, unpacked on first use, with each line found and parsed on request."""
+    """One section, unpacked on first use, with each row's JSON parsed on request."""
 
     def __init__(self, member: bytes, name: str) -> None:
         self._member = member
         self._name = name
 
     @cached_property
-    def _lines(self) -> list[bytes]:
+    def _rows(self) -> dict[str, str]:
         try:
-            return _inflate(self._member)[0].split(b"\n")[:-1]
-        except zlib.error as error:
+            lines = _inflate(self._member)[0].decode(errors="replace").split("\n")[:-1]
+            return dict(line.split("\t", 1) for line in lines)
+        except (zlib.error, ValueError) as error:
             raise _damaged(self._name) from error
 
-    def _find(self, key: str) -> bytes | None:
-        """A key's JSON. The lines are sorted, and a tab sorts before any character of a key."""
-        start = key.encode(errors="replace") + b"\t"
-        place = bisect_left(self._lines, start)
-        line = self._lines[place] if place < len(self._lines) else b""
-        return line[len(start) :] if line.startswith(start) else None
-
     def __getitem__(self, key: str) -> Any:
-        if (text := self._find(key)) is None:
-            raise KeyError(key)
-        return json.loads(text)
+        return json.loads(self._rows[key])
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, str) and self._find(key) is not None
+        return key in self._rows
 
     def __iter__(self) -> Iterator[str]:
-        return (line.partition(b"\t")[0].decode(errors="replace") for line in self._lines)
+        return iter(self._rows)
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return len(self._rows)
 
 
 def pack_section(rows: Mapping[str, Any]) -> bytes:
@@ -68,7 +59,7 @@ def pack_section(rows: Mapping[str, Any]) -> bytes:
 def pack(
     release: Release, problems: tuple[Problem, ...], sections: Mapping[str, Mapping[str, Any]]
 ) -> bytes:
-    """The bytes of an index file. Equal facts give equal bytes."""
+    """The bytes of an index file. The same content always gives the same bytes."""
     members = [pack_section(sections[name]) for name in SECTIONS]
     body = b"".join(members)
     header = {
@@ -85,7 +76,7 @@ def pack(
 def unpack(data: bytes, name: str) -> tuple[Release, tuple[Problem, ...], dict[str, Section]]:
     """The parts of an index file, which is called `name` in errors."""
     if not data.startswith(b"\x1f\x8b"):
-        raise _foreign(name)
+        raise _not_an_index(name)
     try:
         first, body = _inflate(data)
     except zlib.error as error:
@@ -93,9 +84,9 @@ def unpack(data: bytes, name: str) -> tuple[Release, tuple[Problem, ...], dict[s
     try:
         header = json.loads(first)
     except (ValueError, RecursionError) as error:
-        raise _foreign(name) from error
+        raise _not_an_index(name) from error
     if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise _foreign(name)
+        raise _not_an_index(name)
     try:
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(
@@ -119,7 +110,7 @@ def unpack(data: bytes, name: str) -> tuple[Release, tuple[Problem, ...], dict[s
 
 
 def encode(record: OpDef | AttrDef | Kernel | Target, *, without: str = "") -> dict[str, Any]:
-    """A record as JSON, less its key and the fields that have their default value."""
+    """A record as JSON, without its key and the fields that have their default value."""
     row = {}
     for field in fields(record):
         value = getattr(record, field.name)
@@ -169,7 +160,7 @@ def _inflate(data: bytes) -> tuple[bytes, bytes]:
     return content, unpacker.unused_data
 
 
-def _foreign(name: str) -> InputError:
+def _not_an_index(name: str) -> InputError:
     return InputError(
         f"{name}: not an index file",
         "--tf takes a bundled version, a TensorFlow checkout, or a file from `resolver index -o`.",

@@ -1,4 +1,4 @@
-"""The one-line summaries of ops, kernels and attributes that TensorFlow prints.
+"""Parsing the one-line summaries of ops, kernels and attributes that TensorFlow prints.
 
 White space is ignored throughout, since pasted text loses and gains it anywhere.
 """
@@ -61,7 +61,7 @@ def _attr(kind: str, details: str) -> AttrDef:
         default = tuple(re.findall(r"DT_\w+", stated[1]))
     elif stated and kind in ("type", "string", "int", "bool"):
         default = _value(stated[1])
-    # A list that was cut short with "..." says too little to refuse a dtype by.
+    # A list that was cut short with "..." is ignored, since it cannot rule a dtype out.
     allowed = re.search(r",allowed=\[([\w, ]*)\]", details)
     return AttrDef(
         kind, bool(stated), default, tuple(re.findall(r"DT_\w+", allowed[1] if allowed else ""))

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from resolver.index import store
-from resolver.index.bundle import FOLDER, version_key
+from resolver.index.index import FOLDER, version_key
 
 SUFFIX = ".symbols.gz"
 _MOST_SOURCES = 3
@@ -16,13 +16,13 @@ class Definition(NamedTuple):
     sources: tuple[str, ...]
     targets: tuple[str, ...]
     version: str
-    """The bundled version whose tree was asked."""
+    """The bundled version whose table had the symbol."""
 
 
 def find_definition(name: str, version: str = "", on_gpu: bool = False) -> Definition | None:
     """Where a qualified name is defined, in the first table that has it from `version` on.
 
-    A member that the table does not list is where the rest of its class is.
+    A member that the table does not list is assumed to be in the same file as its class.
     """
     versions = sorted(
         (p.name.removesuffix(SUFFIX) for p in FOLDER.glob("*" + SUFFIX)), key=version_key
@@ -41,7 +41,7 @@ def find_definition(name: str, version: str = "", on_gpu: bool = False) -> Defin
 
 @cache
 def _table(version: str) -> store.Section:
-    """Each name with the numbers of its files, and each number with its file and target."""
+    """Maps each name to a list of file numbers, and each file number to a path and a target."""
     return store.Section((FOLDER / (version + SUFFIX)).read_bytes(), f"the symbols of {version}")
 
 

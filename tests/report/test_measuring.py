@@ -2,9 +2,11 @@
 
 import pytest
 
-from resolver.builder.report import Group, format_size, parse_size, summary, timings
+from resolver.builder.report import summary, timings
+from resolver.builder.report.items import Group
 from resolver.builder.report.measuring import measure_map
 from resolver.errors import InputError
+from resolver.host.sizes import format_size, parse_size
 
 KERNELS = "tensorflow/core/kernels"
 EXPECTED = [
@@ -70,8 +72,8 @@ def test_compile_times_come_from_bazel_and_survive_cache_hits(run_bazel, tmp_pat
     for profile in profiles:
         timings.remember([profile], "static")
     assert timings.compile_times(profiles[1]) == {}
-    assert list(timings.recall("static")) == ["a.cc"]
-    assert timings.recall("wheel") == {}
+    assert list(timings.load_times("static")) == ["a.cc"]
+    assert timings.load_times("wheel") == {}
 
 
 @pytest.mark.parametrize(

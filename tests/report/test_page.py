@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import pytest
 
-from resolver.builder.report import Use, write_page
+from resolver.builder.report import write_page
+from resolver.builder.report.items import Use
 from tests.support import unavailable
 
 HOSTILE = '</script><img src=x onerror="document.title=1">{{ 7*7 }}<!--\u2028'

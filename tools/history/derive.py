@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from resolver.index import store
-from resolver.index.bundle import version_key
 from resolver.index.history.releases import FOLDER, write_spans
+from resolver.index.index import version_key
 from tools.history.wheels import Registry, ops_in_source, read_release
 
 NEWEST = 22

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from resolver.index import Index, bundled_index, store
-from resolver.index.bundle import FOLDER
+from resolver.index.index import FOLDER
 from resolver.index.symbols import SUFFIX
 
 # What a program that runs models may link. Compilers and converters are left out for their size.

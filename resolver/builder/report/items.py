@@ -1,4 +1,4 @@
-"""Where a library's bytes come from."""
+"""The records that make up a size report."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -16,7 +16,7 @@ class Group(Enum):
 
 @dataclass(frozen=True)
 class Use:
-    """An op, with its dtypes, that a file is in the library for."""
+    """An op, with its dtypes, that requires a file to be in the library."""
 
     op: str
     types: str

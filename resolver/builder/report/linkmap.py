@@ -37,7 +37,7 @@ def read_pieces(text: str) -> list[Piece]:
 
 
 def _tiled(whole: Piece, parts: list[Piece]) -> Iterator[Piece]:
-    """Cover one output section. Padding goes to the piece before it.
+    """Split one output section into pieces with no gaps. Padding joins the piece before it.
 
     Sections that were merged or folded are listed at their old size, so each is cut off where
     the next one starts.
@@ -81,7 +81,7 @@ def _gnu(lines: Iterable[str]) -> list[tuple[Piece, list[Piece]]]:
             sections.append((Piece(row[2], "", address, size), []))
         elif sections:
             section = sections[-1][0].section
-            # GNU ld books its own tables to the first object that it was given.
+            # GNU ld attributes its own tables to the first object on its command line.
             own = row[2].startswith(("**", ".rel", ".dyn", ".got", ".plt", ".gnu.", ".eh_frame_"))
             origin = "" if own else row[5] or ""
             sections[-1][1].append(Piece(section, origin, address, size, row[2]))

@@ -8,11 +8,11 @@ from pathlib import Path
 from resolver import dtypes
 from resolver.bazel.labels import name_of
 from resolver.builder.compile.units import Unit
+from resolver.builder.report.batches import Batch
 from resolver.builder.report.items import Group, Item, Report, Use
 from resolver.builder.report.linkmap import read_pieces
-from resolver.builder.report.members import Members
 from resolver.builder.report.origins import Origins, object_name
-from resolver.builder.report.timings import recall
+from resolver.builder.report.timings import load_times
 from resolver.builder.results import BuildResult
 from resolver.errors import InputError
 from resolver.host.files import unreadable
@@ -29,9 +29,9 @@ def measure(result: BuildResult) -> Report:
         raise InputError(
             f"{result.library}: was linked without a map", "Rebuild it with link_map=True."
         )
-    times = recall(result.runtime)
+    times = load_times(result.runtime)
     sources = Sources(linked.tree) if linked.tree else None
-    batches = {name: Members(files, sources) for name, files in linked.batches.items() if sources}
+    batches = {name: Batch(files, sources) for name, files in linked.batches.items() if sources}
     report = measure_map(result.library, linked.link_map, result.plan, linked.units, times, batches)
     return replace(report, size_before=result.size_before)
 
@@ -42,7 +42,7 @@ def measure_map(
     plan: Plan,
     units: Iterable[Unit],
     times: Mapping[str, float],
-    batches: Mapping[str, Members] = {},
+    batches: Mapping[str, Batch] = {},
 ) -> Report:
     """`batches` are the objects that hold several files, by name."""
     try:
@@ -89,20 +89,20 @@ def _with_uses(items: list[Item], plan: Plan) -> list[Item]:
     linked = [p for p in plan.provisions if p.kernel is None or p.kernel.source in present]
     reach = {label: {t.label for t in plan.index.closure([label])} for label in by_target}
 
-    def behind(item: Item) -> list[Provision]:
+    def served_by(item: Item) -> list[Provision]:
         if item.source in by_source or item.group is not Group.KERNELS:
             return by_source.get(item.source, [])
         if plan.index.registers(item.source):
             return []
         # A helper serves the kernels of its own target, or else of those that depend on it. Many
-        # targets share one long list of deps, so those of a like name are preferred.
+        # targets share one long list of deps, so targets with a similar name are preferred.
         users = [label for label in reach if item.target in reach[label]]
         alike = [label for label in users if _first_word(label) == _first_word(item.target)]
         chosen = [item.target] if item.target in by_target else alike or users
         return [provision for label in chosen for provision in by_target[label]]
 
     return [
-        replace(item, uses=tuple(_use(p, plan) for p in behind(item) if p in linked))
+        replace(item, uses=tuple(_use(p, plan) for p in served_by(item) if p in linked))
         for item in items
     ]
 

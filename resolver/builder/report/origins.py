@@ -1,4 +1,4 @@
-"""From an object in a linker's map to its source file and Bazel target."""
+"""Finding the source file and the Bazel target of an object in a linker map."""
 
 import posixpath
 import re

@@ -1,4 +1,4 @@
-"""How long each file took to compile, kept beyond the build that compiled it."""
+"""How long each file took to compile, stored in the cache for later reports."""
 
 import gzip
 import json
@@ -17,7 +17,7 @@ _SANDBOXED = "subprocess.run"
 
 
 def compile_times(profile: Path) -> dict[str, float]:
-    """The seconds of each compilation in Bazel's `--profile` that no cache answered."""
+    """The seconds of each compilation in Bazel's `--profile` that was not a cache hit."""
     try:
         with gzip.open(profile) as stream:
             events = json.load(stream)["traceEvents"]
@@ -37,20 +37,20 @@ def compile_times(profile: Path) -> dict[str, float]:
     return times
 
 
-def _ledger(runtime: str) -> Path:
+def _times_file(runtime: str) -> Path:
     return cache_dir() / "compile-times" / f"{runtime}.json"
 
 
-def recall(runtime: str) -> dict[str, float]:
+def load_times(runtime: str) -> dict[str, float]:
     """Each file's time when it was last compiled."""
     with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads(_ledger(runtime).read_bytes()))
+        return dict(json.loads(_times_file(runtime).read_bytes()))
     return {}
 
 
 def remember(profiles: Iterable[Path], runtime: str) -> None:
     times = {name: spent for profile in profiles for name, spent in compile_times(profile).items()}
     if times:
-        # A build is not lost for want of a place to note its times.
-        with suppress(InputError), locked(_ledger(runtime)):
-            write_atomically(_ledger(runtime), json.dumps(recall(runtime) | times).encode())
+        # A build must not fail just because its times cannot be stored.
+        with suppress(InputError), locked(_times_file(runtime)):
+            write_atomically(_times_file(runtime), json.dumps(load_times(runtime) | times).encode())

@@ -1,4 +1,4 @@
-"""A report as a page, and as lines for the terminal."""
+"""Showing a size report as an HTML page, or as lines for the terminal."""
 
 import posixpath
 from collections import defaultdict
@@ -17,7 +17,7 @@ _LARGEST = 10
 
 
 def write_page(report: Report, path: StrPath) -> None:
-    """One HTML file that loads nothing else."""
+    """Write the report as one self-contained HTML file."""
     tree = _branch(report.library.name, report.items, _LEVELS)
     page = render(
         "report/page.html.j2", report=report, tree=tree, change=_change(report), size=format_size

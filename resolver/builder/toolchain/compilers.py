@@ -3,14 +3,14 @@
 import os
 import shlex
 import shutil
-import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from resolver.builder.toolchain.platforms import Platform, host_platform
 from resolver.errors import BuildError
 from resolver.host.files import StrPath
+from resolver.host.processes import run_captured
 
 PACKAGE = "resolver_toolchain"
 """The folder in which a build finds a compiler's `files`. Commands name no path of this machine,
@@ -26,7 +26,7 @@ class Compiler:
     """Compiles C and C++, and links."""
     archiver: tuple[str, ...]
     version: str
-    """What it says of itself. Objects of another version are not reused."""
+    """The first line of `--version`. Objects from another version are not reused."""
     march: str = ""
     flags: tuple[str, ...] = ()
     cxx_flags: tuple[str, ...] = ()
@@ -35,14 +35,14 @@ class Compiler:
     """For a client's own C++, which was written for older compilers."""
     link_flags: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ("-lstdc++", "-lm")
-    """The end of every link."""
+    """The last arguments of every link command."""
     program_flags: tuple[str, ...] = ()
-    """What the link of a program needs, unlike that of a library."""
+    """Extra flags for linking an executable."""
     files: Mapping[str, str | Path] = field(default_factory=dict)
     glibc: tuple[int, ...] = ()
     """The release of the C library that it links to, if that is known."""
     licences: Mapping[str, Path] = field(default_factory=dict)
-    """Those of the libraries that it links in."""
+    """The licences of the runtime libraries that it links statically."""
 
     @property
     def is_clang(self) -> bool:
@@ -59,34 +59,26 @@ def system_compiler() -> Compiler:
         raise BuildError("g++ is not on PATH", _INSTALL)
     host = host_platform()
     command = _program(os.environ.get("CC") or "gcc", "CC is", _INSTALL)
-    return Compiler(
-        host,
-        command,
-        (_companion(command, "ar"),),
-        _version(command),
+    return replace(
+        _identified(host, command),
         march=host.march + "".join(flag.replace("-m", "+") for flag in host.native_flags),
         flags=host.native_flags,
-        client_flags=tolerant_flags(_version(command)),
     )
 
 
 def users_compiler(
     platform: Platform, cc: str, sysroot: StrPath | None, march: str, shared_libstdcxx: bool
 ) -> Compiler:
-    """`cc` may hold flags, as `$CC` does in a Yocto SDK. They say which processor it is for."""
+    """`cc` may hold flags, as `$CC` does in a Yocto SDK. A `-march` there is respected."""
     command = _program(cc, "--cc is", "Give --cc a C++ compiler, such as aarch64-linux-gnu-g++.")
     root = (f"--sysroot={os.path.abspath(sysroot)}",) if sysroot else ()
     tuned = any(word.startswith(("-march=", "-mcpu=")) for word in command)
     flags = (*root, *(() if tuned and not march else instruction_flags(platform, march)))
     runtime = ("-lstdc++",) if shared_libstdcxx else ("-l:libstdc++.a", "-static-libgcc")
-    return Compiler(
-        platform,
-        command,
-        (_companion(command, "ar"),),
-        _version(command),
+    return replace(
+        _identified(platform, command),
         march=march or ("" if tuned else platform.march),
         flags=flags,
-        client_flags=tolerant_flags(_version(command)),
         # A C++ driver would otherwise add the shared C++ library by itself.
         link_flags=(*flags, *(() if shared_libstdcxx else ("-static-libstdc++",))),
         libraries=(*runtime, "-lm"),
@@ -138,18 +130,16 @@ def _program(text: str, subject: str, hint: str) -> tuple[str, ...]:
     return (os.path.abspath(found), *words[1:])
 
 
-def _companion(command: Sequence[str], name: str) -> str:
-    """The program of binutils that goes with a compiler."""
-    told = _ask(command, f"-print-prog-name={name}")
-    return shutil.which(told) or told
-
-
-def _version(command: Sequence[str]) -> str:
-    return _ask(command, "--version").partition("\n")[0]
+def _identified(platform: Platform, command: tuple[str, ...]) -> Compiler:
+    """An installed compiler, with the archiver and the version that it reports."""
+    archiver = _ask(command, "-print-prog-name=ar")
+    version = _ask(command, "--version").partition("\n")[0]
+    archiver = shutil.which(archiver) or archiver
+    return Compiler(platform, command, (archiver,), version, client_flags=tolerant_flags(version))
 
 
 def _ask(command: Sequence[str], flag: str) -> str:
-    answer = subprocess.run([*command, flag], capture_output=True, text=True, errors="replace")
+    answer = run_captured([*command, flag])
     if answer.returncode:
         raise BuildError(f"{command[0]} {flag} failed: {answer.stderr.strip()[:300]}", _INSTALL)
     return answer.stdout.strip()

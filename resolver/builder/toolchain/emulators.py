@@ -15,7 +15,7 @@ from resolver.host.downloads import Artifact, Fetcher, pins
 from resolver.host.downloads.download import Transferred, download
 from resolver.host.files import StrPath
 
-# What a library may find on any board: the C library, and with --shared-libstdc++ GCC's.
+# The system libraries that a build may depend on: glibc, and GCC's for --shared-libstdc++.
 _SYSTEM_PACKAGES = ("libc6", "libgcc-s1", "libstdc++6")
 
 
@@ -64,7 +64,7 @@ def artifacts_for(platform: Platform, sysroot: StrPath | None = None) -> list[Ar
 
 
 def emulator(platform: Platform, fetcher: Fetcher, sysroot: StrPath | None = None) -> list[str]:
-    """What to put before the command of a program for `platform`."""
+    """The command prefix that runs a program of `platform`. Empty for this machine's own."""
     if platform == host_platform():
         return []
     fetcher.require(artifacts_for(platform, sysroot))

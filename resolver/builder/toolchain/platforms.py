@@ -1,4 +1,4 @@
-"""The machines that libraries are built for. A further one is a new record here."""
+"""The platforms that libraries can be built for. To add one, add a record to `PLATFORMS`."""
 
 import platform
 from dataclasses import dataclass
@@ -14,16 +14,15 @@ class InstructionSet:
     name: str
     flags: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
-    """What a processor must have to run it, by the names of TensorFlow's `cpu_info.h`."""
+    """The CPU features that it needs, as TensorFlow's `cpu_info.h` names them."""
 
 
 @dataclass(frozen=True)
 class Platform:
     name: str
     machines: tuple[str, ...]
-    """What `uname -m` says on it."""
+    """The values of `uname -m` on this platform."""
     triple: str
-    word_bits: int
     elf_machine: str
     bazel_cpu: str
     constraint: str
@@ -37,9 +36,9 @@ class Platform:
     debian_architecture: str
     """Names the C library with which the emulator runs its programs."""
     native_flags: tuple[str, ...] = ()
-    """What TensorFlow's own builds assume of it, as does one with the machine's own compiler."""
+    """The flags that TensorFlow's own builds use. Builds with the system compiler use them too."""
     wider_sets: tuple[InstructionSet, ...] = ()
-    """Those that only some of its machines have, widest first. A library picks one as it runs."""
+    """Optional vector instruction sets, widest first. A library picks one at run time."""
 
 
 PLATFORMS = (
@@ -47,7 +46,6 @@ PLATFORMS = (
         name="linux-x86_64",
         machines=("x86_64", "amd64"),
         triple="x86_64-linux-gnu",
-        word_bits=64,
         elf_machine="EM_X86_64",
         bazel_cpu="k8",
         constraint="x86_64",
@@ -66,7 +64,6 @@ PLATFORMS = (
         name="linux-aarch64",
         machines=("aarch64", "arm64"),
         triple="aarch64-linux-gnu",
-        word_bits=64,
         elf_machine="EM_AARCH64",
         bazel_cpu="aarch64",
         constraint="aarch64",
@@ -80,7 +77,6 @@ PLATFORMS = (
         name="linux-armv7",
         machines=("armv7l", "armv8l"),
         triple="arm-linux-gnueabihf",
-        word_bits=32,
         elf_machine="EM_ARM",
         bazel_cpu="armhf",
         constraint="armv7",
@@ -102,11 +98,11 @@ def platform_named(name: str) -> Platform:
 
 
 def host_platform() -> Platform:
-    """The machine that resolver runs on. Nothing else in the builder asks what that is."""
+    """The machine that resolver runs on. No other code in the builder detects it."""
     for known in PLATFORMS:
         if platform.system() == "Linux" and platform.machine() in known.machines:
             return known
     raise InputError(
         f"resolver cannot build on {platform.system()} {platform.machine()}",
-        "Build on Linux on x86-64, in a container if need be.",
+        "Build on Linux on x86-64, in a container if necessary.",
     )

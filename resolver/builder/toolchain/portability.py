@@ -1,4 +1,4 @@
-"""Checking on a finished library that it needs no more of a system than was promised."""
+"""Checking which glibc version and which shared libraries a finished library needs."""
 
 import re
 from pathlib import Path
@@ -21,9 +21,10 @@ def glibc_needed(library: Path) -> tuple[int, ...]:
 
 
 def review(library: Path, compiler: Compiler, shared_libstdcxx: bool) -> list[str]:
-    """Notes on what the library needs. With the pinned compiler, each of these is an error.
+    """Return notes on anything that the library needs beyond the oldest supported glibc.
 
-    A user's own compiler links to the C library of its own sysroot, which is then what they want.
+    With the pinned compiler such a need is an error. A user's own compiler links to the C library
+    of its sysroot, which is what that user wants.
     """
     with elf.opened(library) as file:
         machine, needed = file.machine, file.needed

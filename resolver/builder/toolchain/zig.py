@@ -9,7 +9,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +26,7 @@ from resolver.errors import BuildError
 from resolver.host import elf
 from resolver.host.downloads import Artifact, Fetcher
 from resolver.host.downloads.artifacts import ZIG, ZIG_VERSION, zig_program
+from resolver.host.processes import run_captured
 
 _ZIG = f"{PACKAGE}/zig/zig"
 _LINKER = '#!/bin/sh\nexec "${0%/*}/zig/zig" ld.lld "$@"\n'
@@ -132,14 +132,8 @@ def _build_libraries(platform: Platform, folder: Path) -> None:
         command += ["-Os", "-s", "-fPIC", "-pie", "-ffunction-sections", "-fdata-sections"]
         caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), f"{scratch}/cache")
         shown = {"ZIG_VERBOSE_CC": "1", "ZIG_VERBOSE_LINK": "1"}
-        result = subprocess.run(
-            [*command, "main.cc", "-o", "main"],
-            cwd=scratch,
-            env={**os.environ, **caches, **shown},
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
+        environment = {**os.environ, **caches, **shown}
+        result = run_captured([*command, "main.cc", "-o", "main"], cwd=scratch, env=environment)
         if result.returncode:
             raise BuildError(
                 f"cannot build the C++ library for {platform.name}: {result.stderr[-600:]}",
@@ -151,14 +145,14 @@ def _build_libraries(platform: Platform, folder: Path) -> None:
             # `-lc` looks for libc.so, whatever version the name ends in.
             shutil.copy(Path(scratch, name), folder / re.sub(r"\.\d+$", "", Path(name).name))
         flags = _flags_of(next(line for line in lines if " main.cc " in line))
-    _leave_to_glibc(folder)
+    _remove_glibc_duplicates(folder)
     (folder / "flags.json").write_text(json.dumps(flags))
 
 
-def _leave_to_glibc(folder: Path) -> None:
-    """Zig's helper library has its own `memcpy`, `exp` and so on, which are many times slower.
+def _remove_glibc_duplicates(folder: Path) -> None:
+    """Remove `memcpy`, `exp` and so on from Zig's compiler-rt: glibc's are many times faster.
 
-    It is one object, so a link that needs any helper would get them all in place of glibc's.
+    compiler-rt is one object, so a link that needs any of its functions would get them all.
     """
     names: set[str] = set()
     for stub in ("libc.so", "libm.so"):

@@ -1,4 +1,7 @@
-"""Things that a build needs, and the one that fetches those which are missing."""
+"""Downloads the tools and sources that a build needs into the cache, without root.
+
+`pins.json` has each file's SHA-256, and `artifacts` says how each tool is installed.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,16 +16,16 @@ from resolver.host.downloads.pins import Pin
 
 @dataclass(frozen=True)
 class Artifact:
-    """Something that is fetched once, into a folder of the cache."""
+    """A tool or a source tree that is installed once, into a folder of the cache."""
 
     title: str
     place: str
-    """Its folder, relative to the cache. Other content takes another name."""
+    """Its folder, relative to the cache. The name must change whenever the content does."""
     fill: Callable[[Path, Transferred], None]
     archive: tuple[Pin, ...] = ()
-    """Files of which any one is all that `fill` downloads."""
+    """Alternative archives. If one of them is in the cache, `fill` needs no network."""
     is_local: bool = False
-    """It is made from other artifacts, and downloads nothing itself."""
+    """Whether it is built from other artifacts, with no download of its own."""
 
     @property
     def folder(self) -> Path:
@@ -39,13 +42,13 @@ class Fetcher:
     on_download: Callable[[str, int, int], None] = lambda title, done, total: None
 
     def require(self, artifacts: Iterable[Artifact]) -> None:
-        """Get all of them. Offline, all that are missing are named at once."""
+        """Install the missing artifacts. When offline, raise one error that lists them all."""
         artifacts = list(artifacts)
         if self.offline and (missing := [each.title for each in artifacts if each.needs_network]):
             raise BuildError(
                 "--offline forbids fetching what the cache lacks:"
                 + "".join(f"\n  {title}" for title in dict.fromkeys(missing)),
-                f"With a network, run `resolver setup`, or this command without --offline. "
+                "With a network, run `resolver setup`, or this command without --offline. "
                 f"The cache is {cache_dir()}.",
             )
         for artifact in artifacts:

@@ -1,12 +1,13 @@
 """The source of TensorFlow, and the programs that build and check a library."""
 
 import shutil
-import subprocess
+from functools import partial
 from pathlib import Path
 
 from resolver.errors import BuildError
 from resolver.host.downloads import Artifact, conda, pins, wheels
 from resolver.host.downloads.download import Transferred, download
+from resolver.host.processes import run_captured
 
 TENSORFLOW_VERSION = "2.14.1"
 BAZEL_VERSION = "6.5.0"
@@ -16,7 +17,7 @@ ZIG_VERSION = "0.17.1"
 def _unpack_tensorflow(folder: Path, transferred: Transferred) -> None:
     archive = download(pins.archive("tensorflow"), transferred)
     command = ("tar", "-xf", archive, "-C", folder, "--strip-components=1", "--no-same-owner")
-    unpacked = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    unpacked = run_captured(command)
     if unpacked.returncode:
         raise BuildError(
             f"{archive}: cannot unpack it: {unpacked.stderr.strip()[-300:]}",
@@ -31,8 +32,10 @@ def _install_bazel(folder: Path, transferred: Transferred) -> None:
     except BuildError as from_conda:
         try:
             release = download(pins.archive("bazel"), transferred)
-        except BuildError as from_authors:
-            raise BuildError(f"{from_conda}\n{from_authors}", from_authors.hint) from from_authors
+        except BuildError as from_upstream:
+            raise BuildError(
+                f"{from_conda}\n{from_upstream}", from_upstream.hint
+            ) from from_upstream
         (folder / "env/bin").mkdir(parents=True, exist_ok=True)
         Path(shutil.move(release, folder / "env/bin/bazel")).chmod(0o755)
 
@@ -41,13 +44,9 @@ def _install_python(folder: Path, transferred: Transferred) -> None:
     # TensorFlow 2.14 has no wheel for a Python later than 3.11, and resolver's own may be one.
     conda.install("python", folder / "env", transferred)
     wheels.install("tensorflow", folder, transferred, folder / "env/bin/python")
-    # Isolated, it does not see the user's own packages, whose NumPy TensorFlow may not work with.
+    # `-I` hides the user's own packages, such as a NumPy that TensorFlow cannot use.
     (folder / "python").write_text('#!/bin/sh\nexec "${0%/*}/env/bin/python" -I "$@"\n')
     (folder / "python").chmod(0o755)
-
-
-def _install_zig(folder: Path, transferred: Transferred) -> None:
-    wheels.install("zig", folder, transferred)
 
 
 TENSORFLOW_SOURCE = Artifact(
@@ -63,7 +62,9 @@ PYTHON = Artifact(
     _install_python,
 )
 ZIG = Artifact(
-    f"Clang and lld, from Zig {ZIG_VERSION}", f"provisioned/zig-{ZIG_VERSION}", _install_zig
+    f"Clang and lld, from Zig {ZIG_VERSION}",
+    f"provisioned/zig-{ZIG_VERSION}",
+    partial(wheels.install, "zig"),
 )
 
 

@@ -1,4 +1,4 @@
-"""Installing pinned packages of conda-forge, with no conda and no solving."""
+"""Installing pinned conda-forge packages, without conda and without solving dependencies."""
 
 import asyncio
 import tempfile
@@ -11,10 +11,14 @@ from resolver.host.downloads.download import Transferred, download
 
 def install(environment: str, prefix: Path, transferred: Transferred) -> None:
     packages = pins.conda_packages(environment)
-    total, files = sum(pin.size for pin in packages), []
-    for position, pin in enumerate(packages):
-        earlier = sum(pin.size for pin in packages[:position])
-        files.append(download([pin], lambda done, _, at=earlier: transferred(at + done, total)))  # type: ignore[misc]
+    total = sum(pin.size for pin in packages)
+    files: list[Path] = []
+
+    def report(done: int, _: int) -> None:
+        transferred(sum(pin.size for pin in packages[: len(files)]) + done, total)
+
+    for pin in packages:
+        files.append(download([pin], report))
     with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
         asyncio.run(_link(files, prefix, Path(scratch)))
     for file in files:
@@ -22,7 +26,7 @@ def install(environment: str, prefix: Path, transferred: Transferred) -> None:
 
 
 async def _link(files: Sequence[Path], prefix: Path, scratch: Path) -> None:
-    # Imported late: it is large, and most runs fetch nothing.
+    # Imported late: rattler is large, and most runs fetch nothing.
     import rattler
 
     records = [await rattler.RepoDataRecord.from_package_archive(file) for file in files]

@@ -1,4 +1,4 @@
-"""Getting one pinned file from the first place that has it intact."""
+"""Downloading a pinned file from the first mirror that has it, with retries and resumption."""
 
 import hashlib
 import time
@@ -14,16 +14,12 @@ from resolver.host.downloads.mirrors import addresses
 from resolver.host.downloads.pins import Pin
 
 Transferred = Callable[[int, int], None]
-"""Is told how many bytes have come, and how many there are."""
+"""A progress callback, which takes the bytes received and the total."""
 
 _ATTEMPTS = 4
 _PAUSE_SECONDS = 0.5
 _TIMEOUT_SECONDS = 60
 _BLOCK = 1 << 18
-
-
-class _Corrupt(Exception):
-    pass
 
 
 def archive_folder() -> Path:
@@ -32,7 +28,7 @@ def archive_folder() -> Path:
 
 
 def stored(pins: Sequence[Pin]) -> Path | None:
-    """The one of these files that is already here, and intact."""
+    """The first of these files that is already in the cache with the right digest."""
     found = ((archive_folder() / pin.name, pin.sha256) for pin in pins)
     return next(
         (path for path, sha256 in found if path.is_file() and _sha256(path) == sha256), None
@@ -40,7 +36,7 @@ def stored(pins: Sequence[Pin]) -> Path | None:
 
 
 def download(pins: Sequence[Pin], transferred: Transferred) -> Path:
-    """Any one of `pins`. What an interrupted run left is resumed."""
+    """Get any one of the alternative files. A partial file from an earlier run is resumed."""
     with locked(archive_folder() / pins[0].name):
         if path := stored(pins):
             return path
@@ -62,7 +58,7 @@ def download(pins: Sequence[Pin], transferred: Transferred) -> Path:
 
 
 def _try(address: str, partial: Path, sha256: str, transferred: Transferred) -> str:
-    """Why this address does not give the file. Empty if it did."""
+    """Download from one address. Returns the reason for a failure, or an empty string."""
     for attempt in range(_ATTEMPTS):
         time.sleep(_PAUSE_SECONDS * (2**attempt - 1))
         resumed = partial.exists()
@@ -71,21 +67,19 @@ def _try(address: str, partial: Path, sha256: str, transferred: Transferred) -> 
             if _sha256(partial) == sha256:
                 return ""
             partial.unlink()
-            raise _Corrupt(f"its SHA-256 is not {sha256}")
-        except _Corrupt as error:
-            # The damage may have been in the part that was already here.
-            failure, is_passing = str(error), resumed
+            # If the transfer was resumed, the damage may have been in the older part.
+            failure, is_transient = f"its SHA-256 is not {sha256}", resumed
         except HTTPError as error:
-            failure, is_passing = str(error), error.code >= 500 or error.code in (408, 429)
+            failure, is_transient = str(error), error.code >= 500 or error.code in (408, 429)
         except URLError as error:
             failure = str(error.reason)
-            is_passing = isinstance(error.reason, TimeoutError | ConnectionResetError)
+            is_transient = isinstance(error.reason, TimeoutError | ConnectionResetError)
         except (InvalidURL, ValueError):
             # Python's own message would quote a part of the address, which may be a password.
-            failure, is_passing = "this is not a valid address", False
+            failure, is_transient = "this is not a valid address", False
         except (TimeoutError, ConnectionError, HTTPException) as error:
-            failure, is_passing = f"the transfer broke off: {error}", True
-        if not is_passing:
+            failure, is_transient = f"the transfer broke off: {error}", True
+        if not is_transient:
             break
     return failure
 
@@ -97,7 +91,7 @@ def _transfer(address: str, partial: Path, transferred: Transferred) -> None:
         response = open_address(address, headers, _TIMEOUT_SECONDS)
     except HTTPError as error:
         if error.code == 416 and done:
-            return  # Nothing comes after the part that is here.
+            return  # The partial file is already complete.
         raise
     done *= response.status == 206
     total = done + int(response.headers.get("Content-Length", 0))

@@ -1,4 +1,4 @@
-"""A user name and password in a mirror's address: sent to that mirror alone, and never shown."""
+"""Logins in a mirror's URL. They are sent only to that mirror, and removed from messages."""
 
 import base64
 import re
@@ -28,7 +28,7 @@ def without_secrets(text: str) -> str:
 
 
 def open_address(address: str, headers: dict[str, str], timeout: float) -> Any:
-    """Like `urlopen`, which would take a login for a part of an HTTP server's name."""
+    """Like `urlopen`, but supports `user:password@` in an HTTP address."""
     parts = urlsplit(address)
     login, _, host = parts.netloc.rpartition("@")
     opener = build_opener()
@@ -39,7 +39,7 @@ def open_address(address: str, headers: dict[str, str], timeout: float) -> Any:
 
 
 class _BasicLogin(BaseHandler):
-    """Sees each request, also after a redirect, and signs in only those for one server."""
+    """Adds the login to requests for one server, and to no request that is redirected away."""
 
     def __init__(self, scheme: str, host: str, login: str) -> None:
         self._servers = {(scheme, host.lower()), ("https", host.lower())}

@@ -20,7 +20,7 @@ class Pin:
     conda: str = ""
     """Its folder in the conda-forge channel."""
     url: str = ""
-    """Where its authors release it."""
+    """Its upstream release URL."""
     size: int = 0
 
 
@@ -30,7 +30,7 @@ def _pins() -> Any:
 
 
 def archive(name: str) -> tuple[Pin, ...]:
-    """Files of which any one will do. Debian repacks some archives, so their digests differ."""
+    """Alternative files for one archive. Debian repacks some archives, so their digests differ."""
     return tuple(Pin(**row) for row in _pins()["archives"][name])
 
 

@@ -46,7 +46,7 @@ def install(group: str, folder: Path, transferred: Transferred, python: Path | N
 def _run(
     command: Sequence[str], settings: dict[str, str], scratch: str, transferred: Transferred
 ) -> str:
-    """What went wrong. Empty if nothing did."""
+    """Run pip. Returns its error messages, or an empty string if it succeeded."""
     # The user's constraints and paths are for their own environment, and not for this one.
     environment = {**os.environ, **settings, "TMPDIR": scratch, "PIP_CONSTRAINT": os.devnull}
     environment |= {"PYTHONPATH": "", "PIP_REQUIRE_VIRTUALENV": "false"}

@@ -1,7 +1,7 @@
-"""What each released TensorFlow has, and what its add-on packages have.
+"""Which ops, attributes and kernels each TensorFlow release and each add-on package has.
 
-These are facts alone, which `tools/history` derives from the published wheels. `plan.releases`
-holds models against them, and `library.stock.check_release` gives that as a verdict.
+`tools/history` derives this data from the published wheels, and `plan.releases` compares models
+with it.
 """
 
 from resolver.index.history.add_ons import AddOn, add_ons_with

@@ -32,13 +32,13 @@ def _rows() -> store.Section:
 def add_ons_with(op: str) -> list[AddOn]:
     """The add-ons that have an op, the most recently published first.
 
-    An op that is newer than the lists is placed by its prefix, such as `TFText>`.
+    An op that is newer than the lists is recognized by its prefix, such as `TFText>`.
     """
     if op in _rows():
         return [_add_on(library, library) for library in _rows()[op]]
     prefix, separator, _ = op.partition(">")
-    kin = (name for name in _rows() if separator and name.startswith(prefix + separator))
-    return [_add_on(_rows()[name][0], "") for name in list(kin)[:1]]
+    related = (name for name in _rows() if separator and name.startswith(prefix + separator))
+    return [_add_on(_rows()[name][0], "") for name in list(related)[:1]]
 
 
 def is_add_on_op(op: str) -> bool:

@@ -1,4 +1,4 @@
-"""An index for a release that has none of its own."""
+"""An approximate index for a release that has no bundled one."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,24 +10,24 @@ from resolver.index.history.releases import position, wheel_of
 
 
 class BorrowedIndex(Index):
-    """The nearest bundled index, with each op as one release's wheel has it.
+    """The nearest bundled index, with each op corrected to match one release's wheel.
 
-    Sources, classes and labels are the nearest index's. Where that is older than the release, the
-    next newer index supplies the ops and kernels that came in between.
+    Source files, classes and labels come from the nearest index. If that is older than the
+    release, the next newer index provides the ops and kernels that were added in between.
     """
 
     def __init__(self, release: str) -> None:
         here = position(release)
-        # Of two that are as near, the newer has more of the release's ops.
+        # On a tie the newer index wins, as it has more of the release's ops.
         versions = sorted(bundled_versions(), key=lambda v: (abs(position(v) - here), -position(v)))
         newer = [version for version in versions if position(version) > here]
         self._lenders = [bundled_index(v) for v in dict.fromkeys([versions[0], *newer[:1]])]
         self.nearest = self._lenders[0]
-        super().__init__(self.nearest._data, release, lazy=True)
+        super().__init__(self.nearest._data, release)
         self.release = replace(self.nearest.release, version=wheel_of(release).version)
 
     def differs(self, op: str) -> bool:
-        """Whether the release and the nearest index's disagree on an op's attributes or kernels."""
+        """Whether the release and the nearest index disagree on an op's attributes or kernels."""
         return _facts(op, self.name) != _facts(op, self.nearest.name)
 
     @property
@@ -63,7 +63,7 @@ class BorrowedIndex(Index):
         if not self.differs(op):
             yield from offers[0]
             return
-        # The history is of CPU wheels, so it can say nothing against what only CUDA builds have.
+        # The history comes from CPU wheels, so kernels that need CUDA are kept as they are.
         yield from (k for k in offers[0] if k.device == "GPU" or k.cuda_only)
         for released in op_history(op).kernels(self.name):
             shared = ([*filter(None, (_overlap(k, released) for k in offer))] for offer in offers)
@@ -77,7 +77,7 @@ def index_of_release(release: str) -> Index:
 
 
 def differing_ops(index: BorrowedIndex) -> list[str]:
-    """Every op on which a release and its nearest index disagree, but for oneDNN's own."""
+    """Every op on which a release and its nearest index disagree, except oneDNN's ops."""
     return [op for op in known_ops() if not op.startswith("_Mkl") and index.differs(op)]
 
 
@@ -89,7 +89,7 @@ def _facts(op: str, release: str) -> object:
 
 
 def _overlap(lent: Kernel, released: Kernel) -> Kernel | None:
-    """The lent kernel, for those of its dtypes that the released one takes too."""
+    """The bundled index's kernel, narrowed to the dtypes that the release's kernel takes too."""
     if lent.device == "GPU" or lent.cuda_only or lent.label != released.label:
         return None
     constraints = dict(released.constraints)

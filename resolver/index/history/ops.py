@@ -34,7 +34,7 @@ class OpHistory(NamedTuple):
         return [kernel for held, kernel in self.registrations if release in held]
 
     def eras(self) -> tuple[Releases, ...]:
-        """The runs of releases in which nothing about the op changed."""
+        """The ranges of releases in which nothing about the op changed."""
         changes = [held for held, _, _ in self.attrs] + [held for held, _ in self.registrations]
         spans = set(map(frozenset, changes))
         runs = groupby(self.defined, lambda release: [release in held for held in spans])

@@ -1,4 +1,4 @@
-"""TensorFlow's minor releases, and runs of them."""
+"""TensorFlow's minor releases, and ranges of them."""
 
 import json
 import re
@@ -29,7 +29,7 @@ PHRASES = (
     BIAS_IS_CHANNELS_LAST,
     NORM_IS_CHANNELS_LAST,
 )
-"""Parts of TensorFlow's messages that only some releases print, and that so date a log."""
+"""Parts of TensorFlow's messages that only some releases print, and so tell a log's release."""
 
 _VERSION = re.compile(r"[vr]?(\d{1,2}\.\d{1,3})(?:\.(?:\d{1,3}|[x*])(?:[-.+]?[a-z][\w.+-]*)?)?")
 
@@ -71,7 +71,7 @@ def release_of(version: str) -> str:
 
 
 def position(release: str) -> int:
-    """A known release's place in time. As text or as a number, 2.10 would come before 2.9."""
+    """A release's position in `known_releases()`. Sorting by text would put 2.10 before 2.9."""
     return known_releases().index(release)
 
 

@@ -1,19 +1,24 @@
 """The indexer: from a TensorFlow checkout to an index, with a C preprocessor and nothing else."""
 
-import hashlib
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from resolver.errors import InputError
-from resolver.host.cache import cache_dir
+from resolver.host.cache import cache_dir, digest, source_digest
 from resolver.host.files import StrPath
 from resolver.host.resources import resource
 from resolver.index import Index, Release
 from resolver.index.tree.checkout import Checkout, require_checkout
 
-__all__ = ["index_checkout"]
+# An index is made again whenever any of the code that made it changes.
+_INDEXER_SOURCES = (
+    "resolver/bazel",
+    "resolver/index/indexer",
+    "resolver/index/tree",
+    "templates/markers.h.j2",
+    "templates/prelude.bzl.j2",
+)
 
 
 def index_checkout(
@@ -27,14 +32,15 @@ def index_checkout(
     """The index of a checkout: from the cache, unless its files have changed.
 
     `defines` (`NAME` or `NAME=VALUE`) describe the platform. `origin` is recorded as it is, and
-    `release` replaces the version that the tree states. `progress` is told the stage, how much of
-    it is done, and how much there is.
+    `release` replaces the version that the tree states. `progress` is called with the stage's name,
+    the steps done and the total.
     """
     checkout = Checkout(require_checkout(Path(path)))
     version, graph_version = checkout.version()
     described = Release(release or version, graph_version, origin, tuple(defines))
-    slot = _digest(f"{checkout.root} {described}")
-    entry = cache_dir() / "indexes" / f"{slot}-{_digest(checkout.fingerprint() + _code())}.index.gz"
+    slot = digest(checkout.root, described)
+    state = digest(checkout.fingerprint(), source_digest(*map(resource, _INDEXER_SOURCES)))
+    entry = cache_dir() / "indexes" / f"{slot}-{state}.index.gz"
     try:
         index = Index.load(entry)
     except InputError:
@@ -49,14 +55,3 @@ def index_checkout(
                 stale.unlink()
     index.name, index.tree = str(path), checkout.root
     return index
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
-
-
-def _code() -> str:
-    """The indexer's own source, so that an upgrade makes each index afresh."""
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    files += [resource("templates") / name for name in ("markers.h.j2", "prelude.bzl.j2")]
-    return "".join(file.read_text(encoding="utf-8") for file in files)

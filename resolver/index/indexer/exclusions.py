@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-# Each has a pattern of paths, the reason, and the define that brings it in after all.
+# Each has a pattern of paths, the reason, and the define that includes those paths anyway.
 _EXCLUSIONS = (
     (
         r"^tensorflow/(?:examples|tools|python/kernel_tests)/"
@@ -33,7 +33,7 @@ _EXCLUSIONS = (
 
 
 def exclusion(path: str, defines: Sequence[str]) -> str:
-    """Why a file is left out of the index, or nothing."""
+    """Why a file is left out of the index, or an empty string if it is not."""
     names = {define.partition("=")[0] for define in defines}
     for pattern, reason, define in _EXCLUSIONS:
         if define not in names and re.search(pattern, path):

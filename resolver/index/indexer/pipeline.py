@@ -2,14 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from resolver.index import Index, Kernel, Problem, Release, Target
 from resolver.index.assembly import assemble
-from resolver.index.indexer.bazel import start_loading
+from resolver.index.indexer.bazel import load_targets
 from resolver.index.indexer.bazel.ownership import find_owners, public_labels
 from resolver.index.indexer.cpp.attributes import TYPES_HEADER, TypeClasses, type_classes
 from resolver.index.indexer.cpp.preprocessor import CUDA_DEFINES, Preprocessor
@@ -20,7 +21,7 @@ from resolver.index.indexer.exclusions import exclusion
 from resolver.index.tree.checkout import Checkout
 
 Progress = Callable[[str, int, int], None]
-"""Told the stage, how much of it is done, and how much there is."""
+"""Called with the stage's name, the steps done and the total."""
 
 
 def run(checkout: Checkout, release: Release, progress: Progress) -> Index:
@@ -30,22 +31,24 @@ def run(checkout: Checkout, release: Release, progress: Progress) -> Index:
     paths = [path for path, reason in reasons.items() if not reason]
     progress("Evaluating BUILD files", 0, 1)
     extra = [TYPES_HEADER] if sources.exists(TYPES_HEADER) else []
-    with tempfile.TemporaryDirectory(prefix="resolver-index-") as scratch:
-        with start_loading(checkout.root, paths) as loaded:
-            preprocessor = Preprocessor(sources, paths + extra, Path(scratch))
-            targets, problems = loaded()
+    with (
+        tempfile.TemporaryDirectory(prefix="resolver-index-") as scratch,
+        ThreadPoolExecutor((os.cpu_count() or 1) + 1) as pool,
+    ):
+        prepared = pool.submit(Preprocessor, sources, paths + extra, Path(scratch))
+        targets, problems = load_targets(checkout.root, paths)
+        preprocessor = prepared.result()
         owners = find_owners(targets, set(paths))
         header = preprocessor.expand(TYPES_HEADER, release.defines)[0] if extra else ""
-        reader = _Reader(sources, preprocessor, type_classes(header), release.defines)
+        read = partial(_read_file, sources, preprocessor, type_classes(header), release.defines)
         tested = {path for t in targets.values() if t.testonly for path in t.srcs} - set(owners)
         reasons.update((path, "test-only libraries") for path in paths if path in tested)
         paths = [path for path in paths if path not in tested]
         found = []
-        with ThreadPoolExecutor((os.cpu_count() or 1) + 1) as pool:
-            best = (targets[owners[path][0]] if path in owners else None for path in paths)
-            for registrations in pool.map(reader.read, paths, best):
-                found.append(registrations)
-                progress("Preprocessing", len(found), len(paths))
+        best = (targets[owners[path][0]] if path in owners else None for path in paths)
+        for registrations in pool.map(read, paths, best):
+            found.append(registrations)
+            progress("Preprocessing", len(found), len(paths))
     progress("Writing the index", 0, 1)
     problems += sources.problems
     problems += [
@@ -54,41 +57,33 @@ def run(checkout: Checkout, release: Release, progress: Progress) -> Index:
     return _join(release, dict(zip(paths, found, strict=True)), owners, targets, problems)
 
 
-class _Reader:
-    def __init__(
-        self,
-        sources: Sources,
-        preprocessor: Preprocessor,
-        classes: TypeClasses,
-        defines: tuple[str, ...],
-    ) -> None:
-        self._sources = sources
-        self._preprocessor = preprocessor
-        self._classes = classes
-        self._defines = defines
+def _read_file(
+    sources: Sources,
+    preprocessor: Preprocessor,
+    classes: TypeClasses,
+    defines: tuple[str, ...],
+    path: str,
+    owner: Target | None,
+) -> Registrations:
+    """A file's registrations without CUDA, and those that CUDA adds."""
 
-    def read(self, path: str, owner: Target | None) -> Registrations:
-        """A file's registrations without CUDA, and those that CUDA adds."""
-        defines = (*(owner.defines if owner else ()), *self._defines)
-        found = Registrations() if path.endswith(".cu.cc") else self._read(path, defines)
-        if not self._sources.depends_on_cuda(path):
-            return found
-        with_cuda = self._read(path, (*CUDA_DEFINES, *defines))
-        plain = set(map(_identity, found.kernels))
-        found.kernels += [
-            replace(kernel, cuda_only=True)
-            for kernel in with_cuda.kernels
-            if _identity(kernel) not in plain
-        ]
-        found.ops += [op for op in with_cuda.ops if all(op.name != o.name for o in found.ops)]
-        found.problems += with_cuda.problems
-        return found
-
-    def _read(self, path: str, defines: Sequence[str]) -> Registrations:
-        text, error = self._preprocessor.expand(path, defines)
-        found = read_registrations(path, text, Scope(self._sources, path, text), self._classes)
+    def read(*extra: str) -> Registrations:
+        text, error = preprocessor.expand(
+            path, (*extra, *(owner.defines if owner else ()), *defines)
+        )
+        found = read_registrations(path, text, Scope(sources, path, text), classes)
         found.problems += [error] if error else []
         return found
+
+    found = Registrations() if path.endswith(".cu.cc") else read()
+    if sources.depends_on_cuda(path):
+        with_cuda = read(*CUDA_DEFINES)
+        plain = set(map(_identity, found.kernels))
+        added = [kernel for kernel in with_cuda.kernels if _identity(kernel) not in plain]
+        found.kernels += [replace(kernel, cuda_only=True) for kernel in added]
+        found.ops += [op for op in with_cuda.ops if all(op.name != o.name for o in found.ops)]
+        found.problems += with_cuda.problems
+    return found
 
 
 def _identity(kernel: Kernel) -> str:

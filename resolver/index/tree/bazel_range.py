@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from resolver.index.tree.sources import Sources
+from resolver.index.tree.checkout import Checkout
 
 _VERSION = r"['\"](\d+\.\d+\.\d+)['\"]"
 _RANGES = (
@@ -16,7 +16,7 @@ _RANGES = (
 class BazelRange(NamedTuple):
     oldest: tuple[int, ...]
     newest: tuple[int, ...]
-    """It may stop short: `(6,)` stands for every 6.x."""
+    """It may be a prefix: `(6,)` stands for every 6.x."""
 
     def admits(self, version: tuple[int, ...]) -> bool:
         return self.oldest <= version and version[: len(self.newest)] <= self.newest
@@ -28,11 +28,11 @@ class BazelRange(NamedTuple):
 
 def bazel_range(tree: Path) -> BazelRange | None:
     """The range that `./configure` enforces, or else the series of `.bazelversion`."""
-    sources = Sources(tree)
+    checkout = Checkout(tree)
     for pattern in _RANGES:
-        if ends := re.search(pattern, sources.text("configure.py")):
+        if ends := re.search(pattern, checkout.optional_text("configure.py")):
             return BazelRange(*map(_numbers, ends.groups()))
-    if pinned := re.match(r"\s*(\d+\.\d+\.\d+)", sources.text(".bazelversion")):
+    if pinned := re.match(r"\s*(\d+\.\d+\.\d+)", checkout.optional_text(".bazelversion")):
         return BazelRange(_numbers(pinned[1]), _numbers(pinned[1])[:1])
     return None
 

@@ -1,14 +1,15 @@
 """A TensorFlow checkout on disk: its files, its version, and whether it has changed."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from resolver.bazel.labels import BUILD_NAMES
 from resolver.errors import InputError
+from resolver.host.cache import digest
 from resolver.host.files import decode
 
 SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx")
@@ -21,11 +22,12 @@ VENDORED = {
     "@local_tsl": "third_party/xla/third_party/tsl",
     "@tsl": "third_party/xla/third_party/tsl",
 }
+INCLUDE_ROOTS = ("", *dict.fromkeys(folder + "/" for folder in VENDORED.values()))
 
 _READ = (*SOURCE_SUFFIXES, *HEADER_SUFFIXES, *BUILD_NAMES, ".bzl", ".tpl")
 _OWN_FOLDERS = ("tensorflow", "third_party")
 _GENERATED = "ops_to_register.h"
-_REGISTRATION = re.compile(rb"REGISTER_KERNEL_BUILDER|REGISTER_OP\b|TF_NewKernelBuilder")
+_REGISTRATION = re.compile(r"REGISTER_KERNEL_BUILDER|REGISTER_OP\b|TF_NewKernelBuilder")
 
 
 def is_checkout(path: Path) -> bool:
@@ -89,7 +91,7 @@ class Checkout:
         try:
             entries = list(os.scandir(f"{self.root}/{folder}"))
         except OSError:
-            # Listed as a file, it is reported when the indexer fails to read it.
+            # The indexer then fails to read this file, and so reports the unreadable folder.
             yield f"{folder}/BUILD"
             return
         for entry in entries:
@@ -106,19 +108,14 @@ class Checkout:
                 yield path
 
     def _registers(self, path: str) -> bool:
-        try:
-            return path.endswith(SOURCE_SUFFIXES) and bool(_REGISTRATION.search(self.bytes(path)))
-        except OSError:
-            return False
-
-    def bytes(self, path: str) -> bytes:
-        with open(f"{self.root}/{path}", "rb") as stream:
-            return stream.read()
+        is_source = path.endswith(SOURCE_SUFFIXES)
+        return is_source and bool(_REGISTRATION.search(self.optional_text(path)))
 
     def text(self, path: str) -> str:
-        return decode(self.bytes(path)).replace("\r\n", "\n")
+        return decode((self.root / path).read_bytes()).replace("\r\n", "\n")
 
     def optional_text(self, path: str) -> str:
+        """Empty for a file that is missing or unreadable."""
         try:
             return self.text(path)
         except OSError:
@@ -126,15 +123,12 @@ class Checkout:
 
     def fingerprint(self) -> str:
         """A digest that changes whenever one of `files` is added, removed or written."""
-        digest = hashlib.sha256()
+        stamps = []
         for path in self.files:
-            try:
+            with suppress(OSError):
                 status = os.stat(f"{self.root}/{path}")
-                stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            except OSError:
-                stamp = ""
-            digest.update(os.fsencode(f"{path} {stamp}\n"))
-        return digest.hexdigest()
+                stamps.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        return digest(self.files, stamps)
 
     def version(self) -> tuple[str, int]:
         """The release number, and the GraphDef version."""

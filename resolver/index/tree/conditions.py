@@ -1,4 +1,4 @@
-"""Leaving out of C++ text the branches of `#if` that a CPU or a mobile build surely skips."""
+"""Removing from C++ text the `#if` branches that a CPU or a mobile build certainly skips."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ _TERM = re.compile(r"\(*(!?)(?:defined)?\(?(\w+)\)*")
 
 
 def compiled_part(text: str, macros: Mapping[str, bool]) -> str:
-    """`macros` says whether some macros are set. A branch that rests on any other stays."""
+    """`macros` says which macros are set or unset. Branches that depend on others are kept."""
     kept, position = [], 0
     # For each open `#if`: whether its present branch is skipped, and whether one was surely taken.
     levels: list[tuple[bool, bool]] = []
@@ -33,7 +33,7 @@ def compiled_part(text: str, macros: Mapping[str, bool]) -> str:
 
 
 def _holds(condition: str, macros: Mapping[str, bool]) -> bool | None:
-    """None if it is not known, or has both `&&` and `||`."""
+    """The condition's value. None if that is unknown, or if the condition mixes `&&` and `||`."""
     bare = re.sub(r"//.*|/\*.*?\*/|[\s\\]", "", condition)
     if ("&&" in bare and "||" in bare) or "!(" in bare:
         return None

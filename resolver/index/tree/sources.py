@@ -7,20 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from resolver.errors import InputError
-from resolver.index.tree.checkout import Checkout
+from resolver.index.tree.checkout import INCLUDE_ROOTS, Checkout
 from resolver.index.tree.conditions import compiled_part
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 _ANY_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
-# Later releases keep TSL and XLA under third_party, and include them from there.
-_ROOTS = ("", "third_party/xla/", "third_party/xla/third_party/tsl/")
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace")
-    except OSError:
-        return ""
 
 
 def version_of(tree: Path) -> str:
@@ -43,7 +34,7 @@ class Sources:
         include_dirs: Sequence[Path] = (),
         macros: Mapping[str, bool] | None = None,
     ) -> None:
-        """With `macros`, the text of a file is only what is compiled when they are so set."""
+        """With `macros`, a file's text leaves out the `#if` branches that those macros disable."""
         self.tree, self._macros = tree, macros
         self._supplied = cache(lambda name: any((d / name).exists() for d in include_dirs))
         self._names_in = cache(lambda path: _ANY_INCLUDE.findall(self.text(path)))
@@ -53,7 +44,7 @@ class Sources:
     def text(self, path: str) -> str:
         """Empty for a file that the tree lacks, such as a generated one."""
         if path not in self._texts:
-            text = _read(self.tree / path)
+            text = Checkout(self.tree).optional_text(path)
             self._texts[path] = compiled_part(text, self._macros) if self._macros else text
         return self._texts[path]
 
@@ -65,12 +56,12 @@ class Sources:
             )
 
     def includes(self, path: str) -> dict[str, str]:
-        """The tree's files that `path` names in an #include, by the path they are sought at."""
+        """Maps each header that `path` includes, by its include path, to its file in the tree."""
         if path not in self._includes:
             self._includes[path] = found = {}
             for name in _INCLUDE.findall(self.text(path)):
                 beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
-                places = [(name, root + name) for root in _ROOTS] + [(beside, beside)]
+                places = [(name, root + name) for root in INCLUDE_ROOTS] + [(beside, beside)]
                 for sought, place in places:
                     if not sought.startswith(("/", "..")) and self.text(place):
                         found[sought] = place
@@ -78,7 +69,7 @@ class Sources:
         return self._includes[path]
 
     def reach(self, paths: Iterable[str], follow: Callable[[str], bool]) -> dict[str, str]:
-        """What some files include, directly or not, as far as `follow` accepts the names."""
+        """Like `includes`, but transitive. Only the headers that `follow` accepts are followed."""
         found: dict[str, str] = {}
         pending = list(paths)
         while pending:
@@ -89,11 +80,11 @@ class Sources:
         return found
 
     def included_names(self, paths: Collection[str], follow: Callable[[str], bool]) -> set[str]:
-        """Every name that some files include, directly or not, be it the tree's or not."""
+        """Every name that these files include, directly or not, even from outside the tree."""
         reached = (*paths, *self.reach(paths, follow).values())
         return {name for path in reached for name in self._names_in(path)}
 
     def lacking(self, paths: Iterable[str]) -> dict[str, str]:
-        """The headers that some files need, and that the runtime does not have."""
+        """The headers that some files need, and that are not in `include_dirs`."""
         reached = self.reach(paths, lambda sought: True)
         return {sought: place for sought, place in reached.items() if not self._supplied(sought)}

@@ -5,6 +5,7 @@ from functools import cache
 
 from resolver.bazel import labels
 from resolver.index import Target
+from resolver.traversal import reachable
 
 SLIM_SUFFIX = "_resolver_slim"
 """Ends the name of each target that `patch --slim` writes."""
@@ -18,7 +19,7 @@ def find_owners(targets: Mapping[str, Target], paths: Collection[str]) -> dict[s
     The best is one that the tree itself links into `all_kernels` or `ops`, so a fork's private
     subsets and the mobile bundles come later. Then comes the one with the fewest files.
     """
-    linked = _reachable(targets, ("//tensorflow/core:all_kernels", "//tensorflow/core:ops"))
+    linked = _closure(targets, ("//tensorflow/core:all_kernels", "//tensorflow/core:ops"))
     ranked: dict[str, list[tuple[bool, bool, bool, bool, int, str]]] = {}
     for target in targets.values():
         if target.kind != "cc_library" or target.testonly:
@@ -38,7 +39,7 @@ def find_owners(targets: Mapping[str, Target], paths: Collection[str]) -> dict[s
 
 
 def public_labels(targets: Mapping[str, Target], owners: Collection[str]) -> dict[str, str]:
-    """For each owner that clients should not name itself, the label to name, or an empty one."""
+    """For each owner that clients should not name itself, the label to name, or "" if none."""
     users: dict[str, list[str]] = {}
     cuda_users: dict[str, list[str]] = {}
     for target in targets.values():
@@ -51,7 +52,7 @@ def public_labels(targets: Mapping[str, Target], owners: Collection[str]) -> dic
 
     @cache
     def rank(label: str) -> tuple[int, int, bool, bool, str]:
-        libraries = [each for each in _reachable(targets, [label]) if targets[each].srcs]
+        libraries = [each for each in _closure(targets, [label]) if targets[each].srcs]
         registering = sum(each in owners for each in libraries)
         away = labels.package_of(label) not in _HOMES
         return registering, len(libraries), away, targets[label].kind == "alias", label
@@ -69,25 +70,18 @@ def _visible(
     targets: Mapping[str, Target], users: Mapping[str, list[str]], owner: str
 ) -> list[str]:
     """The first public label on each path up from `owner`, and the public aliases of those."""
-    visible, seen, pending = [], {owner}, [owner]
-    while pending:
-        target = targets[pending.pop()]
-        is_public = "//..." in target.visibility and target.kind in ("alias", "cc_library")
-        if is_public:
-            visible.append(target.label)
-        for user in users.get(target.label, ()):
-            if user not in seen and (not is_public or targets[user].kind == "alias"):
-                seen.add(user)
-                pending.append(user)
-    return visible
+
+    def is_public(label: str) -> bool:
+        target = targets[label]
+        return "//..." in target.visibility and target.kind in ("alias", "cc_library")
+
+    def parents(label: str) -> list[str]:
+        above = users.get(label, [])
+        return [u for u in above if targets[u].kind == "alias"] if is_public(label) else above
+
+    return list(filter(is_public, reachable([owner], parents)))
 
 
-def _reachable(targets: Mapping[str, Target], roots: Iterable[str]) -> set[str]:
-    seen: set[str] = set()
-    pending = list(roots)
-    while pending:
-        label = pending.pop()
-        if label not in seen and label in targets:
-            seen.add(label)
-            pending += targets[label].deps
-    return seen
+def _closure(targets: Mapping[str, Target], roots: Iterable[str]) -> set[str]:
+    found = reachable(roots, lambda label: targets[label].deps if label in targets else ())
+    return {label for label in found if label in targets}

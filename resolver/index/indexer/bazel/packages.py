@@ -44,8 +44,8 @@ class Package:
 class Packages:
     """The packages of a checkout, each loaded on first use."""
 
-    def __init__(self, checkout: Checkout, announce: Callable[[str], None]) -> None:
-        self._announce = announce
+    def __init__(self, checkout: Checkout, on_load: Callable[[str], object]) -> None:
+        self._on_load = on_load
         self._build_files = {
             path.rpartition("/")[0]: path
             for path in checkout.files
@@ -91,7 +91,7 @@ class Packages:
         if name not in self._loaded:
             self._current = self._loaded[name] = Package(name)
             if build_file := self._build_files.get(path_of(name)):
-                self._announce(build_file)
+                self._on_load(build_file)
                 self._interpreter.run(build_file, name, self._current.rules.clear)
         return self._loaded[name]
 

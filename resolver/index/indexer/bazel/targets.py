@@ -1,4 +1,4 @@
-"""From declared rules to the targets of an index."""
+"""Converting the rules that BUILD files declare into the targets of an index."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The little language of `.Attr("T: {half, float} = DT_FLOAT")`."""
+"""Parsing attribute specifications such as `.Attr("T: {half, float} = DT_FLOAT")`."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from resolver.index import AttrDef
 from resolver.index.indexer.cpp.text import NotUnderstood
 
 TypeClasses = Mapping[str, tuple[str, ...]]
-"""The dtypes behind `numbertype` and its like."""
+"""The dtypes that names such as `numbertype` stand for."""
 
 TYPES_HEADER = "tensorflow/core/framework/types.h"
 

@@ -1,6 +1,6 @@
-"""The real C preprocessor, run over a shadow of the tree.
+"""The real C preprocessor, run over a reduced copy of the tree.
 
-In the shadow, headers keep only their directives, includes that the tree lacks are dropped, and
+In the copy, headers keep only their directives, includes that the tree lacks are dropped, and
 the registering macros expand to markers. So no third-party header is needed, and a file takes
 milliseconds.
 """
@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from resolver.errors import BuildError
+from resolver.host.processes import run_captured
 from resolver.host.templates import render
 from resolver.index.indexer.cpp.sources import DIRECTIVE, INCLUDE, KERNEL_MACROS, OP_MACROS, Sources
 from resolver.index.tree.checkout import HEADER_SUFFIXES
@@ -60,7 +61,7 @@ class Preprocessor:
         called: set[str] = set()
         defined = {"defined"}
         for path, name in self._names.items():
-            text = self._shadow(path, whole=path in paths)
+            text = self._reduced(path, whole=path in paths)
             (folder / name).write_text(text, encoding="utf-8")
             called.update(re.findall(r"(\w+)\s*\(", ";".join(_CONDITION.findall(text))))
             defined.update(re.findall(r"define[ \t]+(\w+)", text))
@@ -68,7 +69,7 @@ class Preprocessor:
         absent = sorted(name for name in called - defined if not name.startswith("__has_"))
         (folder / "markers.h").write_text(render("markers.h.j2", absent=absent))
 
-    def _shadow(self, path: str, whole: bool) -> str:
+    def _reduced(self, path: str, whole: bool) -> str:
         code = _OPTION.sub(r"#define TF_OPTION_\1() 0", self._sources.code(path))
 
         def directive(line: str) -> str:
@@ -92,23 +93,14 @@ class Preprocessor:
             *("-D" + define for define in (*_PLATFORM, *defines)),
             *("-std=c++17", self._names[path]),
         ]
+        environment = {**os.environ, "LC_ALL": "C"}
         try:
-            result = subprocess.run(
-                command,
-                cwd=self._folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_SECONDS,
-                env={**os.environ, "LC_ALL": "C"},
-            )
+            result = run_captured(command, cwd=self._folder, timeout=_SECONDS, env=environment)
         except subprocess.TimeoutExpired:
             return "", f"the preprocessor was stopped after {_SECONDS} s"
-        return result.stdout.decode(errors="replace"), self._error(result, path)
+        return result.stdout, self._error(result.stderr.strip(), path) if result.returncode else ""
 
-    def _error(self, result: subprocess.CompletedProcess[bytes], path: str) -> str:
-        if result.returncode == 0:
-            return ""
-        message = result.stderr.decode(errors="replace").strip()
+    def _error(self, message: str, path: str) -> str:
         if found := re.search(r"(\d+\.h):[\d:]+ (?:fatal )?error: (.*)", message):
             culprit = next(real for real, name in self._names.items() if name == found[1])
             message = found[2] + ("" if culprit == path else f" (in {culprit})")

@@ -1,7 +1,8 @@
 """The kernels and ops in one preprocessed file."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from resolver.index import Kernel, OpDef
@@ -23,9 +24,10 @@ class Registrations:
 def read_registrations(path: str, text: str, scope: Scope, classes: TypeClasses) -> Registrations:
     found = Registrations()
 
-    def attempt(what: str, action: Callable[..., None], *values: object) -> None:
+    @contextmanager
+    def reading(what: str) -> Iterator[None]:
         try:
-            action(*values)
+            yield
         except (NotUnderstood, IndexError, ValueError) as error:
             found.problems.append(f"{what} was left out: {error}")
 
@@ -34,25 +36,21 @@ def read_registrations(path: str, text: str, scope: Scope, classes: TypeClasses)
         if kernel.device in _DEVICES:
             found.kernels.append(kernel)
 
-    def add_marked_kernel(start: int) -> None:
-        (system, class_name, *builder), _ = arguments(text, start)
-        add_kernel(chain(",".join(builder)), scope.string(class_name), system == "1")
-
-    def add_op(calls: Iterable[Call]) -> None:
-        found.ops.append(_op(list(calls), scope, classes, path, found.problems))
-
-    def add_c_api() -> None:
-        for calls, class_name in c_api.kernels(text):
-            attempt("a kernel", add_kernel, calls, class_name, False)
-        for calls in c_api.ops(text):
-            attempt("an op", add_op, calls)
-
     for marker in re.finditer(r"resolver_(kernel|op)\(", text):
-        if marker[1] == "kernel":
-            attempt("a kernel", add_marked_kernel, marker.end())
-        else:
-            attempt("an op", add_op, chain(text, marker.start()))
-    attempt("a registration through the C API", add_c_api)
+        with reading("a kernel" if marker[1] == "kernel" else "an op"):
+            if marker[1] == "kernel":
+                (system, class_name, *builder), _ = arguments(text, marker.end())
+                add_kernel(chain(",".join(builder)), scope.string(class_name), system == "1")
+            else:
+                calls = list(chain(text, marker.start()))
+                found.ops.append(_op(calls, scope, classes, path, found.problems))
+    with reading("a registration through the C API"):
+        for calls, class_name in c_api.kernels(text):
+            with reading("a kernel"):
+                add_kernel(calls, class_name, False)
+        for calls in c_api.ops(text):
+            with reading("an op"):
+                found.ops.append(_op(calls, scope, classes, path, found.problems))
     return found
 
 

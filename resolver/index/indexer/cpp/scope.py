@@ -25,7 +25,7 @@ _MAX_DEPTH = 8
 
 
 class Scope:
-    """What one preprocessed file can see."""
+    """Evaluates names using one preprocessed file, its headers, and their source files."""
 
     def __init__(self, sources: Sources, path: str, text: str) -> None:
         self._sources = sources

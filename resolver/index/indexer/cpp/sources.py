@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-from collections import deque
 from collections.abc import Iterator
 
 from resolver.index import Problem
 from resolver.index.indexer.cpp.text import strip_comments
-from resolver.index.tree.checkout import HEADER_SUFFIXES, SOURCE_SUFFIXES, VENDORED, Checkout
+from resolver.index.tree.checkout import HEADER_SUFFIXES, INCLUDE_ROOTS, SOURCE_SUFFIXES, Checkout
+from resolver.traversal import reachable
 
 KERNEL_MACROS = ("REGISTER_KERNEL_BUILDER", "REGISTER_SYSTEM_KERNEL_BUILDER")
 OP_MACROS = ("REGISTER_OP", "REGISTER_SYSTEM_OP")
@@ -18,7 +18,6 @@ _ENTRY_POINTS = (*KERNEL_MACROS, *OP_MACROS, "TF_NewKernelBuilder", "TF_NewOpDef
 _DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)((?:.*\\\n)*.*)")
 _TESTS = re.compile(r"_test\.\w+$|^third_party/xla/")
 _FRAMEWORK = ("tensorflow/core/framework/op_kernel.h",)
-_INCLUDE_ROOTS = ("", *dict.fromkeys(folder + "/" for folder in VENDORED.values()))
 
 
 class Sources:
@@ -91,7 +90,7 @@ class Sources:
     def resolve(self, written: str, includer: str) -> str:
         """The file that an `#include` means, or empty if the tree lacks it."""
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), written))
-        options = (*(root + written for root in _INCLUDE_ROOTS), beside, written + ".tpl")
+        options = (*(root + written for root in INCLUDE_ROOTS), beside, written + ".tpl")
         return next((path for path in options if path in self._files), "")
 
     def includes(self, path: str) -> list[str]:
@@ -102,10 +101,4 @@ class Sources:
 
     def reachable(self, *paths: str) -> Iterator[str]:
         """`paths` and all that they include, nearest first."""
-        seen, pending = set(paths), deque(paths)
-        while pending:
-            path = pending.popleft()
-            yield path
-            fresh = [header for header in self.includes(path) if header not in seen]
-            seen.update(fresh)
-            pending += fresh
+        return reachable(paths, self.includes)

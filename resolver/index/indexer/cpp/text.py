@@ -1,4 +1,4 @@
-"""Just enough C++ lexing to take a builder chain apart."""
+"""Just enough C++ lexing to split a chain of builder calls."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ class NotUnderstood(Exception):
 
 @dataclass(frozen=True)
 class Call:
-    """One link of `Name("Add").TypeConstraint<float>("T")`."""
+    """One call in `Name("Add").TypeConstraint<float>("T")`."""
 
     name: str
     template: str
@@ -30,7 +30,7 @@ def strip_comments(source: str) -> str:
 
 
 def arguments(text: str, start: int) -> tuple[list[str], int]:
-    """The arguments after the bracket that ends at `start`, and where its partner ends."""
+    """The arguments after the bracket that ends at `start`, and the end of its closing bracket."""
     found, depth = [], 0
     for token in _TOKEN.finditer(text, start):
         mark = token[0]

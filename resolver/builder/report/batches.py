@@ -1,7 +1,7 @@
-"""Telling which file of a batch a piece of its object came from.
+"""Attributing the sections of a batch, an object compiled from several files, to those files.
 
-The linker knows only the object. Each function has a section of its own, though, whose name holds
-the function's, and that name is looked up among those that the batch's files define.
+The linker knows only the object. But each function has its own section, whose name contains the
+function's name, and that name is looked up among those that the batch's files define.
 """
 
 import re
@@ -14,12 +14,12 @@ from resolver.index.tree.sources import Sources
 _DEFINED = re.compile(
     r"^(?:(?:class|struct) (\w+)[^;]*?\{|(?![\s#/])[^(=\n]*?\b(\w+)(?:::~?\w+)*\()", re.MULTILINE
 )
-# These start nearly every name, so they tell no file from another.
+# These start nearly every name, so they do not identify a file.
 _NAMESPACES = frozenset({"tensorflow", "tsl", "absl", "std", "Eigen", "google"})
 _LENGTH = re.compile(r"\d{1,3}")
 
 
-class Members:
+class Batch:
     def __init__(self, files: Sequence[str], sources: Sources) -> None:
         owners = defaultdict(list)
         for file in files:
@@ -30,7 +30,7 @@ class Members:
         self._owner = {name: max(found, key=found.count) for name, found in owners.items()}
 
     def file_of(self, section: str) -> str:
-        """Empty for what none of the files defines, such as a template of the C++ library."""
+        """The file that defines a section. Empty if none does, as for a C++ library template."""
         return next((self._owner[name] for name in _names(section) if name in self._owner), "")
 
 
