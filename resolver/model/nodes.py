@@ -11,7 +11,9 @@ from resolver.model.wire import Malformed, OverLimit, Span, as_bytes, as_text
 MAX_NESTING = 100
 """How deeply function attributes may nest. The protobuf library stops at 100 as well."""
 
-_SMALL_NODE = 1 << 14
+SMALL_NODE_BYTES = 1 << 14
+"""A larger node or attribute is not loaded whole."""
+
 _SHORT = 512
 _NAME, _OP, _INPUT, _DEVICE, _ATTR = 1, 2, 3, 4, 5
 _LIST, _STRING, _INT, _BOOL, _TYPE, _TENSOR, _PLACEHOLDER, _FUNCTION = 1, 2, 3, 5, 6, 8, 9, 10
@@ -20,7 +22,7 @@ _KEY, _VALUE = 1, 2
 
 
 def read_node(node: Span) -> Node:
-    return decode_node(node.read() if node.size <= _SMALL_NODE else _without_weights(node))
+    return decode_node(node.read() if node.size <= SMALL_NODE_BYTES else _without_weights(node))
 
 
 def decode_node(data: bytes) -> Node:
@@ -116,7 +118,7 @@ def _without_weights(node: Span) -> bytes:
     for number, value in node.fields():
         if number <= _ATTR:
             span = wire.as_span(value)
-            is_large = number == _ATTR and span.size > _SMALL_NODE
+            is_large = number == _ATTR and span.size > SMALL_NODE_BYTES
             kept += wire.encode(number, _small_entry(span) if is_large else span.read())
     return bytes(kept)
 

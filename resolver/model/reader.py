@@ -1,21 +1,19 @@
 """Opening a model, and telling its format from its content."""
 
-import codecs
 import io
-import mmap
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
 from resolver.errors import InputError
 from resolver.host.files import decode, encoding_of, unreadable
-from resolver.model import location, protos, text, tflite, unsupported
+from resolver.model import location, protos, text_schema, tflite, unsupported
 from resolver.model.graph import Graph
 from resolver.model.wire import Malformed, OverLimit, Source
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_PIPE_BYTES = 4 << 30
-_MAX_WIDE_TEXT_BYTES = 256 << 20
 _HEAD = 1 << 12
 _COMMENTED_HEAD = 1 << 20
 
@@ -78,7 +76,7 @@ def _read(path: str, stream: IO[bytes]) -> tuple[str, list[Graph]]:
         kind, graphs = "memmapped", protos.read_graphs(package, "graphdef")
     elif head[4:8] == tflite.MAGIC:
         return "tflite", [tflite.read_graph(source)]
-    elif kind := text.identify(decode(head)):
+    elif kind := _text_kind(decode(head)):
         binary = Source(io.BytesIO(_from_text(stream, source.size, head, kind)))
         kind, graphs = kind + "_text", protos.read_graphs(binary.whole(), kind)
     else:
@@ -97,13 +95,17 @@ def _with_nodes(graphs: list[Graph]) -> list[Graph]:
     return graphs
 
 
+def _text_kind(head: str) -> str:
+    """Which message a text starts with, or "" if it is not a text model."""
+    first = re.match(r"([a-z_]+)\s*[:{<\[]", re.sub(r"#[^\r\n]*", "", head).lstrip())
+    return text_schema.ROOTS.get(first[1], "") if first else ""
+
+
 def _from_text(stream: IO[bytes], size: int, head: bytes, kind: str) -> bytes:
-    is_utf8 = encoding_of(head).startswith("utf-8")
-    limit = MAX_TEXT_BYTES if is_utf8 else _MAX_WIDE_TEXT_BYTES
-    if size > limit:
-        raise OverLimit(f"a text graph may have {limit >> 20} MiB; save it as binary")
-    with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-        if is_utf8:
-            start = len(head) - len(head.removeprefix(codecs.BOM_UTF8))
-            return text.to_binary(mapped, start, kind)
-        return text.to_binary(decode(mapped[:]).encode(), 0, kind)
+    from resolver.model.text import to_binary
+
+    if size > MAX_TEXT_BYTES:
+        raise OverLimit(f"a text graph may have {MAX_TEXT_BYTES >> 20} MiB; save it as binary")
+    with open(stream.fileno(), encoding=encoding_of(head), errors="replace", closefd=False) as text:
+        text.seek(0)
+        return to_binary(text, kind)

@@ -1,9 +1,14 @@
 """The text format is read as protobuf reads it, and a damaged text never loses an op quietly."""
 
+import io
+import tracemalloc
+from random import Random
+
 import pytest
 
-from resolver import InputError, read_needs
+from resolver import InputError, read_needs, resolve
 from resolver.model import text, wire
+from resolver.model.reader import read_model
 from resolver.model.text_schema import COMPLETE
 from tests.support import function, node
 
@@ -18,7 +23,7 @@ SPELLINGS = [
 
 
 def read_value(spelling):
-    return text.to_binary(spelling.encode(), 0, "value")
+    return text.to_binary(io.StringIO(spelling), "value")
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -36,7 +41,7 @@ def test_values_are_those_that_protobuf_reads(tf, spelling):
         (r's: "\?\X41"', 's: "?A"'),
         (r's: "\u00e9\U0001F600"', 's: "é😀"'),
         ("tensor { float_val: [1e0, 1.F, .0] }", "tensor { float_val: [1, 1, 0] }"),
-        ("tensor { float_val: [-inf, nan, - 1] }", "tensor { float_val: [2, 2, 2] }"),
+        ("tensor { float_val: [-inf, nan, - 1] }", "tensor { float_val: [-inf, nan, -1] }"),
     ],
 )
 def test_what_only_the_specification_and_the_cpp_parser_allow(spelling, plain):
@@ -65,7 +70,8 @@ def test_the_complete_messages_have_all_of_tensorflows_fields(tf):
         "call": attr_value_pb2.NameAttrList,
     }
     for kind, message in messages.items():
-        assert set(COMPLETE[kind]) == set(message.DESCRIPTOR.fields_by_name), kind
+        numbers = {name: number for name, (number, _) in COMPLETE[kind].items()}
+        assert numbers == {field.name: field.number for field in message.DESCRIPTOR.fields}, kind
 
 
 def test_wherever_a_brace_is_moved_no_op_is_lost_quietly(tmp_path):
@@ -86,12 +92,85 @@ def test_wherever_a_brace_is_moved_no_op_is_lost_quietly(tmp_path):
 @pytest.mark.parametrize(
     ("damaged", "words"),
     [
-        ('node { name: "a" op: "Relu"\nname: "b" op: "Abs" }', "line 2: a second 'name'"),
+        ('node { name: "a" op: "Relu"\nname: "b" op: "Abs" }', 'line 2: .* multiple "name"'),
         ('node { name: "a" op: "Relu" }\nnod { op: "Abs" }', "line 2: 'nod' cannot stand here"),
-        ('node { name: "a\nop: "Relu" }', "not closed on its line"),
+        ('node { name: "a\nop: "Relu" }', "line 1: a string is not closed on its line"),
+        ('node { op: "Abs" }\n\nnode { op "Abs" }\n\n', 'line 3: Expected ":"$'),
     ],
 )
 def test_the_error_names_the_line_and_the_cause(tmp_path, damaged, words):
     (tmp_path / "g").write_text(damaged)
     with pytest.raises(InputError, match=words):
         read_needs(tmp_path / "g")
+
+
+def test_fields_and_dtypes_of_a_later_tensorflow_are_tolerated(tmp_path):
+    later = node("c", "Const", dtype="DT_FLOAT3", value="tensor { float3_val: [1, 2] more { } }")
+    (tmp_path / "g").write_text(later + "versions { producer: 9 newer: true }")
+    assert [(n.op, n.types) for n in read_needs(tmp_path / "g").items] == [
+        ("Const", {"dtype": "DT_INVALID"})
+    ]
+
+
+def plan_of(path):
+    plan = resolve(path, tf="2.14")
+    kernels = {(p.need.op, str(p.need.types), p.target, p.certain) for p in plan.provisions}
+    return kernels, plan.labels, [gap.need.op for gap in plan.gaps]
+
+
+def save_in_both_formats(message, folder):
+    (folder / "model.pb").write_bytes(message.SerializeToString())
+    (folder / "model.pbtxt").write_text(str(message))
+    return folder / "model.pb", folder / "model.pbtxt"
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
+def test_a_power_of_one_half_needs_sqrt_in_both_formats(tf, tmp_path, dtype):
+    with tf.Graph().as_default() as graph:
+        tf.pow(tf.compat.v1.placeholder(dtype, [4]), tf.constant(0.5, dtype))
+    binary, as_text = map(plan_of, save_in_both_formats(graph.as_graph_def(), tmp_path))
+    assert as_text == binary
+    assert "Sqrt" in {op for op, *_ in as_text[0]}
+
+
+def test_real_models_get_the_same_plan_as_text(tf, shared, tmp_path):
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    messages = {"graphdef": tf.compat.v1.GraphDef, "saved_model": SavedModel}
+    paths = [*(shared / "zoo").rglob("*.pb"), *(shared / "models").rglob("*.pb")]
+    compared = 0
+    for path in paths:
+        if path.name in ("fingerprint.pb", "keras_metadata.pb"):
+            continue
+        if message := messages.get(read_model(str(path))[0]):
+            binary, as_text = save_in_both_formats(message.FromString(path.read_bytes()), tmp_path)
+            assert plan_of(as_text) == plan_of(binary), path
+            compared += 1
+    assert compared >= 40
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_weights_of_any_size_give_the_same_nodes_on_one_line_or_many(tf, tmp_path, seed):
+    from google.protobuf import text_format
+
+    random, graph = Random(seed), tf.compat.v1.GraphDef()
+    for size in (4, 16_340, 16_400, 17_000, 70_000, 700_000):
+        tensor = graph.node.add(name=f"w{size}", op="Const").attr["value"].tensor
+        tensor.dtype = "DT_UINT8"
+        tensor.tensor_shape.dim.add(size=size)
+        alphabet = random.choice([b"\0", b"\\", b"\\\"'#a\n\xff"])
+        tensor.tensor_content = bytes(random.choices(alphabet, k=size))
+    binary, as_text = save_in_both_formats(graph, tmp_path)
+    as_text.write_text(text_format.MessageToString(graph, as_one_line=seed % 2))
+    assert read_model(str(as_text))[1] == read_model(str(binary))[1]
+
+
+def test_weights_in_a_text_are_never_loaded(tmp_path):
+    weights = "tensor { tensor_content: '" + r"\001\'" * (8 << 20) + "' }"
+    (tmp_path / "big").write_text(node("w", "Const", value=weights) + node("r", "Relu", "w"))
+    tracemalloc.start()
+    names = read_needs(tmp_path / "big").op_names
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert names == ["Const", "Relu"]
+    assert peak < 16 << 20
