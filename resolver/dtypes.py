@@ -20,7 +20,7 @@ _SYNONYMS = {"float32": "DT_FLOAT", "float64": "DT_DOUBLE", "float16": "DT_HALF"
 
 
 def from_number(number: int) -> str:
-    """The name of an enumerator. One from a later TensorFlow is called `DT_<number>`."""
+    """The name of an enumerator. An unknown one is called `DT_<number>`."""
     if 0 <= number < len(BY_NUMBER):
         return BY_NUMBER[number]
     if 0 < number - _REFERENCE_OFFSET < len(BY_NUMBER):
@@ -29,7 +29,7 @@ def from_number(number: int) -> str:
 
 
 def to_number(name: str) -> int:
-    """The number of an enumerator. One from a later TensorFlow is `DT_INVALID`."""
+    """The number of an enumerator. An unknown one gets 0, which is `DT_INVALID`."""
     plain = name.removesuffix("_REF")
     if plain not in BY_NUMBER:
         return 0
@@ -42,7 +42,7 @@ def from_spelling(word: str) -> str:
 
 
 def describe(types: Types) -> str:
-    """`T=DT_FLOAT, Tin=[DT_INT32]`, as TensorFlow's own messages put it."""
+    """Format dtypes as TensorFlow's messages do: `T=DT_FLOAT, Tin=[DT_INT32]`."""
     return ", ".join(
         f"{name}={value}" if isinstance(value, str) else f"{name}=[{', '.join(value)}]"
         for name, value in sorted(types.items())

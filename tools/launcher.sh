@@ -11,7 +11,7 @@ checkout=$(dirname "$(readlink -f "$root/resolver/__main__.py")")/..
 
 has_dependencies='
 import importlib.util, sys
-names = "elftools filelock humanize jinja2 platformdirs rich runfiles starlark tree_sitter_starlark typer".split()
+names = "elftools filelock google humanize jinja2 platformdirs rich runfiles starlark tree_sitter_starlark typer".split()
 sys.exit(not all(map(importlib.util.find_spec, names)))'
 run='
 import sys

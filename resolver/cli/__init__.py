@@ -6,11 +6,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from resolver.cli.main_job import run_if_plain
+from resolver.cli.application import application
 from resolver.cli.output import flush_results, note, open_closed_streams
 from resolver.errors import ResolverError
-
-__all__ = ["main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -37,15 +35,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    if arguments[:1] == ["ops-to-targets"] and (code := run_if_plain(arguments[1:])) is not None:
-        sys.exit(code)
-    if arguments[:1] == ["explain"]:
-        from resolver.cli import explain_job
-
-        if (code := explain_job.run_if_plain(arguments[1:])) is not None:
-            sys.exit(code)
-    from resolver.cli.application import application
-
     try:
         application(arguments)(args=arguments, prog_name="resolver")
     finally:

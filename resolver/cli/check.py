@@ -12,7 +12,8 @@ import typer
 
 from resolver.check.verdict import Fault, Missing, Verdict
 from resolver.cli import findings, loading, options
-from resolver.cli.output import note, show, show_annotation, show_json, show_table
+from resolver.cli.options import option
+from resolver.cli.output import print_notes, show, show_annotation, show_json, show_table
 from resolver.errors import InputError
 from resolver.host.quoting import one_line
 
@@ -29,16 +30,14 @@ class _Report:
     subject: str
     file: Path | None = None
     line: int = 1
-    cure: str = ""
+    fix: str = ""
     """The command, or the edit, that gives the subject what it lacks."""
 
 
 @options.with_usage
 def command(
     models: options.Models,
-    build: Annotated[
-        Path | None, typer.Option("--build", metavar="FILE", help="A BUILD file to check.")
-    ] = None,
+    build: Annotated[Path | None, option("--build", "FILE", "A BUILD file to check.")] = None,
     library: options.Library = None,
     rule: options.Rule = None,
     tf: options.Tf = None,
@@ -49,15 +48,13 @@ def command(
         Format, typer.Option("--format", help="github adds annotations; GitHub Actions implies it.")
     ] = Format.text,
     header: Annotated[
-        Path | None, typer.Option("--header", metavar="FILE", help="An ops_to_register.h to check.")
+        Path | None, option("--header", "FILE", "An ops_to_register.h to check.")
     ] = None,
     sources: Annotated[
-        Path | None,
-        typer.Option("--sources", metavar="FILE", help="A Makefile build's tf_op_files.txt."),
+        Path | None, option("--sources", "FILE", "A Makefile build's tf_op_files.txt.")
     ] = None,
     release: Annotated[
-        str | None,
-        typer.Option("--release", metavar="X.Y", help="A stock TensorFlow release to check."),
+        str | None, option("--release", "X.Y", "A stock TensorFlow release to check.")
     ] = None,
     usage: options.Usage = options.NO_FLAGS,
 ) -> None:
@@ -80,13 +77,13 @@ def command(
         from resolver.check.library.stock import check_release
 
         verdict = check_release(loading.load_needs(models, device, usage), release)
-        _deliver(_Report(verdict, f"TensorFlow {release}"), form)
+        _show_report(_Report(verdict, f"TensorFlow {release}"), form)
         raise typer.Exit(1 if verdict.missing else 0)
     load_plan = partial(loading.load_plan, models, tf, device, memmapped=memmapped, usage=usage)
     flags = [*(("--rule", rule) if rule else ()), *(("--tf", tf) if tf else ()), *usage.flags()]
     flags += ["--device", "gpu"] * (device is options.Device.gpu) + ["--memmapped"] * memmapped
 
-    def running(name: str, *words: object) -> str:
+    def suggest(name: str, *words: object) -> str:
         return "run: " + shlex.join(["resolver", name, *models, *map(str, words), *flags])
 
     # Each kind of subject imports its own code, to keep the start-up of the others short.
@@ -99,33 +96,33 @@ def command(
         if tf is None:
             note_other_releases(plan, site, "verdict", lambda p: _ops(review_site(p, site)))
         subject, line = f"{site.rule.name} in {site.build.path}", site.anchor.start_point[0] + 1
-        cure = running("patch", "--build", build, "--write")
-        report = _Report(verdict, subject, site.build.path, line, cure)
+        fix = suggest("patch", "--build", build, "--write")
+        report = _Report(verdict, subject, site.build.path, line, fix)
     elif library:
         from resolver.check.library import ask_library, check_library
 
         registry = ask_library(library, timeout=timeout)
         plan = load_plan(version=registry.release.version)
-        cure = running("rebuild", "--build", "native_client/BUILD")
+        fix = suggest("rebuild", "--build", "native_client/BUILD")
         if library.name.startswith("libtensorflow.so"):
-            # `build` has one core, and so none of the flags that choose an index.
+            # `resolver build` always uses TensorFlow 2.14, so it has no flags that choose an index.
             words = ["resolver", "build", *models, *usage.flags(), "--out", "dist"]
-            cure = "run, with any other models that the library is for: " + shlex.join(words)
-        report = _Report(check_library(plan, registry), str(library), library, cure=cure)
+            fix = "run, with any other models that the library is for: " + shlex.join(words)
+        report = _Report(check_library(plan, registry), str(library), library, fix=fix)
     elif header:
         from resolver.check.header import check_header
 
         plan = load_plan(near=header.parent)
-        cure = running("header", "-o", header)
-        report = _Report(check_header(plan, header), str(header), header, cure=cure)
+        fix = suggest("header", "-o", header)
+        report = _Report(check_header(plan, header), str(header), header, fix=fix)
     else:
         from resolver.buildfile.makefile import check_sources, read_sources
 
         assert sources
         plan = load_plan(near=sources.parent, labels=read_sources(sources))
-        cure = "add those files to the list."
-        report = _Report(check_sources(plan, sources), str(sources), sources, cure=cure)
-    _deliver(report, form)
+        fix = "add those files to the list."
+        report = _Report(check_sources(plan, sources), str(sources), sources, fix=fix)
+    _show_report(report, form)
     if report.verdict.missing:
         findings.note_folding(plan)
     raise typer.Exit(1 if report.verdict.missing else 0)
@@ -135,12 +132,11 @@ def _ops(verdict: Verdict) -> set[str]:
     return {item.need.op for item in verdict.missing}
 
 
-def _deliver(report: _Report, form: Format) -> None:
+def _show_report(report: _Report, form: Format) -> None:
     verdict = report.verdict
-    for text in verdict.notes:
-        note(f"note: {one_line(text)}")
+    print_notes(verdict.notes)
     if not any(item.is_fixable for item in verdict.missing):
-        report = replace(report, cure="")
+        report = replace(report, fix="")
     if form is Format.json:
         document = {"missing": list(map(_document, verdict.missing)), "unused": verdict.unused}
         show_json({**document, "notes": verdict.notes, "rule": verdict.rule})
@@ -174,8 +170,8 @@ def _print(report: _Report) -> None:
     for item in verdict.missing:
         if item.message:
             show(one_line(f"{_title(item)}: {item.message}"))
-    if report.cure:
-        show(f"To mend it, {one_line(report.cure)}")
+    if report.fix:
+        show(f"To mend it, {one_line(report.fix)}")
     if verdict.unused:
         show("Unused deps, which `resolver patch --prune` removes:")
         show("\n".join(f"  {one_line(label)}" for label in verdict.unused))
@@ -197,7 +193,7 @@ def _annotate(report: _Report) -> None:
         advice = item.message
         if item.is_fixable:
             advice = f"Add {', '.join(item.targets)}." if item.targets else advice
-            advice += f" To mend it, {report.cure}"
+            advice += f" To mend it, {report.fix}"
         text = f"{_title(item)} is missing. {advice}" if item.need.op else advice
         show_annotation("error", {**place, "title": item.kind}, text)
     for label in report.verdict.unused:

@@ -15,7 +15,7 @@ from resolver.plan.loading import avoidable_targets
 
 
 def title(need: Need) -> str:
-    """`RealDiv (T=DT_FLOAT)`."""
+    """An op with its dtypes, such as `RealDiv (T=DT_FLOAT)`."""
     return one_line(need.op + (f" ({dtypes.describe(need.types)})" if need.types else ""))
 
 
@@ -62,7 +62,7 @@ def note_folding(plan: Plan) -> None:
 
 
 def note_workload(plan: Plan, names_targets: bool = True) -> None:
-    """Say so if targets would probably drop out, were it known what will be run."""
+    """Suggest --signature, or --feed and --fetch, if they would probably remove targets."""
     if not (avoidable := avoidable_targets(plan)):
         return
     whole = [model for model in plan.needs.models if not model.workload.is_partial]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from resolver.cli import options
+from resolver.cli.options import repeatable, switch
 from resolver.cli.output import note, show
 from resolver.fold import Folded, fold
 from resolver.host.quoting import one_line
@@ -14,31 +15,25 @@ from resolver.host.sizes import format_size, parse_size
 _MOST_NOTES = 10
 
 
-def _nodes(text: str) -> object:
-    return typer.Option(metavar="NODE", show_default=False, help=f"{text} May be repeated.")
-
-
 def command(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A GraphDef, a .pbmm file or a SavedModel.")
     ],
     output: Annotated[
         Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="PATH",
-            help="A .pb, .pbtxt or .pbmm to write, or a SavedModel's folder.",
-        ),
+        typer.Option("--output", "-o", metavar="PATH", help="A .pb, .pbtxt, .pbmm or SavedModel."),
     ],
     optimize: Annotated[
-        bool, typer.Option("--optimize", help="Also freeze, inline and fuse, for the CPU.")
+        bool, switch("--optimize", "Also freeze, inline and fuse, for the CPU.")
     ] = False,
     fetch: Annotated[
-        list[str] | None, _nodes("An output; other outputs go. Default: all that nothing reads.")
+        list[str] | None,
+        repeatable("--fetch", "NODE", "An output to keep. Default: all nodes that nothing reads."),
     ] = None,
-    keep: Annotated[list[str] | None, _nodes("Another node that clients fetch or run.")] = None,
-    feed: Annotated[list[str] | None, _nodes("A node that clients feed: no constant.")] = None,
+    keep: options.Keep = None,
+    feed: Annotated[
+        list[str] | None, repeatable("--feed", "NODE", "A node that clients feed; never folded.")
+    ] = None,
     signature: options.Signatures = None,
     tags: options.Tags = None,
     max_growth: Annotated[
@@ -50,17 +45,11 @@ def command(
             min=0, help="How far elements may be off. Default: 1e-5, or 1e-4 with --optimize."
         ),
     ] = None,
-    inputs: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="An .npz of inputs to check with. Repeatable."),
-    ] = None,
+    inputs: options.Inputs = None,
     no_verify: Annotated[
-        bool,
-        typer.Option("--no-verify", help="Write it even if a named output cannot be compared."),
+        bool, switch("--no-verify", "Write it even if a named output cannot be compared.")
     ] = False,
-    python: Annotated[
-        str | None, typer.Option(metavar="PROGRAM", help="An interpreter that has TensorFlow.")
-    ] = None,
+    python: options.Python = None,
 ) -> None:
     """Precompute constant subgraphs, so that fewer kernels are needed.
 

@@ -31,7 +31,7 @@ def command(
     if library and tf:
         raise InputError("kernels lists one source at a time", "Give --tf or --library, not both.")
     if library:
-        # Imported late, to keep the start-up of the other half short.
+        # Imported late, because listing an index does not need it.
         from resolver.check.library import ask_library
 
         index = ask_library(library, timeout=timeout)

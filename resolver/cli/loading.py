@@ -1,22 +1,15 @@
 """The steps that most commands start with: read the models, choose the index, make the plan."""
 
 from collections.abc import Collection, Sequence
-from enum import Enum
 from pathlib import Path
 
 from resolver.cli import findings
-from resolver.cli.output import note, progress_bar
-from resolver.cli.usage import NO_FLAGS, Usage
-from resolver.host.quoting import one_line
+from resolver.cli.options import NO_FLAGS, Device, Usage
+from resolver.cli.output import note, print_notes, progress_bar
 from resolver.index import Index, bundled_versions
 from resolver.model import Needs, read_needs
 from resolver.plan import Plan, make_plan
 from resolver.plan.selection import select_index
-
-
-class Device(str, Enum):
-    cpu = "cpu"
-    gpu = "gpu"
 
 
 def load_needs(
@@ -41,7 +34,7 @@ def load_index(
     labels: Collection[str] = (),
     version: str = "",
 ) -> Index:
-    """Choose the index, and say on standard error which and why."""
+    """Choose the index, and report the choice and its reason on standard error."""
     with progress_bar() as progress:
         selection = select_index(
             tf, needs, near=near, labels=labels, version=version, progress=progress
@@ -49,8 +42,7 @@ def load_index(
     index = selection.index
     source = "bundled" if not index.tree and index.name in bundled_versions() else index.name
     note(f"Using TensorFlow {index.release.version} ({source}): {selection.reason}.")
-    for text in selection.notes:
-        note(f"note: {one_line(text)}")
+    print_notes(selection.notes)
     if index.tree and (unclear := {p.path for p in index.problems if not p.deliberate}):
         note(
             f"note: {len(unclear)} file(s) were not fully understood; `resolver index` names them."
@@ -74,7 +66,6 @@ def load_plan(
     plan = make_plan(
         needs, load_index(tf, needs, near=near, labels=labels, version=version), memmapped=memmapped
     )
-    for text in plan.notes:
-        note(f"note: {one_line(text)}")
+    print_notes(plan.notes)
     findings.note_workload(plan)
     return plan

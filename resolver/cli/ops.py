@@ -8,7 +8,7 @@ import typer
 
 from resolver import dtypes
 from resolver.cli import loading, options
-from resolver.cli.output import note, show, show_json, show_table
+from resolver.cli.output import print_notes, show, show_json, show_table
 from resolver.host.quoting import one_line
 from resolver.model import ModelInfo, Need, Needs
 from resolver.model.calls import UNREACHED, UNREACHED_CALL
@@ -35,8 +35,7 @@ def command(
       resolver ops saved_model/ --format names
     """
     needs = loading.load_needs(models, device, usage)
-    for text in needs.notes:
-        note(f"note: {one_line(text)}")
+    print_notes(needs.notes)
     if form is Format.json:
         rows = [
             {
@@ -53,8 +52,8 @@ def command(
         traced = [{"op": need.op, "types": dict(need.types)} for need in needs.traced]
         show_json({"models": list(map(_document, needs.models)), "ops": rows, "traced": traced})
     elif form is Format.text:
-        lines = [(need.op, str(need.count), _about(need)) for need in needs.items]
-        lines += [(need.op, "traced", _about(need)) for need in needs.traced]
+        lines = [(need.op, str(need.count), _details(need)) for need in needs.items]
+        lines += [(need.op, "traced", _details(need)) for need in needs.traced]
         show_table(("OP", "NODES", "TYPES"), lines)
         for model in needs.models:
             _show_signatures(model)
@@ -63,7 +62,7 @@ def command(
 
 
 def _names(needs: Needs) -> list[str]:
-    """The ops of the models, less those that the workload leaves out."""
+    """The ops of the models, except those that the workload leaves out."""
     left_out = (UNREACHED, UNREACHED_CALL)
     return sorted({n.op for n in (*needs.items, *needs.traced) if n.dormant not in left_out})
 
@@ -95,7 +94,7 @@ def _show_signatures(model: ModelInfo) -> None:
         show_table(("SIGNATURE", "INPUTS", "OUTPUTS"), rows)
 
 
-def _about(need: Need) -> str:
+def _details(need: Need) -> str:
     remarks = (
         dtypes.describe(need.types),
         need.device and f"(pinned to {need.device})",

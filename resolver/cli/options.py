@@ -1,19 +1,16 @@
-"""The arguments that commands share."""
+"""The command-line options that several commands share."""
 
 import functools
 import inspect
 from collections.abc import Callable, Iterable
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from resolver.cli.loading import Device as Device
-from resolver.cli.usage import NO_FLAGS as NO_FLAGS
-from resolver.cli.usage import Usage as Usage
 from resolver.errors import InputError
-from resolver.model import Workload
+from resolver.model.workload import WHOLE_MODEL, Workload
 
 Command = Callable[..., None]
 
@@ -26,10 +23,45 @@ def switch(flag: str, text: str) -> object:
     return typer.Option(flag, help=text)
 
 
+def repeatable(flag: str, metavar: str, text: str) -> object:
+    return option(flag, metavar, f"{text} May be repeated.")
+
+
 class Format(str, Enum):
     text = "text"
     json = "json"
 
+
+class Device(str, Enum):
+    cpu = "cpu"
+    gpu = "gpu"
+
+
+class Usage(NamedTuple):
+    """What the shared flags say about how the models will be run."""
+
+    workload: Workload = WHOLE_MODEL
+    trace: bool = False
+    python: str | None = None
+    inputs: tuple[Path, ...] = ()
+
+    def flags(self) -> list[str]:
+        """The command-line flags that give this usage, for suggesting another command."""
+        workload = self.workload
+        values = {
+            "--signature": workload.signatures,
+            "--tags": [",".join(workload.tags)] if workload.tags else [],
+            "--feed": workload.feeds,
+            "--fetch": workload.fetches,
+            "--keep": workload.keep,
+            "--python": [self.python] if self.python else [],
+            "--inputs": [str(path) for path in self.inputs],
+        }
+        words = [word for flag in values for value in values[flag] for word in (flag, value)]
+        return words + ["--trace"] * self.trace
+
+
+NO_FLAGS = Usage()
 
 Models = Annotated[
     list[str],
@@ -53,60 +85,45 @@ DeviceOption = Annotated[
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 Memmapped = Annotated[
-    bool, typer.Option("--memmapped", help="Add what a .pb needs once it is converted to .pbmm.")
+    bool, switch("--memmapped", "Add what a .pb needs once it is converted to .pbmm.")
 ]
 Rule = Annotated[
-    str | None,
-    typer.Option("--rule", metavar="NAME", help="The rule that holds the deps, if several could."),
+    str | None, option("--rule", "NAME", "The rule that holds the deps, if several could.")
 ]
 Library = Annotated[
-    Path | None,
-    typer.Option("--library", metavar="LIB", help="A built library to ask. This runs its code."),
+    Path | None, option("--library", "LIB", "A built library to query. This runs its code.")
 ]
 Timeout = Annotated[
     float, typer.Option(metavar="SECONDS", min=0, help="How long the library may take to answer.")
 ]
 
 
-def _repeatable(flag: str, metavar: str, text: str) -> object:
-    return typer.Option(flag, metavar=metavar, show_default=False, help=f"{text} May be repeated.")
-
-
 Signatures = Annotated[
-    list[str] | None, _repeatable("--signature", "NAME", "A signature that will be run.")
+    list[str] | None, repeatable("--signature", "NAME", "A signature that will be run.")
 ]
-Tags = Annotated[
-    str | None,
-    typer.Option("--tags", metavar="A,B", help="The tags of the MetaGraph. Default: serve."),
+Keep = Annotated[
+    list[str] | None, repeatable("--keep", "NODE", "Another node that clients fetch or run.")
 ]
+Tags = Annotated[str | None, option("--tags", "A,B", "The tags of the MetaGraph. Default: serve.")]
+Python = Annotated[str | None, option("--python", "PROGRAM", "An interpreter that has TensorFlow.")]
+Inputs = Annotated[list[Path] | None, repeatable("--inputs", "FILE", "An .npz of inputs to use.")]
 
 
 def _usage(
     signature: Signatures = None,
     tags: Tags = None,
     feed: Annotated[
-        list[str] | None, _repeatable("--feed", "TENSOR", "An input: nothing has to compute it.")
+        list[str] | None, repeatable("--feed", "TENSOR", "An input that the client supplies.")
     ] = None,
     fetch: Annotated[
-        list[str] | None, _repeatable("--fetch", "TENSOR", "An output that will be asked for.")
+        list[str] | None, repeatable("--fetch", "TENSOR", "An output that the client asks for.")
     ] = None,
-    keep: Annotated[
-        list[str] | None, _repeatable("--keep", "NODE", "Another node that clients fetch or run.")
-    ] = None,
-    trace: Annotated[
-        bool,
-        typer.Option("--trace", help="Also run the models, and add the kernels that it takes."),
-    ] = False,
-    python: Annotated[
-        str | None,
-        typer.Option("--python", metavar="PROGRAM", help="An interpreter that has TensorFlow."),
-    ] = None,
-    inputs: Annotated[
-        list[Path] | None,
-        typer.Option("--inputs", metavar="FILE", help="An .npz of inputs to run with. Repeatable."),
-    ] = None,
+    keep: Keep = None,
+    trace: Annotated[bool, switch("--trace", "Run the models and add the kernels used.")] = False,
+    python: Python = None,
+    inputs: Inputs = None,
 ) -> Usage:
-    """Its parameters are the flags that `with_usage` gives to a command."""
+    """Collect the flags that `with_usage` adds to a command."""
     workload = Workload(
         tuple(signature or ()), split([tags or ""]), split(feed), split(fetch), split(keep)
     )
@@ -114,14 +131,14 @@ def _usage(
 
 
 def split(values: Iterable[str] | None) -> tuple[str, ...]:
-    """Names of nodes or tags. Neither can hold a comma, so one flag may list several."""
+    """Split comma-separated node names or tags. Neither kind of name can contain a comma."""
     return tuple(
         filter(None, (name.strip() for value in values or () for name in value.split(",")))
     )
 
 
 def with_flags(name: str, group: Callable[..., object]) -> Callable[[Command], Command]:
-    """A decorator that gives a command the flags which `group` has as its parameters.
+    """A decorator that adds the parameters of the function `group` to a command's flags.
 
     The command gets the result of calling `group` as its parameter `name`. A flag that both declare
     goes to both.

@@ -16,7 +16,7 @@ _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*)(::)", re.M)
 
 def show(text: str = "") -> None:
     """Print a result."""
-    _show_line(_harmless(text))
+    _show_line(_sanitized(text))
 
 
 def show_annotation(level: str, properties: Mapping[str, object], message: str) -> None:
@@ -47,7 +47,7 @@ def show_bytes(data: bytes) -> None:
 
 
 def flush_results() -> None:
-    """Deliver what typer has printed, while a failure can still be reported."""
+    """Flush what typer has printed, while a failure can still be reported."""
     show_bytes(b"")
 
 
@@ -59,11 +59,16 @@ def show_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def note(text: str) -> None:
-    """Print progress or a warning. The work goes on if nobody is there to read it."""
+    """Print progress or a warning. A closed standard error does not stop the command."""
     try:
-        print(_harmless(text), file=sys.stderr, flush=True)
+        print(_sanitized(text), file=sys.stderr, flush=True)
     except OSError:
         _discard(sys.stderr)
+
+
+def print_notes(texts: Iterable[str]) -> None:
+    for text in texts:
+        note(f"note: {one_line(text)}")
 
 
 def open_closed_streams() -> None:
@@ -80,8 +85,8 @@ def open_closed_streams() -> None:
             setattr(sys, name, os.fdopen(number, "w" if number else "r"))
 
 
-def _harmless(text: str) -> str:
-    """Text that no terminal, and no runner of GitHub Actions, takes for a command."""
+def _sanitized(text: str) -> str:
+    """Escape anything that a terminal or a GitHub Actions runner would treat as a command."""
     return _WORKFLOW_COMMAND.sub(r"\1\\\2", printable(text))
 
 

@@ -11,7 +11,8 @@ from resolver.buildfile import Patch, make_patch
 from resolver.buildfile.locate import Site, find_site
 from resolver.buildfile.source import BuildFile
 from resolver.cli import findings, loading, options
-from resolver.cli.output import note, show_bytes
+from resolver.cli.options import option, switch
+from resolver.cli.output import note, print_notes, show_bytes
 from resolver.errors import InputError
 from resolver.host.quoting import one_line
 from resolver.index import Index
@@ -22,14 +23,14 @@ from resolver.plan.selection.choice import likely_indexes
 @options.with_usage
 def command(
     models: options.Models,
-    build: Annotated[Path, typer.Option("--build", metavar="FILE", help="The BUILD file.")],
-    write: Annotated[bool, typer.Option("--write", help="Apply the patch too.")] = False,
+    build: Annotated[Path, option("--build", "FILE", "The BUILD file.")],
+    write: Annotated[bool, switch("--write", "Apply the patch too.")] = False,
     rule: options.Rule = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Remove unused kernel deps, unless marked # keep.")
+        bool, switch("--prune", "Remove unused kernel deps, unless marked # keep.")
     ] = False,
     slim: Annotated[
-        bool, typer.Option("--slim", help="Add targets of just the needed files to the checkout.")
+        bool, switch("--slim", "Add targets of just the needed files to the checkout.")
     ] = False,
     tf: options.Tf = None,
     device: options.DeviceOption = options.Device.cpu,
@@ -45,8 +46,7 @@ def command(
     """
     plan, site = plan_for_build(models, build, rule, tf, device, memmapped, usage)
     patch = make_patch(plan, build, rule=rule, prune=prune, slim=slim)
-    for text in patch.notes:
-        note(f"note: {one_line(text)}")
+    print_notes(patch.notes)
     if tf is None:
         note_other_releases(
             plan, site, "patch", lambda p: make_patch(p, build, rule=rule, prune=prune).files
@@ -91,7 +91,7 @@ def plan_for_build(
 def note_other_releases(
     plan: Plan, site: Site, noun: str, result: Callable[[Plan], object]
 ) -> None:
-    """Where the release is a guess, warn of the other likely ones that give another `result`."""
+    """Warn if the release was guessed, and another likely release gives a different `result`."""
     known = {entry.label for entry in site.entries}
     likely = likely_indexes(plan.needs, site.build.path.parent, known)
     memmapped = any(provision.origin is Origin.MEMMAPPED for provision in plan.provisions)

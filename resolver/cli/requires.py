@@ -3,7 +3,7 @@
 import typer
 
 from resolver.cli import findings, loading, options
-from resolver.cli.output import note, show, show_json
+from resolver.cli.output import print_notes, show, show_json
 from resolver.host.quoting import one_line
 from resolver.index.history import describe
 from resolver.plan.releases import Requirement, Support, support
@@ -24,8 +24,7 @@ def command(
       resolver requires encoder.pb decoder.pb --format json
     """
     found = support(loading.load_needs(models, device, usage))
-    for text in found.notes:
-        note(f"note: {one_line(text)}")
+    print_notes(found.notes)
     if form is options.Format.json:
         show_json(_document(found))
     else:

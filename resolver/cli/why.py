@@ -11,7 +11,7 @@ from resolver.cli.output import note, show, show_json
 from resolver.host.quoting import one_line
 from resolver.plan import Origin, Plan, Provision
 
-_LEADS = {Origin.LOADING: "loading", Origin.TRACED: "traced"}
+_ORIGIN_HEADINGS = {Origin.LOADING: "loading", Origin.TRACED: "traced"}
 
 
 @options.with_usage
@@ -58,7 +58,9 @@ def _text(provision: Provision, was_traced: bool) -> str:
     more = f" and {need.count - 1} more" if need.count > 1 else ""
     steps = [("needed by", f"{node}{more}") for node in need.examples[:1]]
     steps += (
-        [(_LEADS.get(provision.origin, "inserted"), provision.reason)] if provision.reason else []
+        [(_ORIGIN_HEADINGS.get(provision.origin, "inserted"), provision.reason)]
+        if provision.reason
+        else []
     )
     if was_traced and provision.origin is not Origin.TRACED and kernel:
         seen = "and the trace confirms it" if provision.traced else "but the trace did not use it"

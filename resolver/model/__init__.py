@@ -1,4 +1,8 @@
-"""Models: reading every format, and listing what their nodes need."""
+"""Reads models in every supported format, and lists the ops and dtypes that they need.
+
+`reader` turns a file into graphs, without their weights. `workload` and `calls` decide which nodes
+run, and `grouping` groups those nodes into needs. `collect.read_needs` drives these steps.
+"""
 
 from resolver.model.collect import read_needs
 from resolver.model.needs import ModelInfo, Need, Needs, NodeRef

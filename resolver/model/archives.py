@@ -1,4 +1,4 @@
-"""The model inside a zip or tar archive."""
+"""Finds and unpacks the model inside a zip or tar archive."""
 
 import atexit
 import lzma
@@ -37,20 +37,20 @@ def unpacked_graph(path: str, stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes
     with tempfile.TemporaryFile() as copy:
         with _members(path, stream) as members:
             name, notes = _choose(path, members)
-            _require_room(path, members[name].size)
+            _check_size(path, members[name].size)
             _copy(members[name], copy)
         yield str(name), copy, notes
 
 
 @cache
 def unpacked_model(path: Path) -> Path:
-    """The archive's model on disk, with the files beside it, until this process ends."""
+    """Unpack the model and the files beside it. They are removed when this process ends."""
     root = Path(tempfile.mkdtemp(prefix="resolver-model-"))
     atexit.register(shutil.rmtree, root, ignore_errors=True)
     with open(path, "rb") as stream, _members(str(path), stream) as members:
         chosen, _ = _choose(str(path), members)
         wanted = {name: each for name, each in members.items() if chosen.parent in name.parents}
-        _require_room(str(path), sum(member.size for member in wanted.values()))
+        _check_size(str(path), sum(member.size for member in wanted.values()))
         for name, member in wanted.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             with open(root / name, "wb") as copy:
@@ -60,7 +60,7 @@ def unpacked_model(path: Path) -> Path:
 
 @contextmanager
 def _members(path: str, stream: IO[bytes]) -> Iterator[dict[PurePosixPath, _Member]]:
-    """The plain files. Links are left out, and no name can lead out of the archive's folder."""
+    """The archive's regular files, without links or names that would escape its folder."""
     source = Source(stream)
     is_zip = source.read(0, 2) == b"PK"
     stream.seek(0)
@@ -78,7 +78,7 @@ def _members(path: str, stream: IO[bytes]) -> Iterator[dict[PurePosixPath, _Memb
     except (*_DAMAGE, *_UNSUPPORTED) as error:
         cause = str(error).splitlines()[0].rstrip(":")
         raise InputError(
-            f"{path}: this compressed file is truncated, damaged or no archive: {cause}",
+            f"{path}: this compressed file is truncated, damaged or not an archive: {cause}",
             "Download it again, or unpack it and give the model inside.",
         ) from error
 
@@ -95,10 +95,10 @@ def _listed(archive: zipfile.ZipFile | tarfile.TarFile) -> Iterator[tuple[str, _
 
 
 def _choose(path: str, names: Collection[PurePosixPath]) -> tuple[PurePosixPath, list[str]]:
-    """The graph that is likeliest to be deployed. Two of one kind are for the user to settle."""
+    """Choose the graph most likely to be deployed. Two of the same format are an error."""
     graphs = sorted(filter(_is_graph, names), key=lambda name: (_rank(name), name))
     saved = [name.parent for name in graphs if _is_saved_model(name)]
-    # A SavedModel's folder holds other .pb files, which are no graphs.
+    # A SavedModel's folder holds other .pb files, which are not graphs.
     graphs = [name for name in graphs if _is_saved_model(name) or name.parent not in saved]
     best = [name for name in graphs if _rank(name) == _rank(graphs[0])]
     if len({name.parent.parent for name in best}) == 1 and saved:
@@ -127,7 +127,7 @@ def _listing(names: list[PurePosixPath]) -> str:
     return ", ".join(map(str, names[:5])) + ", ..." * (len(names) > 5)
 
 
-def _require_room(path: str, size: int) -> None:
+def _check_size(path: str, size: int) -> None:
     if size > MAX_UNPACKED_BYTES:
         raise InputError(
             f"{path}: over a limit: it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB", _UNPACK

@@ -1,4 +1,4 @@
-"""Which function bodies run, and with which values for their placeholders."""
+"""Finds the function bodies that run, and fills in their attribute placeholders such as `$T`."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -6,14 +6,15 @@ from typing import NamedTuple
 from resolver.model.graph import Attr, BrokenReference, Call, Function, Graph, Node
 from resolver.model.wire import OverLimit
 
-# Why nodes never run.
+# The values of `dormant`: the reasons why a node never runs.
 UNCALLED = "uncalled"
+"""The node is in a function that nothing calls."""
 OTHER_DEVICE = "other-device"
-"""In a function for which one that suits the device stands in."""
+"""The node is in a function that is replaced by an implementation for the chosen device."""
 UNREACHED = "unreached"
-"""At the top level, but not needed by the workload."""
+"""The node is at the top level, and the workload does not need it."""
 UNREACHED_CALL = "unreached-call"
-"""In a function that only such nodes call."""
+"""The node is in a function that only unreached nodes call."""
 
 MAX_INSTANCES = 200_000
 """The most function instantiations in one graph."""
@@ -30,8 +31,8 @@ class Body(NamedTuple):
 def bodies(graph: Graph, device: str, idle: Collection[str] | None = None) -> Iterator[Body]:
     """The main graph, each function as it is called, then the functions that never run.
 
-    `idle` names the top-level nodes that a workload leaves out. Given one, a function that
-    nothing calls is of no interest.
+    `idle` names the top-level nodes that a workload leaves out. If it is given, functions that
+    nothing calls are omitted.
     """
     walk = _Walk(graph, device)
     yield Body("", graph.nodes, "")
@@ -40,7 +41,7 @@ def bodies(graph: Graph, device: str, idle: Collection[str] | None = None) -> It
         walk.calls_in(graph.nodes, idle or ()) if graph.nodes else list(map(Call, graph.functions))
     )
     yield from walk.run(roots, "")
-    yield from walk.run(walk.passed_over, OTHER_DEVICE)
+    yield from walk.run(walk.replaced, OTHER_DEVICE)
     if idle is not None:
         yield from walk.run(walk.calls_in(graph.nodes), UNREACHED_CALL)
         return
@@ -76,7 +77,7 @@ def reachable_ops(graph: Graph, start: Node) -> set[str]:
 class _Walk:
     def __init__(self, graph: Graph, device: str) -> None:
         self.reached: set[str] = set()
-        self.passed_over: list[Call] = []
+        self.replaced: list[Call] = []
         self._graph = graph
         self._device = device
         self._seen: set[Call] = set()
@@ -122,28 +123,28 @@ class _Walk:
 
     def _placeholders_of(self, function: Function) -> set[str]:
         if function.name not in self._placeholders:
-            # The reader gives like nodes one tuple of attributes.
+            # The reader gives similar nodes the same tuple of attributes.
             distinct = {id(node.attrs): node.attrs for node in function.nodes}
             keys = {key for attrs in distinct.values() for key in _placeholders(attrs)}
             self._placeholders[function.name] = keys
         return self._placeholders[function.name]
 
     def _choose(self, call: Call) -> list[Function]:
-        """What may run for a call. Grappler swaps in the implementation that suits the device."""
+        """The functions that a call may run. Grappler picks the implementation for the device."""
         called = self._graph.functions[call.name]
-        rivals = self._interfaces.get(called.attrs.get("api_implements"), [])
-        alike = [function for function in rivals if _role(function) == _role(called)]
+        variants = self._interfaces.get(called.attrs.get("api_implements"), [])
+        alike = [function for function in variants if _role(function) == _role(called)]
         preferred = [f for f in alike if f.attrs.get("api_preferred_device") == self._device]
-        # The called one also runs, where Grappler is off, unless it is for another device.
+        # Without Grappler the called function itself runs, unless it is for another device.
         foreign = called.attrs.get("api_preferred_device") not in (None, "", self._device)
         chosen = preferred if foreign and preferred else [called, *preferred]
         names = {function.name for function in chosen}
-        self.passed_over += [call._replace(name=f.name) for f in rivals if f.name not in names]
+        self.replaced += [call._replace(name=f.name) for f in variants if f.name not in names]
         return chosen
 
 
 def _role(function: Function) -> tuple[bool, bool]:
-    """An interface has a function for inference, and a pair for training that name each other."""
+    """Tells an inference function from the forward and backward functions used in training."""
     return "forward_function_name" in function.attrs, "backward_function_name" in function.attrs
 
 

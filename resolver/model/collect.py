@@ -1,4 +1,4 @@
-"""From model files to their needs."""
+"""`read_needs`: reads model files and collects what they need."""
 
 from collections.abc import Iterable, Sequence
 
@@ -22,7 +22,7 @@ from resolver.model.workload import (
     runs_of,
 )
 
-# Where no signature tells, a client seldom runs the ops whose names start or end like these.
+# Prefixes and suffixes of ops that inference seldom runs. They are used if there is no signature.
 _SELDOM_STARTS = (
     *("Save", "MergeV2Checkpoints", "Sharded", "Apply", "SparseApply", "ResourceApply"),
     *("ResourceSparseApply", "DecodeJpeg", "DecodePng", "DecodeImage", "DecodeWav"),
@@ -35,7 +35,7 @@ def read_needs(
 ) -> Needs:
     """What some models need on a device, `cpu` or `gpu`. Weights are never loaded.
 
-    Each name of the workload applies to the models that have it, and some model must.
+    Each name in the workload applies to the models that have it. A name that none has is an error.
     """
     if device.upper() not in ("CPU", "GPU"):
         raise InputError(f"unknown device {device!r}", "Use cpu or gpu.")
@@ -92,7 +92,7 @@ class _Collector:
         return ModelInfo(path, form, graph.producer, version, graph.tags, signatures, part, runs)
 
     def _likely_served(self, graph: Graph, ops: set[str]) -> set[str]:
-        """Those of a whole graph's ops that a client which only serves it would need."""
+        """The subset of a graph's ops that a client would probably need for inference alone."""
         if not graph.signatures:
             return {
                 op for op in ops if not (op.startswith(_SELDOM_STARTS) or op.endswith(_SELDOM_ENDS))
@@ -124,7 +124,7 @@ def _left_out(graphs: Sequence[Graph], chosen: Graph) -> str:
 
 
 def _check_outputs(path: str, graph: Graph, runs: Sequence[Run]) -> None:
-    """A signature or a loader that names no node would make everything look unneeded."""
+    """Reject a signature or setup op that names no node: every node would look unneeded."""
     fetches = [name for run in runs for name in run.fetches]
     nodes = {node.name for node in graph.nodes} if fetches else set()
     for name in (name for name in fetches if node_name(name) not in nodes):

@@ -1,4 +1,4 @@
-"""What feeds each node, and which nodes depend on constants alone."""
+"""Finds the ops that feed each node, and the nodes that depend only on constants."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,11 +24,12 @@ class _Source(NamedTuple):
     """Where a tensor comes from, seen through identities."""
 
     producers: frozenset[tuple[str, int | None]] = frozenset()
-    """Ops, each with 0 or 1 if it is a constant that holds nothing else."""
+    """The producing ops, each with 0 or 1 if it is a constant of all zeros or all ones."""
     constant_through: Ops | None = None
 
 
 def summarize(flow: Flow) -> dict[Operation, Inputs]:
+    """What the nodes of each operation read."""
     summaries: dict[Operation, Inputs] = defaultdict(Inputs)
 
     def transfer(operation: Operation, operands: Sequence[_Source]) -> _Source:
@@ -45,7 +46,7 @@ def summarize(flow: Flow) -> dict[Operation, Inputs]:
 
 
 def merged(first: Ops | None, second: Ops | None) -> Ops | None:
-    """The ops that compute two constants, or None if either is none."""
+    """The ops that compute two constants, or None if either is not a constant."""
     return None if first is None or second is None else first | second
 
 

@@ -7,18 +7,18 @@ from resolver.model.flow import CONSTANTS, EITHER, UNKNOWN_STEP, Flow, Operation
 
 _SUMS = frozenset(("Add", "AddV2", "AddN"))
 _PRODUCTS = frozenset(("Mul", "MulNoNan"))
-# The ops for which it matters, each with those whose operands may become its own.
+# The ops for which a repeated input matters, each with the ops that Grappler may merge into it.
 _REGROUPED = {
     **dict.fromkeys(_SUMS, _SUMS),
     **dict.fromkeys(_PRODUCTS, _PRODUCTS),
     "Pack": frozenset[str](),
 }
-_MOST_TERMS = 8
-_MOST_COMPARISONS = 64
+_MAX_TERMS = 8
+_MAX_COMPARISONS = 64
 
 
 def mark_repeated_inputs(flow: Flow) -> set[Operation]:
-    """Give such steps a copy of their operation that says so, and return the originals."""
+    """Set `repeats_input` on a copy of each such step's operation, and return the originals."""
     operations = flow.operations
     repeating = {
         step: operation
@@ -35,9 +35,9 @@ def mark_repeated_inputs(flow: Flow) -> set[Operation]:
 def _repeats(flow: Flow, step: int) -> bool:
     comparison = _Comparison(flow)
     if flow.operations[step].op == "Pack":
-        first, *others = flow.operands[step][:_MOST_TERMS]
+        first, *others = flow.operands[step][:_MAX_TERMS]
         return all(comparison.may_be_equal(first, other) for other in others)
-    terms = [_terms(flow, operand, step) for operand in flow.operands[step][:_MOST_TERMS]]
+    terms = [_terms(flow, operand, step) for operand in flow.operands[step][:_MAX_TERMS]]
     return any(
         comparison.may_be_equal(first, second)
         for some, others in combinations(terms, 2)
@@ -47,30 +47,30 @@ def _repeats(flow: Flow, step: int) -> bool:
 
 
 def _terms(flow: Flow, operand: int, reader: int) -> list[int]:
-    """An operand, and the terms that it is itself the sum, or the product, of."""
+    """An operand and, if it is a nested sum or product, its own terms."""
     family = _REGROUPED[flow.operations[reader].op]
     terms = [operand]
     for term in terms:
-        for origin in flow.origins(term) if len(terms) < _MOST_TERMS else ():
+        for origin in flow.origins(term) if len(terms) < _MAX_TERMS else ():
             if flow.operations[origin].op in family:
-                terms += flow.operands[origin][:_MOST_TERMS]
+                terms += flow.operands[origin][:_MAX_TERMS]
     return terms
 
 
 class _Comparison:
-    """Compares computations. Those that are alike as far as it looks count as equal."""
+    """Compares two computations to a limited depth. If no difference is found, they are equal."""
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        self._budget = _MOST_COMPARISONS
+        self._budget = _MAX_COMPARISONS
 
     def may_be_equal(self, first: int, second: int) -> bool:
         if first == second:
             return first != UNKNOWN_STEP
         others = list(self._flow.origins(second))
-        return any(self._are_twins(a, b) for a in self._flow.origins(first) for b in others)
+        return any(self._are_duplicates(a, b) for a in self._flow.origins(first) for b in others)
 
-    def _are_twins(self, first: int, second: int) -> bool:
+    def _are_duplicates(self, first: int, second: int) -> bool:
         operation, operands = self._flow.operations[first], self._flow.operands
         if first == second or operation is not self._flow.operations[second]:
             return first == second

@@ -1,4 +1,4 @@
-"""How tensors flow through some models, across function calls."""
+"""The dataflow graph of some models, with an edge across each function call."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,19 +7,19 @@ from resolver.dtypes import Types, Value
 from resolver.model.graph import Literal, NodeRef
 
 IDENTITIES = frozenset(("Identity", "StopGradient", "PreventGradient", "Snapshot"))
-"""Ops that hand their input on unchanged."""
+"""Ops that return their input unchanged."""
 CONSTANTS = frozenset(("Const", "HostConst"))
-_MOST_ORIGINS = 32
+_MAX_ORIGINS = 32
 
 
 @dataclass(eq=False, repr=False)
 class Operation:
-    """What nodes that differ only in their names and inputs have in common. Each is made once."""
+    """A node without its name and inputs. Similar nodes share one, and `is` compares them."""
 
     op: str
     types: Types
     settings: Mapping[str, Value]
-    """The attributes that are no types."""
+    """The attributes other than dtypes."""
     example: NodeRef | None = None
     device: str = ""
     dormant: str = ""
@@ -30,13 +30,13 @@ class Operation:
 
 
 UNKNOWN = Operation("_Arg", {}, {})
-"""Gives a tensor of which nothing is known: one that is fed, or a function's argument."""
+"""Produces an unknown tensor: one that is fed, or a function's argument."""
 UNKNOWN_STEP = 0
-"""Every flow starts with that operation."""
+"""The first step of every flow, whose operation is `UNKNOWN`."""
 CALL = Operation("_Call", {}, {})
 """Stands for every node whose op is the name of a function."""
 EITHER = Operation("", {}, {})
-"""Gives any one of its operands, as a function's argument is that of any one of its callers."""
+"""Produces any one of its operands, like a phi node. It joins a function to its callers."""
 
 
 class Flow:
@@ -53,9 +53,9 @@ class Flow:
         return len(self.operations) - 1
 
     def origins(self, start: int) -> Iterator[int]:
-        """A step, or the nearby ones whose tensor it may hand on."""
+        """The steps that may produce a step's tensor, looking through identities and `EITHER`."""
         seen, pending = {UNKNOWN_STEP}, [start]
-        while pending and len(seen) < _MOST_ORIGINS:
+        while pending and len(seen) < _MAX_ORIGINS:
             if (step := pending.pop()) not in seen:
                 seen.add(step)
                 operation = self.operations[step]

@@ -1,4 +1,4 @@
-"""A graph without its weights: the form that every reader gives."""
+"""The in-memory form of a graph, without its weights. Every format is read into this form."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,17 +10,17 @@ class Literal(NamedTuple):
     """What is known of a constant tensor without loading it."""
 
     fill: float | None
-    """The value of every element, or None if they differ. Of a large tensor, the first decide."""
+    """The value of every element, or None if they differ. A large tensor is sampled."""
     rank: int | None
     """None if no shape was read."""
     size: float
     """The number of elements. Infinite if no shape was read."""
     volume: float
-    """The product of the elements' magnitudes, as of a shape. Infinite if there are many."""
+    """The number of elements in a tensor of which this is the shape. Infinite if it is too long."""
     digest: int
     """Equal for equal tensors."""
     numbers: tuple[float | None, ...] = ()
-    """The elements, if there are as few as a shape has. Without a shape, those that are listed."""
+    """The elements, if there are at most eight. If no shape was read, the listed elements."""
 
 
 class Attr(NamedTuple):
@@ -30,7 +30,7 @@ class Attr(NamedTuple):
     kind: str
     """`type` for a dtype or a list of them, `placeholder` for `$T`, `tensor`, else `value`.
 
-    A tensor's value is 0 or 1 if it holds nothing else.
+    A tensor's `value` is 0 if it is all zeros, 1 if it is all ones, and otherwise None.
     """
     value: Value = None
     functions: tuple["Call", ...] = ()
@@ -113,6 +113,6 @@ def node_name(reference: str) -> str:
 
 
 def tensor_name(reference: str) -> str:
-    """The same as `a:0` or `a:1`, with its port."""
+    """An input with an explicit port: `a` becomes `a:0`."""
     node, _, port = reference.removeprefix("^").partition(":")
     return f"{node}:{port or 0}"

@@ -1,4 +1,4 @@
-"""Grouping the nodes of some graphs into needs, while their flow is built."""
+"""Groups the nodes of some graphs into needs, and builds their flow."""
 
 import re
 from collections import defaultdict
@@ -32,11 +32,14 @@ class _Group:
 
 
 _Known = dict[tuple[str, str, int, str, bool], tuple[_Group, Operation, tuple[Attr, ...]]]
-"""The kinds of node seen so far. The reader gives like nodes one tuple of attributes, which is slow
-to hash, so the key has its `id`. The value has the tuple, so that no other can get that `id`."""
+"""A cache of the kinds of node seen so far. Similar nodes share one tuple of attributes, which is
+slow to hash, so the key holds its `id`. The value keeps the tuple alive, so the `id` is not reused.
+"""
 
 
 class NeedCounter:
+    """Accumulates the nodes of any number of graphs."""
+
     def __init__(self) -> None:
         self.flow = Flow()
         self._groups: dict[_Key, _Group] = defaultdict(_Group)
@@ -51,7 +54,7 @@ class NeedCounter:
         *,
         whole: bool,
     ) -> set[str]:
-        """Count a graph's bodies, and give the ops that run.
+        """Count the nodes in a graph's bodies, and return the ops that run.
 
         `idle` and `fed` name top-level nodes. If the graph is `whole`, it must hold every function
         that it calls.

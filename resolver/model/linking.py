@@ -1,4 +1,4 @@
-"""Joining the bodies of a graph into a flow: names become steps, and calls are seen through."""
+"""Adds a graph's bodies to a flow: resolves input names to steps, and connects function calls."""
 
 from collections.abc import Collection, Hashable, Sequence
 from functools import cache
@@ -23,7 +23,7 @@ class Junctions:
         self._steps: dict[Hashable, int] = {}
 
     def step(self, key: Hashable, *sources: int) -> int:
-        """The step for a key, which may give any of these sources as well as the earlier ones."""
+        """The `EITHER` step for a key, created if need be, with `sources` added to its operands."""
         if key not in self._steps:
             self._steps[key] = self.flow.add(EITHER, ())
         self.flow.operands[self._steps[key]] += sources
@@ -43,7 +43,7 @@ class Junctions:
 def link(
     body: Body, operations: Sequence[Operation], junctions: Junctions, fed: Collection[str] = ()
 ) -> None:
-    """Add a step for each node of a body. `fed` are the nodes whose outputs a client may give."""
+    """Add a step for each node of a body. `fed` are the nodes whose outputs a client may feed."""
     _Linker(body, junctions, fed).link(operations)
 
 
@@ -127,5 +127,5 @@ class _Linker:
 
 @cache
 def _port(number: int) -> Operation:
-    """A later output of a node: like the node's first in all but that it is another tensor."""
+    """An output other than a node's first: it has the same producer, but is a distinct tensor."""
     return Operation(EITHER.op, {}, {"port": number})

@@ -1,4 +1,4 @@
-"""Where the model that an argument names really is: in a folder, a Serving folder or an archive."""
+"""Finds the model that an argument names: a file, a folder, a TF Serving folder or an archive."""
 
 import os
 import re
@@ -45,7 +45,7 @@ def files_of(models: Iterable[str]) -> Iterator[StrPath]:
 
 
 def model_file(path: str) -> tuple[str, list[str]]:
-    """The file to read for an argument, and what to tell the user about that choice."""
+    """The file to read for a model argument, and any notes about how it was chosen."""
     if not os.path.isdir(path):
         return path, []
     if file := _saved_model_in(path):
@@ -63,7 +63,7 @@ def model_file(path: str) -> tuple[str, list[str]]:
 
 
 def is_archive(stream: IO[bytes]) -> bool:
-    """Whether a file starts as a zip archive, a tar archive or a compressed file does."""
+    """Whether a file starts with the magic number of a zip, tar or compressed file."""
     stream.seek(0)
     return bool(_ARCHIVE.match(stream.read(512)))
 

@@ -19,7 +19,7 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer
 
 
 def read_details(message: Span, graph: Graph) -> None:
-    """Give `graph` all that its MetaGraphDef holds beside the GraphDef."""
+    """Store a MetaGraphDef's tags, version, signatures and setup nodes in `graph`."""
     restore: list[str] = []
     initializers: list[str] = []
     for number, value in message.fields():
@@ -34,7 +34,9 @@ def read_details(message: Span, graph: Graph) -> None:
                     initializers += [n for nodes in collection.each(1) for n in _texts(nodes, 1)]
         elif number == _SIGNATURE:
             for key, definition in _entry(as_span(value)):
-                signature = Signature(key, _side(definition, _INPUTS), _side(definition, _OUTPUTS))
+                signature = Signature(
+                    key, _tensors(definition, _INPUTS), _tensors(definition, _OUTPUTS)
+                )
                 if key == _INIT_SIGNATURE:
                     initializers += [tensor for _, tensor in signature.outputs]
                 elif key != _TRAIN_SIGNATURE:
@@ -52,7 +54,7 @@ def _entry(message: Span) -> Iterator[tuple[str, Span]]:
     return ((key, value) for value in message.each(2))
 
 
-def _side(definition: Span, number: int) -> tuple[tuple[str, str], ...]:
+def _tensors(definition: Span, number: int) -> tuple[tuple[str, str], ...]:
     """A signature's inputs or outputs. The parts of a sparse or ragged tensor get numbered keys."""
     pairs = []
     for entry in definition.each(number):

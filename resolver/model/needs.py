@@ -32,7 +32,7 @@ class Need:
     constant_through: frozenset[str] | None = None
     """If every node depends on constants alone, the ops on the way, this one included."""
     dormant: str = ""
-    """Why the nodes never run, if they do not: one of the reasons that `calls` names."""
+    """Why the nodes never run, if they do not: one of the constants in `calls`."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class ModelInfo:
     producer: int = 0
     tensorflow_version: str = ""
     tags: tuple[str, ...] = ()
-    """Those of the MetaGraph that counts. If several do, those of the first."""
+    """The tags of the chosen MetaGraph. If several were chosen, those of the main one."""
     signatures: tuple[Signature, ...] = ()
-    """All that this MetaGraph offers."""
+    """All signatures of that MetaGraph."""
     workload: Workload = WHOLE_MODEL
-    """What was asked for, as far as this model has the names."""
+    """The requested workload, limited to the names that this model has."""
     runs: tuple[Run, ...] = ()
     """The runs that load the model and do that work. Empty if the whole model counts."""
 

@@ -96,7 +96,7 @@ def _list(name: str, data: bytes, depth: int) -> Attr:
             types += wire.packed(value)
     if types:
         return Attr(name, "type", tuple(map(dtypes.from_number, types)))
-    # An empty list does not say what it is a list of; the op's definition will.
+    # An empty list has no element type. The op's definition supplies that later.
     return Attr(name, "value", None if data else (), tuple(functions))
 
 

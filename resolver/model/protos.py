@@ -30,7 +30,7 @@ def identify(message: Span) -> str:
 
 
 def _is_graph(message: int | Span) -> bool:
-    """Whether the first element has an op's name in field 2, which a function never has."""
+    """Whether a message is a GraphDef, not a library: its first item has an op in field 2."""
     try:
         node = next(as_span(message).each(1), None)
         op = next(node.each(2), None) if node else None

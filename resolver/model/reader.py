@@ -1,4 +1,4 @@
-"""Opening a model, and telling its format from its content."""
+"""Opens a model, detects its format from its content, and reads its graphs."""
 
 import io
 import re
@@ -23,7 +23,7 @@ def read_model(path: str) -> tuple[str, list[Graph]]:
     try:
         file, notes = location.model_file(path)
         with _seekable(file) as stream:
-            kind, graphs = _read_packed(file, stream, notes)
+            kind, graphs = _read_file_or_archive(file, stream, notes)
         graphs[0].notes += notes
         return kind, graphs
     except FileNotFoundError as error:
@@ -38,7 +38,9 @@ def read_model(path: str) -> tuple[str, list[Graph]]:
         ) from error
 
 
-def _read_packed(path: str, stream: IO[bytes], notes: list[str]) -> tuple[str, list[Graph]]:
+def _read_file_or_archive(
+    path: str, stream: IO[bytes], notes: list[str]
+) -> tuple[str, list[Graph]]:
     """Read a file, or the model inside it if it is an archive."""
     if not location.is_archive(stream):
         return _read(path, stream)

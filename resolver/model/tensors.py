@@ -1,4 +1,4 @@
-"""Whether a constant holds one value throughout, which is when Grappler rewrites its reader."""
+"""Summarizes constant tensors, whose values decide some of Grappler's rewrites."""
 
 import math
 import struct
@@ -31,11 +31,11 @@ _LAYOUTS = {
     19: ("<e", _HALVES),
 }
 _HEAD_BYTES = 96
-_MOST_DIMENSIONS = 8
+_MAX_DIMENSIONS = 8
 
 
 def read_literal(tensor: bytes) -> Literal | None:
-    """What a TensorProto shows of its value. None if it shows no numbers."""
+    """Summarize a TensorProto's value. The result is None if it holds no numbers."""
     fields = list(wire.fields(tensor))
     single = dict(fields)
     dtype = single.get(_DTYPE)
@@ -57,7 +57,7 @@ def read_literal(tensor: bytes) -> Literal | None:
     fill = _number(first, layout, dtype) if data == first * (len(data) // width) else None
     size = len(data) // width if shape is None else math.prod(shape)
     numbers: tuple[float | None, ...] = ()
-    if 0 < size <= _MOST_DIMENSIONS:
+    if 0 < size <= _MAX_DIMENSIONS:
         # A list of values that is too short repeats its last.
         starts = (min(at * width, len(data) // width * width - width) for at in range(int(size)))
         numbers = tuple(_number(data[at : at + width], layout, dtype) for at in starts)
@@ -68,7 +68,7 @@ def read_literal(tensor: bytes) -> Literal | None:
 
 
 def tensor_head(tensor: Span) -> bytes:
-    """A large TensorProto, with no more than the first of its elements."""
+    """A large TensorProto, cut down to its dtype, its shape and its first elements."""
     kept = bytearray()
     for number, value in tensor.fields():
         if isinstance(value, int):
@@ -83,11 +83,8 @@ def tensor_head(tensor: Span) -> bytes:
 
 
 def zero_or_one(literal: Literal | None) -> int | None:
-    return (
-        int(literal.fill)
-        if literal and literal.fill is not None and literal.fill in (0, 1)
-        else None
-    )
+    """0 for a constant of all zeros, 1 for one of all ones, and otherwise None."""
+    return int(literal.fill == 1) if literal and literal.fill in (0, 1) else None
 
 
 def _number(element: bytes, layout: str, dtype: int) -> float | None:

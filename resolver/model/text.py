@@ -21,9 +21,8 @@ _CHUNK = 1 << 20
 _LONGEST_STRING = 4 * SMALL_NODE_BYTES + 64
 _STRING_OR_COMMENT = r""""[^"\n]*"?|'[^'\n]*'?|#.*"""
 _RESPELLED = re.compile(rf"{_STRING_OR_COMMENT}|\bDT_\w+|-\s+|\b\d[\d.eE+-]*F\b")
-_RARE_ESCAPE = re.compile(
-    r"\\(u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|[^0-7abfnrtvx])"
-)
+_HEX = "[0-9a-fA-F]"
+_RARE_ESCAPE = re.compile(rf"\\(u{_HEX}{{4}}|U00(?:0{_HEX}|10){_HEX}{{4}}|[^0-7abfnrtvx])")
 
 
 def to_binary(text: IO[str], kind: str) -> bytes:

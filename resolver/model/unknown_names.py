@@ -1,4 +1,4 @@
-"""The error for a name of a workload that no model has, with the names that would do."""
+"""Reports a tag, signature or node in a workload that no model has, and suggests alternatives."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,11 +6,11 @@ from resolver.errors import InputError
 from resolver.model.graph import Graph, node_name
 from resolver.model.workload import Workload
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 class NameCheck:
-    """Takes the models one by one, and keeps what they offer for the names not yet found."""
+    """Tracks the workload's names that no model has had so far, and candidates to suggest."""
 
     def __init__(self, workload: Workload) -> None:
         self._unfound = workload
@@ -23,7 +23,7 @@ class NameCheck:
     def add(
         self, path: str, graphs: Sequence[Graph], parts: Sequence[tuple[Graph, Workload]]
     ) -> None:
-        """`parts` are those of the model's graphs that count, each with the names that it has."""
+        """Add a model. `parts` pairs each chosen graph with the workload's names that it has."""
         self._paths.append(path)
         self._tag_sets += [",".join(graph.tags) for graph in graphs if graph.tags]
         for graph, part in parts:
@@ -73,5 +73,5 @@ class NameCheck:
 
 def _listed(names: Iterable[str], separator: str = ", ") -> str:
     distinct = list(dict.fromkeys(names))
-    more = len(distinct) - _MOST_LISTED
-    return separator.join(distinct[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+    more = len(distinct) - _MAX_LISTED
+    return separator.join(distinct[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")

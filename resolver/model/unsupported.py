@@ -1,4 +1,4 @@
-"""Files that people mistake for a model, and what to tell them."""
+"""Recognises files that are often mistaken for a model, to give a helpful error for each."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _CHUNKED = (
     "a chunked SavedModel (.cpb), which TensorFlow writes for graphs of over 2 GB",
     "Save it without experimental_image_format, keeping large constants in variables.",
 )
-_SIGNATURES = (
+_MAGIC_NUMBERS = (
     (rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", *_CHUNKED),
     (rb"version https://git-lfs", "a Git LFS pointer, not the model itself", "Run `git lfs pull`."),
     (rb"\x89HDF\r\n", "a Keras HDF5 (.h5) file, which holds no graph", _EXPORT),
@@ -34,13 +34,13 @@ _SIGNATURES = (
     (rb"\s*model_checkpoint_path:", *_CHECKPOINT),
 )
 _WEB_PAGE = re.compile(r"\s*(?:<!--.*?-->\s*)*<(?:!doctype|html|head|body|\?xml)", re.I | re.S)
-# A binary graph starts with a line feed, and one that is cut short may have no other odd byte.
+# A binary graph starts with a line feed, and a truncated one may otherwise look like text.
 _TEXT = re.compile(r"([ -~]{1,30})[^\0-\x08\x0e-\x1a\x1c-\x1f]*")
 _TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 
 
 def reject_known_format(path: str, source: Source) -> None:
-    """Raise if the file is something else that can be named."""
+    """Raise an `InputError` that names the file's format, if it is a known unsupported one."""
     head = source.read(0, 4096)
     found: tuple[str, ...] = ()
     if not decode(head).strip() and source.size <= 4096:
@@ -53,7 +53,7 @@ def reject_known_format(path: str, source: Source) -> None:
         found = _CHECKPOINT
     elif _is_onnx(source):
         found = "an ONNX model, not a TensorFlow one", "Give the TensorFlow graph it came from."
-    for pattern, *description in _SIGNATURES:
+    for pattern, *description in _MAGIC_NUMBERS:
         if not found and re.match(pattern, head):
             found = tuple(description)
     if not found and path.lower().endswith(".cpb"):

@@ -13,15 +13,15 @@ MAX_FIELD_BYTES = 64 << 20
 
 _WINDOW = 1 << 14
 _STRING_TAGS = frozenset(number << 3 | BYTES for number in range(1, 16))
-"""The tags of one byte that a string or a message follows."""
+"""The one-byte tags of length-delimited fields."""
 
 
 class Malformed(Exception):
-    """The bytes are not the message that they were taken for."""
+    """The bytes are not a valid message of the expected type."""
 
 
 class Truncated(Malformed):
-    """A field runs past the end of what holds it."""
+    """A field runs past the end of its message or file."""
 
 
 class OverLimit(Exception):
@@ -111,7 +111,7 @@ def encode_varint(value: int) -> bytes:
 
 
 def encode(number: int, value: int | bytes) -> bytes:
-    """One field."""
+    """Serialize one field: a varint, or length-delimited bytes."""
     if isinstance(value, int):
         return encode_varint(number << 3) + encode_varint(value)
     return encode_varint(number << 3 | BYTES) + encode_varint(len(value)) + value
@@ -143,7 +143,7 @@ class Source:
 
 
 class Span:
-    """A message, or a string, that has not been read yet."""
+    """The byte range of a message or string that has not been read yet."""
 
     __slots__ = ("size", "source", "start")
 

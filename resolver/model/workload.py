@@ -1,4 +1,4 @@
-"""What will be run of some models, and the nodes that this takes."""
+"""Describes what a client will run, and finds the nodes that those runs need."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -16,13 +16,13 @@ _SETUP_NAME = r"(^|[/_])init|/restore_all$"
 
 
 class Workload(NamedTuple):
-    """What a client will run. Where it says nothing, the whole model counts."""
+    """What a client will run. If it is empty, the whole model is needed."""
 
     signatures: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     """All the tags of one MetaGraph."""
     feeds: tuple[str, ...] = ()
-    """Tensors, as `node:1` or `node`, that the client gives, so that nothing computes them."""
+    """Tensors, as `node:1` or `node`, that the client supplies, so that nothing computes them."""
     fetches: tuple[str, ...] = ()
     """The outputs. Without these or a signature, every node that nothing reads is one."""
     keep: tuple[str, ...] = ()
@@ -38,14 +38,14 @@ WHOLE_MODEL = Workload()
 
 
 class Run(NamedTuple):
-    """One call of a session."""
+    """One call of `Session::Run`."""
 
     feeds: tuple[str, ...] = ()
     """Tensors, each with its port."""
     fetches: tuple[str, ...] = ()
-    """Tensors and nodes. None at all stands for every node that nothing reads."""
+    """Tensors and nodes. An empty tuple means every node that nothing reads."""
     setup: bool = False
-    """It only restores or initializes variables, or fills tables."""
+    """The run only restores or initializes variables, or fills tables."""
 
 
 def choose_graphs(graphs: Sequence[Graph], tags: Iterable[str]) -> list[Graph]:
@@ -57,7 +57,7 @@ def choose_graphs(graphs: Sequence[Graph], tags: Iterable[str]) -> list[Graph]:
 
 
 def part_for(graph: Graph, workload: Workload) -> Workload:
-    """The names of a workload that a graph has."""
+    """A workload, limited to the names that a graph has."""
     asked = (*workload.feeds, *workload.fetches, *workload.keep)
     nodes = {node.name for node in graph.nodes} if asked else set()
 
@@ -129,7 +129,7 @@ def _has_port(name: str) -> bool:
 
 
 def _initializers(graph: Graph) -> list[str]:
-    """What a client runs first, by convention, in a graph that does not say how it is loaded."""
+    """The nodes that a client conventionally runs first, if a graph names no setup nodes."""
     sinks = _sinks(graph)
 
     def initializes(node: Node) -> bool:

@@ -32,18 +32,6 @@ def test_every_format_of_the_main_job_has_the_same_targets():
     assert "`resolver fold` would remove" in table.stderr
 
 
-@pytest.mark.parametrize(
-    "flags", [[], ["--tf", "2.3"], ["--format", "json"], ["--format", "x"], ["--tf"], ["--tf", "0"]]
-)
-def test_the_main_jobs_shortcut_does_what_typer_does(flags):
-    short, long = (run("ops-to-targets", *first, MFSC, *flags) for first in ([], ["--device=cpu"]))
-    assert (short.returncode, short.stdout, short.stderr) == (
-        long.returncode,
-        long.stdout,
-        long.stderr,
-    )
-
-
 def test_ops():
     assert {"Mfcc", "ImmutableConst"} < set(
         run("ops", EXAMPLES / "mfcc.pbmm", "--format", "names").stdout.split()
@@ -158,7 +146,9 @@ def test_the_main_job_loads_nothing_heavy():
     command = [sys.executable, "-c", script, "ops-to-targets", MFSC]
     loaded = subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stderr.split()
     assert "resolver.plan" in loaded
-    assert not {"tensorflow", "numpy", "jinja2", "rich", "starlark", "typer"} & set(loaded)
+    assert not {"tensorflow", "numpy", "jinja2", "rich", "starlark", "google.protobuf"} & set(
+        loaded
+    )
 
 
 def test_limits_refuse_quickly_under_a_memory_cap(tmp_path):
