@@ -37,7 +37,7 @@ class CertainInsertions:
         return {
             insertion
             for model in filter(_can_be_read_again, self._needs.models)
-            for graph in choose_graphs(read_model(model.path, bulk=True)[1], model.workload.tags)
+            for graph in choose_graphs(read_model(model.path)[1], model.workload.tags)
             if len(graph.nodes) >= _FEWEST_NODES
             for vertex in running_vertices(graph, model.runs)
             for insertion in insertions_at(vertex)
