@@ -47,7 +47,8 @@ int main(int count, char** arguments) {
   TF_Tensor* scores;
   TF_SessionRun(session, NULL, &input, &given, 1, &output, &scores, 1, NULL, 0, NULL, status);
   check();
-  for (int i = 0; i < word_count; ++i) printf("%s %g\n", words[i], ((float*)TF_TensorData(scores))[i]);
+  for (int i = 0; i < word_count; ++i)
+    printf("%s %g\n", words[i], ((float*)TF_TensorData(scores))[i]);
 
   TF_DeleteTensor(scores);
   TF_DeleteTensor(given);

@@ -1,10 +1,13 @@
-"""The kernels whose loops resolver replaces, in a real library and with `build --optimize`.
+"""The kernels that resolver overrides, in a real library and with `build --optimize`.
 
-`build` compares every output with that of Python TensorFlow, which runs Eigen's loops.
+`build` compares every output with that of Python TensorFlow, which runs Eigen's code.
 """
 
 import json
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -12,7 +15,7 @@ import pytest
 from tests.c_api import degenerate
 from tests.c_api.client import outcomes
 from tests.c_api.comparing import assert_same
-from tests.support import run
+from tests.support import ROOT, run
 
 pytestmark = pytest.mark.slow
 
@@ -131,6 +134,24 @@ def test_they_agree_with_eigens_and_the_optimized_model_is_delivered(built, stat
     assert "would replace the input" in build(static_bench, delivered, folder, "--optimize").stderr
     assert build(static_bench, delivered, folder).returncode == 0
     assert delivered.read_bytes() == content
+
+
+WITHOUT_SOFTMAX_HOOK = """
+from resolver.builder.tf_2_14.vector_kernels import HOOKS
+from resolver.cli import main
+
+del HOOKS["softmax_op_functor.h"]
+main()
+"""
+
+
+def test_the_build_fails_if_a_hook_is_not_used(built, static_bench, tmp_path):
+    command = [sys.executable, "-c", WITHOUT_SOFTMAX_HOOK, "build", built[0] / "layers.pb"]
+    options = ["--optimize", "--inputs", built[0] / "inputs.npz", "--out", tmp_path / "dist"]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **static_bench.environment}
+    result = subprocess.run([*command, *options], env=environment, capture_output=True, text=True)
+    assert result.returncode != 0 and not (tmp_path / "dist/lib").exists()
+    assert re.search(r"error: .*override.*softmax.h did not take effect", result.stderr)
 
 
 def test_a_result_that_grappler_gets_wrong_is_computed_as_written(static_bench, tf, tmp_path):

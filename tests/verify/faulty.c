@@ -8,7 +8,10 @@
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/kernels.h"
 
-static int is(const char* fault) { return !strcmp(getenv("FAULT"), fault); }
+static int is(const char* fault) {
+  const char* chosen = getenv("FAULT");
+  return chosen && !strcmp(chosen, fault);
+}
 
 static float negated(const float* x, int64_t i, int64_t count, int64_t calls) {
   const float y = -x[i];

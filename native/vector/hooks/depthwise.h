@@ -1,4 +1,4 @@
-// DepthwiseConv2dNative.
+// Overrides DepthwiseConv2dNative.
 #include <cmath>
 
 #include "device.h"
@@ -6,8 +6,9 @@
 
 namespace resolver_vector {
 
-// Our loops skip the padding. TensorFlow multiplies its zeros by the weights, which gives NaN
-// wherever a weight that is not finite lies over the padding.
+// The microkernel skips the padding. TensorFlow multiplies the padding's zeros by the weights,
+// which gives NaN wherever an infinite or NaN weight lies over the padding. This writes the same
+// NaNs.
 inline void PropagateNanFromPadding(const Convolution& shape, const float* filter, float* results) {
   const Axis &y = shape.y, &x = shape.x;
   const Index channels = shape.result_channels, weights = y.filter * x.filter * channels;
@@ -34,6 +35,8 @@ namespace tensorflow {
 
 template <>
 struct LaunchDepthwiseConvOp<Eigen::ThreadPoolDevice, float> {
+  using ResolverOverride = void;
+
   void operator()(OpKernelContext* context, const DepthwiseArgs& args, const float* images,
                   const float* filter, float* results, TensorFormat format) {
     using namespace resolver_vector;
@@ -42,7 +45,7 @@ struct LaunchDepthwiseConvOp<Eigen::ThreadPoolDevice, float> {
     const Axis y = {args.in_rows, args.filter_rows, args.out_rows, args.stride, 1, args.pad_rows};
     const Axis x = {args.in_cols, args.filter_cols, args.out_cols, args.stride, 1, args.pad_cols};
     const Convolution shape = {args.batch, y, x, args.in_depth, args.out_depth, args.in_depth};
-    ConvolveDepthwise(MachineOf(context->eigen_cpu_device()), shape, {images, filter, results});
+    ConvolveDepthwise(CpuOf(context->eigen_cpu_device()), shape, {images, filter, results});
     PropagateNanFromPadding(shape, filter, results);
   }
 };

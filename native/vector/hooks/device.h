@@ -1,21 +1,24 @@
-// Each header of this folder is forced into some of TensorFlow's kernels, ahead of their own code.
-// It specializes the template by which they call Eigen, for floats unless it says otherwise. Their
-// checks of arguments stay as they are.
+// Helpers for the hooks in this folder. A hook is a header that is included ahead of one of
+// TensorFlow's kernels. It specializes the template through which that kernel calls Eigen, for
+// float unless it says otherwise. The kernel's own argument checks still run.
+//
+// Each specialization has the member type `ResolverOverride`, by which static/check_overrides.h
+// confirms that the compiler chose it.
 #ifndef RESOLVER_VECTOR_HOOKS_DEVICE_H_
 #define RESOLVER_VECTOR_HOOKS_DEVICE_H_
 
-#include "../products.h"
+#include "../gemm.h"
 #include "tensorflow/core/framework/op_kernel.h"
 
 namespace resolver_vector {
 
-inline Workers WorkersOf(const Eigen::ThreadPoolDevice& device) {
+inline ThreadPool ThreadPoolOf(const Eigen::ThreadPoolDevice& device) {
   return {device.numThreads(),
           [&device](std::function<void()> work) { device.getPool()->Schedule(std::move(work)); }};
 }
 
-inline Machine MachineOf(const Eigen::ThreadPoolDevice& device) {
-  return {WorkersOf(device), BestLoops()};
+inline Cpu CpuOf(const Eigen::ThreadPoolDevice& device) {
+  return {ThreadPoolOf(device), BestMicrokernels()};
 }
 
 inline Operands OperandsOf(const tensorflow::Tensor& a, const tensorflow::Tensor& b,

@@ -1,5 +1,5 @@
-// _FusedMatMul. The whole kernel is replaced, because TensorFlow's returns zeros for a product of
-// depth 0, where the layer that was fused gives its bias.
+// Overrides _FusedMatMul. The whole kernel is replaced, because TensorFlow's returns zeros when the
+// inner dimension is 0, where the unfused ops return the bias.
 #include "fusion.h"
 
 namespace tensorflow {
@@ -10,6 +10,8 @@ class FusedMatMulOp;
 template <>
 class FusedMatMulOp<Eigen::ThreadPoolDevice, float> : public OpKernel {
  public:
+  using ResolverOverride = void;
+
   explicit FusedMatMulOp(OpKernelConstruction* context) : OpKernel(context) {
     using Type = FusedComputationType;
     const std::vector<FusedComputationPattern> fusions = {
@@ -28,18 +30,18 @@ class FusedMatMulOp<Eigen::ThreadPoolDevice, float> : public OpKernel {
     using namespace resolver_vector;
     const Tensor &a = context->input(0), &b = context->input(1);
     const int a_summed = transposes_a_ ? 0 : 1, b_summed = transposes_b_ ? 1 : 0;
-    OP_REQUIRES(context,
-                a.dims() == 2 && b.dims() == 2 && SizeOf(a, a_summed) == SizeOf(b, b_summed),
-                errors::InvalidArgument("Matrix size-incompatible: In[0]: ", a.shape().DebugString(),
-                                        ", In[1]: ", b.shape().DebugString()));
+    OP_REQUIRES(
+        context, a.dims() == 2 && b.dims() == 2 && SizeOf(a, a_summed) == SizeOf(b, b_summed),
+        errors::InvalidArgument("Matrix size-incompatible: In[0]: ", a.shape().DebugString(),
+                                ", In[1]: ", b.shape().DebugString()));
     const Index rows = SizeOf(a, 1 - a_summed), columns = SizeOf(b, 1 - b_summed);
     TensorShape shape;
     Tensor* c = nullptr;
     OP_REQUIRES_OK(context, TensorShape::BuildTensorShape({rows, columns}, &shape));
     OP_REQUIRES_OK(context, context->allocate_output(0, shape, &c));
-    Fuse(context, fusion_, arguments_, c, [&](const Ending& ending) {
-      Multiply(MachineOf(context->eigen_cpu_device()),
-               {rows, columns, SizeOf(a, a_summed), transposes_a_, transposes_b_, ending}, 1,
+    Fuse(context, fusion_, arguments_, c, [&](const Epilogue& epilogue) {
+      Multiply(CpuOf(context->eigen_cpu_device()),
+               {rows, columns, SizeOf(a, a_summed), transposes_a_, transposes_b_, epilogue}, 1,
                [&](Index) { return OperandsOf(a, b, c); });
     });
   }

@@ -1,4 +1,5 @@
-// What _FusedMatMul and _FusedConv2D do after the product.
+// The steps that _FusedMatMul and _FusedConv2D apply after the GEMM: bias, batch normalization and
+// activation.
 #ifndef RESOLVER_VECTOR_HOOKS_FUSION_H_
 #define RESOLVER_VECTOR_HOOKS_FUSION_H_
 
@@ -9,11 +10,11 @@
 
 namespace resolver_vector {
 
-// `multiply` fills `results`. A bias and the clamping activations are part of that; the rarer
-// steps take another pass.
+// Calls `multiply` to fill `results`, and applies the fused steps. The bias, Relu and Relu6 run in
+// the GEMM's epilogue. The rarer steps take another pass over the results.
 inline void Fuse(tensorflow::OpKernelContext* context, tensorflow::FusedComputationType fusion,
                  const tensorflow::FusedComputationArgs& arguments, tensorflow::Tensor* results,
-                 const std::function<void(const Ending&)>& multiply) {
+                 const std::function<void(const Epilogue&)>& multiply) {
   using Type = tensorflow::FusedComputationType;
   const auto is = [fusion](Type with_bias, Type with_norm) {
     return fusion == with_bias || fusion == with_norm;
@@ -35,10 +36,10 @@ inline void Fuse(tensorflow::OpKernelContext* context, tensorflow::FusedComputat
                                                     channels, "]: ", vector.shape().DebugString()));
     vectors[i] = static_cast<const float*>(vector.data());
   }
-  Range range;
+  ClampRange range;
   if (clamps) range.lowest = 0;
   if (is_relu6) range.highest = 6;
-  multiply(normalizes ? Ending() : Ending{vectors[0], clamps ? &range : nullptr});
+  multiply(normalizes ? Epilogue() : Epilogue{vectors[0], clamps ? &range : nullptr});
 
   float* const first = static_cast<float*>(results->data());
   float* const last = first + results->NumElements();

@@ -1,5 +1,5 @@
-// Transpose, ConjugateTranspose, and the kernels that transpose on their way, in all dtypes.
-#include "../transposing.h"
+// Overrides Transpose, ConjugateTranspose and the transposes inside other kernels, for all dtypes.
+#include "../strided_transpose.h"
 #include "device.h"
 #include "tensorflow/core/kernels/transpose_functor.h"
 
@@ -7,10 +7,13 @@ namespace resolver_vector {
 
 template <typename T, bool Conjugates>
 struct Transposer {
+  using ResolverOverride = void;
+
   static void run(const Eigen::ThreadPoolDevice& device, const tensorflow::Tensor& input,
                   absl::Span<const int> order, tensorflow::Tensor* result) {
     const auto sizes = input.shape().dim_sizes();
-    Transpose(WorkersOf(device), TransposedDimensions({sizes.begin(), sizes.end()}, order.data()),
+    Transpose(ThreadPoolOf(device),
+              TransposedDimensions({sizes.begin(), sizes.end()}, order.data()),
               static_cast<const T*>(input.data()), static_cast<T*>(result->data()),
               [](const T& element) -> decltype(auto) {
                 if constexpr (Conjugates) {

@@ -8,17 +8,18 @@ from resolver.host.templates import render
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(if|endif|define)[a-z]*[ \t]*(\w*)", re.MULTILINE)
 
 
-def batch_text(sources: Sequence[str], read: Callable[[str], str]) -> str:
-    """C++ that includes each file, and keeps its macros from the others."""
+def batch_text(sources: Sequence[str], read: Callable[[str], str], check: str = "") -> str:
+    """C++ that includes each file with its macros isolated, and then the header `check`."""
     members = [
         {
             "source": source,
+            "identifier": re.sub(r"\W", "_", source),
             "macros": _own_macros(text),
             "leaves_protobuf_macros": text.count("/port_def.inc") > text.count("/port_undef.inc"),
         }
         for source, text in zip(sources, map(read, sources), strict=True)
     ]
-    return render("kernels/batch.cc.j2", members=members)
+    return render("kernels/batch.cc.j2", members=members, check=check)
 
 
 def _own_macros(text: str) -> list[str]:

@@ -44,6 +44,8 @@ class CorePackage:
     """More options for one file of the tree. Each distinct answer costs a precompiled header."""
     precompiled: Mapping[tuple[str, ...], str] = field(default_factory=dict)
     """The labels of the core's own precompiled headers, by their compiler options."""
+    check_header: str = "check_selection.h"
+    """Follows each of TensorFlow's files, and fails the build if an override had no effect."""
     sources: tuple[str, ...] = ()
     """Files of the tree that must be linked although nothing refers to them."""
     provided: frozenset[str] = frozenset()

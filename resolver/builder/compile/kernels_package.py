@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resolver.builder.compile import core_package
 from resolver.builder.compile.core_package import CorePackage
-from resolver.builder.compile.selection_header import selection_header
+from resolver.builder.compile.selection_header import unit_text
 from resolver.builder.compile.units import Unit
 from resolver.builder.toolchain.compilers import PACKAGE as TOOLCHAIN_PACKAGE
 from resolver.host.cache import digest
@@ -18,10 +18,7 @@ BASE = f"//{PACKAGE}:base"
 EVERYTHING = f"//{PACKAGE}:everything"
 PROBE = f"//{PACKAGE}:probe.so"
 
-_NEW_SESSION = tuple(
-    "_ZN10tensorflow10NewSessionERKNS_14SessionOptionsE" + more for more in ("PPNS_7SessionE", "")
-)
-_SHARED = ("ops_to_register.h", "selection.h")
+_SHARED = ("ops_to_register.h", "selection.h", "check_selection.h")
 
 
 def label_of(unit: Unit) -> str:
@@ -40,20 +37,13 @@ def kernels_package(
 ) -> dict[str, str | Path]:
     """The files of this package, and those that its units add to the core's package.
 
-    Each of TensorFlow's labels brings the `always_linked` units. With `prunes`, sessions place only
-    the nodes that a run needs.
+    The `always_linked` units are linked whichever of TensorFlow's labels a client depends on. With
+    `prunes`, sessions place only the nodes that a run needs.
     """
     packages = {"runtime_package": core_package.PACKAGE, "toolchain_package": TOOLCHAIN_PACKAGE}
-    sessions = ["new_session"] if has_grappler else ["new_session", "function_pins"]
     files: dict[str, str | Path] = {
         **native_files("kernels"),
         "units.bzl": render("kernels/units.bzl.j2", **packages),
-        "new_session.cc": render(
-            "kernels/new_session.cc.j2",
-            functions=_NEW_SESSION,
-            prunes=prunes,
-            checks_pins=prunes and not has_grappler,
-        ),
     }
     rules = []
     optional = {each.label: each for each in core.optional_libraries(product_headers)}
@@ -63,7 +53,7 @@ def kernels_package(
         files |= {f"tree/{sought}": sources.tree / place for sought, place in linked.items()}
         needed = {library.label: library for library in core.optional_libraries(unit.sources)}
         forced = [header for library in needed.values() for header in library.forced_headers]
-        files[f"selections/{unit.name}.h"] = selection_header(unit, sources, forced)
+        files[f"units/{unit.name}.cc"] = unit_text(unit, sources, forced, core.check_header)
         optional |= needed
         copts = core.copts + core.source_copts(unit.source)
         hdrs = [*_SHARED, *(f"tree/{sought}" for sought in sorted(linked))]
@@ -80,11 +70,11 @@ def kernels_package(
         precompiled={copts: f"precompiled-{digest(copts)[:6]}" for copts in every_copts}
         | dict(core.precompiled),
         probe_copts=probe_copts,
-        sessions=sessions,
-        wrapped=_NEW_SESSION,
+        prunes=prunes,
+        has_grappler=has_grappler,
         base=sorted(map(label_of, basic)),
         everything=sorted(registering),
-        # Beside a shared framework, the probe sees what the library itself registered.
+        # With a shared framework, the probe uses the registries that the library itself filled.
         probe_deps=[
             f"//{core_package.PACKAGE}:headers",
             f"//{core_package.PACKAGE}:core",

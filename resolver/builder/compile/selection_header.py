@@ -1,4 +1,4 @@
-"""The header that is forced into a unit, and that leaves out what the unit need not hold."""
+"""The C++ file that wraps a unit: it selects ops, kernels and dtypes, and includes the sources."""
 
 import re
 from collections.abc import Iterable
@@ -31,7 +31,8 @@ def cast_header(sources: Sources, source: str) -> str:
     return ""
 
 
-def selection_header(unit: Unit, sources: Sources, forced: Iterable[str] = ()) -> str:
+def unit_text(unit: Unit, sources: Sources, forced: Iterable[str], check: str) -> str:
+    """The `forced` headers come before the unit's sources, and the header `check` after them."""
     dropped = []
     if unit.types is not None and dispatches_on_types(sources, unit.source):
         dropped = [
@@ -40,12 +41,12 @@ def selection_header(unit: Unit, sources: Sources, forced: Iterable[str] = ()) -
             if dtypes.from_spelling(name.replace("tstring", "string")) not in unit.types
         ]
     return render(
-        "kernels/unit.h.j2",
+        "kernels/unit.cc.j2",
         unit=unit,
         ops=listed(unit.ops or ()),
         kernels=listed(unit.kernels),
         forced=forced,
         dropped_types=dropped,
-        merged=batch_text(unit.merged, sources.text) if unit.merged else "",
+        batch=batch_text((*unit.merged, unit.source), sources.text, check),
         cast_header=cast_header(sources, unit.source),
     )

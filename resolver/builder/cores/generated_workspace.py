@@ -43,6 +43,7 @@ _TRIAL_LINK = ("--output_groups=trial",)
 _FAILED_UNIT = re.compile(r"^ERROR: .*/resolver_kernels/BUILD.* Compiling (\S+) failed", re.M)
 _FAILED_IN_TENSORFLOW = re.compile(r"^ERROR: .*/resolver_(kernels|runtime)/.*BUILD.* failed", re.M)
 _USES_WHAT_THE_CORE_LACKS = re.compile(r"protobuf|tensorflow/\S+.* (No such file|file not found)")
+_OVERRIDE_FAILED = re.compile(r"check_(?:overrides|selection)\.h:\d+:\d+: error: (.*)")
 _COMPILER_ERROR = re.compile(r":\d+:\d+: (fatal )?error: ")
 _UNKNOWN_LABEL = re.compile(
     r"no such (?:target|package) '([^']+)'|No repository visible as '(@[\w.-]+)'"
@@ -183,6 +184,10 @@ class GeneratedWorkspace(Workspace):
     def _handle_failure(self, units: dict[str, Unit]) -> None:
         """Change `units` or the product so that another round may succeed, or else give up."""
         invoker, output = self.invoker, self.invoker.output
+        # Compiling the file again untrimmed, or with another core, would hide this fault.
+        if found := _OVERRIDE_FAILED.search(output):
+            hint = "If TensorFlow's source is unchanged, this is a bug in resolver."
+            raise invoker.failure(f"an override of TensorFlow's code failed: {found[1]}", hint)
         failed = [
             units[s] for s in _FAILED_UNIT.findall(output) if s in units and not units[s].plain
         ]

@@ -110,7 +110,7 @@ class _CApiPackage(ProductPackage):
         exports = {f"{core_package.PACKAGE}/exports.lds": own.pop("exports.lds")}
         if not self._eager:
             del own["eager.cc"]
-        own["advice.cc"] = render("c_api/advice.cc.j2", command=self._command)
+        own["build_command.h"] = render("c_api/build_command.h.j2", command=self._command)
         own["left_out.cc"] = render(
             "c_api/left_out.cc.j2",
             headers=c_api.ENTRY_HEADERS,

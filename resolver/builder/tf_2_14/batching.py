@@ -1,4 +1,4 @@
-"""Grouping the files of the core and of its libraries into batches that compile as one."""
+"""Groups the files of the core and its libraries into batches, for a unity build."""
 
 import math
 from collections.abc import Collection, Iterable
@@ -46,7 +46,7 @@ class Batch:
 
 
 def batches(name: str, sources: Iterable[str], size: int) -> list[Batch]:
-    """Batches of about equal length, of at most `size` files that lie next to each other."""
+    """Batches of about equal length, each of at most `size` files with neighbouring paths."""
     ordered = sorted(sources)
     groups: list[list[str]] = [[] for _ in range(math.ceil(len(ordered) / size))]
     count = len(groups)

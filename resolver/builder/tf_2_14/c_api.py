@@ -14,7 +14,7 @@ ENTRY_HEADERS = (
     "tensorflow/c/eager/c_api.h",
     "tensorflow/c/eager/c_api_experimental.h",
 )
-"""Those that the official archive has for programs to include."""
+"""The headers of the official archive that programs include."""
 
 _GRAPHS = "//tensorflow/c:c_api"
 _EAGER = "//tensorflow/c/eager:c_api"
@@ -83,7 +83,10 @@ def labels(eager: bool) -> list[str]:
 
 
 def units(eager: bool) -> list[Unit]:
-    """The `replaced` functions are those that `native/c_api` defines, or reports as left out."""
+    """The C API's files. `native/c_api` or `left_out.cc` defines the `replaced` functions.
+
+    Those definitions are not weak, so the link fails if one of TensorFlow's is not renamed.
+    """
     groups: list[tuple[tuple[str, ...], str, tuple[str, ...]]] = [
         (_GRAPH_SOURCES, _GRAPHS, _MOBILE_STUBS),
         (_VALUE_SOURCES, _GRAPHS, ("TF_Message",)),

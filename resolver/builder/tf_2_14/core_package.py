@@ -26,9 +26,10 @@ from resolver.plan import Origin, Plan
 
 _DESKTOP = OptionalLibrary(f"//{PACKAGE}:headers", forced_headers=(f"{PACKAGE}/desktop.h",))
 _SNAPPY = OptionalLibrary(
-    f"//{PACKAGE}:snappy_blocks", forced_headers=(f"{PACKAGE}/snappy_blocks.h",)
+    f"//{PACKAGE}:snappy_decoder", forced_headers=(f"{PACKAGE}/snappy_decoder.h",)
 )
 _TABLE_READER = "tensorflow/tsl/lib/io/format.cc"
+_CHECK = f"{PACKAGE}/check_overrides.h"
 _CORE_BATCH = 24
 _MESSAGE_BATCH = 24
 _LIBRARY_BATCH = 50
@@ -62,11 +63,10 @@ def static_package(
     generator = batches("generator", third_party.generator_sources(protobuf), _LIBRARY_BATCH)
     files: dict[str, str | Path] = {
         "tree": mirror,
-        "precompiled.h": native_files("kernels")["precompiled.h"],
-        "generator.cc": render("static/generator.cc.j2", proto_text=layout.PROTO_TEXT),
+        **{name: native_files("kernels")[name] for name in ("precompiled.h", "check_selection.h")},
         **native_files("static"),
         **{f"wheel/{name}": wheel_include / name for name in layout.FROM_THE_WHEEL},
-        **{unit.batch.file: batch_text(unit.batch.sources, sources.text) for unit in units},
+        **{u.batch.file: batch_text(u.batch.sources, sources.text, _CHECK) for u in units},
         **{batch.file: batch_text(batch.sources, lambda source: "") for batch in messages},
         **{batch.file: _text_of(batch, protobuf) for batch in generator},
     }
@@ -92,6 +92,7 @@ def static_package(
         copts=tuning.copts(compiler),
         source_copts=tuning.source_copts(plan, compiler),
         precompiled={tuning.copts(compiler) + tuning.small(compiler): f"//{PACKAGE}:precompiled"},
+        check_header=_CHECK,
         sources=_optional_sources(core, plan),
         provided=frozenset(compiled),
         families=(*core.families, *((path,) for path in core.registering)),
@@ -112,20 +113,20 @@ class _CoreUnit:
     batch: Batch
     precompiled: bool = False
     hot: bool = False
-    prelude: str = ""
+    override: str = ""
 
 
 def _core_units(compiled: Collection[str], sources: Sources) -> list[_CoreUnit]:
     hot = set(filter(tuning.is_hot_core, compiled))
-    rest = set(compiled) - hot - set(layout.PRELUDES)
+    rest = set(compiled) - hot - set(layout.CORE_OVERRIDES)
     heavy = {s for s in rest if layout.HEAVY_HEADER in sources.reach([s], lambda sought: True)}
     return [
         *(_CoreUnit(batch, precompiled=True) for batch in batches("core", heavy, _CORE_BATCH)),
         *(_CoreUnit(batch) for batch in batches("platform", rest - heavy, _LIBRARY_BATCH)),
         _CoreUnit(Batch("threads", tuple(sorted(hot))), hot=True),
         *(
-            _CoreUnit(Batch(Path(source).stem, (source,)), precompiled=True, prelude=prelude)
-            for source, prelude in layout.PRELUDES.items()
+            _CoreUnit(Batch(Path(source).stem, (source,)), precompiled=True, override=override)
+            for source, override in layout.CORE_OVERRIDES.items()
         ),
     ]
 
@@ -143,7 +144,7 @@ def _text_of(batch: Batch, folder: Path) -> str:
 
 
 def _library_files(package: Package, compiler: Compiler) -> dict[str, str | Path]:
-    """A Bazel package that compiles a third-party library, relative to the runtime's own."""
+    """A Bazel package that compiles a third-party library, with paths relative to the core's."""
     folder, sources = package.artifact.folder, third_party.sources_of(package)
     cxx = [source for source in sources if not source.endswith(".c")]
     together = batches(package.name, cxx, _LIBRARY_BATCH) if package.batched else []
@@ -163,7 +164,7 @@ def _library_files(package: Package, compiler: Compiler) -> dict[str, str | Path
 def _optional_libraries(
     core: Core, sources: Sources, compiler: Compiler, fetcher: Fetcher, compiled: Collection[str]
 ) -> list[OptionalLibrary]:
-    """The libraries and the messages that some files include, and that the core does not hold."""
+    """The libraries, messages and overrides that the `compiled` files need besides the core."""
     included = {*compiled, *sources.included_names(compiled, layout.has_used_includes)}
     packages = [
         package
@@ -196,7 +197,7 @@ def _optional_libraries(
 
 
 def _optional_sources(core: Core, plan: Plan) -> tuple[str, ...]:
-    """The files of the core that register something, as far as the models can use it."""
+    """The core's graph passes and collectives, if the models can use them."""
     rewritten = any(
         (provision.kernel is None and provision.origin is not Origin.LOADING)
         or provision.origin is Origin.LOWERING

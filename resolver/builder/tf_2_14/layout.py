@@ -16,17 +16,17 @@ RELEASE = "2.14"
 MOBILE = "//tensorflow/core:portable_tensorflow_lib_lite"
 MOBILE_SOURCES = "//tensorflow/core:mobile_srcs"
 PROTO_TEXT = "tensorflow/tools/proto_text/gen_proto_text_functions_lib.cc"
-PRELUDES = {
-    "tensorflow/core/framework/op.cc": "verbose.h",
-    "tensorflow/core/util/tensor_slice_reader_cache.cc": "no_type_names.h",
+CORE_OVERRIDES = {
+    "tensorflow/core/framework/op.cc": "verbose_logging.h",
+    "tensorflow/core/util/tensor_slice_reader_cache.cc": "no_function_rtti.h",
     # Its mobile side does not flush denormals on x86.
     "tensorflow/tsl/platform/denormal.cc": "desktop.h",
 }
-"""The files that are compiled alone, each after a header of resolver's own."""
+"""Files of the core that are each compiled alone, after a header of `native/static`."""
 DESKTOP_KERNELS = frozenset({"tensorflow/core/kernels/lrn_op.cc"})
-"""The kernels whose mobile side gives other results. LRN's keeps a running sum, which cancels."""
+"""Kernels whose mobile code gives other results. LRN's running sum loses precision."""
 HEAVY_HEADER = "tensorflow/core/framework/tensor.h"
-# Libraries of headers alone, at the commits that TensorFlow pins, which no distribution has.
+# Header-only libraries at the commits that TensorFlow pins, which no distribution has.
 WHEEL_INCLUDE_DIRS = ("external/gemmlowp", "external/highwayhash")
 FROM_THE_WHEEL = (
     *("Eigen", "unsupported", "include/float8.h"),
@@ -35,15 +35,15 @@ FROM_THE_WHEEL = (
 )
 
 _LANDMARKS = ("tensorflow/tsl/platform/default/logging.cc", PROTO_TEXT)
-# What a session in C++ never reaches: the C and eager APIs, rewrites for other vendors' kernels,
-# and tools. Kernels' helpers are compiled with the kernels, and the last two are replaced.
+# Code that a C++ session never runs: the C and eager APIs, vendors' graph rewrites, and tools.
+# Kernels' helpers are compiled with the kernels. `native/static` replaces the mutex and the CRC.
 _LEFT_OUT = re.compile(
     r"/c/|/eager/|/kernels/|layout_pass|/mkl_|test_util|quantize_training|stat_summarizer"
     r"|stats_calculator|command_line_flags|android_|/mutex\.cc|/crc32c_accelerate"
 )
 # Mobile builds have no memory-mapped models, which DeepSpeech's clients load.
 _ADDED = ("tensorflow/core/util/memmapped_file_system.cc",)
-# Files that few models need. Each is compiled only once a link asks for it, with its family.
+# Groups of files that few models need. A group is compiled, as one unit, if a link needs any of it.
 _FAMILIES = (
     r"/(lower_function_call_op|lower_functional_ops|type_inference|isolate_placer\w+"
     r"|accumulate_n_optimizer|parallel_concat_optimizer|device_propagation)\.cc",
@@ -72,7 +72,7 @@ _NEEDED_BY_EVERY_SESSION = re.compile(
 )
 _GENERATED_INCLUDE = re.compile(r'#include "((?:tensorflow|google)/[\w/]+)\.pb(_text)?\.h"')
 _IMPORT = re.compile(r'^import (?:public )?"([^"]+)"', re.MULTILINE)
-_LATER_FOLDERS = (
+_POSSIBLE_FOLDERS = (
     *("tensorflow/core/kernels", "tensorflow/core/ops", "tensorflow/core/data"),
     *("tensorflow/core/common_runtime", "tensorflow/core/util", "tensorflow/c"),
 )
@@ -84,14 +84,14 @@ class Core:
     """Paths in the tree, each list sorted."""
 
     roots: list[str]
-    """They register what every session needs, so they are linked though nothing calls them."""
+    """Files that register what every session needs. They are linked though nothing calls them."""
     on_demand: list[str]
-    """Sessions call these. The linker keeps what something refers to."""
+    """Files that sessions call into. The linker keeps only the code that is referenced."""
     passes: list[str]
-    """They register a rewrite of graphs, such as the lowering of `If` and `While`."""
+    """Files that register a graph optimization pass, such as the lowering of `If` and `While`."""
     collectives: list[str]
     registering: list[str]
-    """They register kernels, so they are compiled for each model, under its selection."""
+    """Files that register kernels. They are compiled with each model's selection."""
     headers: list[str]
     protos: list[str]
     """Every message that is generated. Those that start with `google/` are protobuf's own."""
@@ -100,7 +100,7 @@ class Core:
     own_protos: tuple[str, ...] = ()
     """The messages that the core itself uses. The others are compiled for the files that do."""
     families: tuple[tuple[str, ...], ...] = ()
-    """The files that are compiled only if a link asks for them, in the groups that go together."""
+    """Groups of files that are compiled only if a link needs them."""
 
 
 def require_layout(tree: Path) -> None:
@@ -154,7 +154,7 @@ def find_core(sources: Sources, index: Index, protobuf: Path) -> Core:
         stems = {stem for stem, kind in found if kind == suffix or not suffix}
         return with_imports(stems, sources, protobuf)
 
-    everything = [*compiled, *headers, *_later_files(sources)]
+    everything = [*compiled, *headers, *_possible_files(sources)]
     configured = Sources(sources.tree, macros=conditions.MOBILE)
     used = [*always, *configured.reach(always, has_used_includes).values()]
     return Core(
@@ -189,9 +189,9 @@ def with_imports(stems: Iterable[str], sources: Sources, protobuf: Path) -> list
     return sorted(found - {"google/protobuf/descriptor.proto"})
 
 
-def _later_files(sources: Sources) -> Iterable[str]:
-    """Any of these may be asked for later, and the messages that it uses must be there by then."""
-    for top in _LATER_FOLDERS:
+def _possible_files(sources: Sources) -> Iterable[str]:
+    """Files that a later link may need. Their messages are generated with the core's, up front."""
+    for top in _POSSIBLE_FOLDERS:
         for folder, inside, names in os.walk(sources.tree / top):
             inside[:] = [name for name in inside if not _NEVER_BUILT.search(f"{folder}/{name}")]
             place = os.path.relpath(folder, sources.tree)

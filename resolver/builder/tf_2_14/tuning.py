@@ -1,4 +1,4 @@
-"""The options that make the library small, and the files that are spared them for speed."""
+"""Compiler options: most files are optimized for size, and those with hot loops for speed."""
 
 import re
 from collections.abc import Callable
@@ -23,7 +23,7 @@ COPTS = (
     "-ftemplate-depth=900",
     "-fvisibility-inlines-hidden",
     "-fvisibility=hidden",
-    # Messages name their source file. The last prefix that matches is the one removed.
+    # Shortens the paths in error messages. Of the prefixes that match, the last one is removed.
     "-fmacro-prefix-map=resolver_runtime/=",
     "-fmacro-prefix-map=resolver_runtime/tree/=",
     "-fmacro-prefix-map=resolver_kernels/tree/=",
@@ -31,7 +31,7 @@ COPTS = (
 # Without destructors to register, a static object that nothing uses can be dropped with its code.
 _CLANG = ("-fno-c++-static-destructors",)
 SMALL = ("-Os",)
-# -O2, less the copying and padding of code around the inner loops, which Eigen vectorizes itself.
+# Turns off the parts of -O2 that duplicate or pad code. Eigen vectorizes its inner loops itself.
 _LEAN = (
     "-fno-inline-functions",
     "-fno-tree-vectorize",
@@ -67,20 +67,20 @@ def is_hot_core(source: str) -> bool:
 def source_copts(plan: Plan, compiler: Compiler) -> Callable[[str], tuple[str, ...]]:
     """The options for each file of kernels or op definitions.
 
-    Eigen's loops take half as long again under -Os, so it is kept for the kernels that only ever
-    compute constants, or only on int32, which is the type of shapes.
+    Eigen's loops take about 50% longer under -Os, so GCC gets it only for kernels that compute
+    nothing but constants, or only int32 values, which are mostly shapes.
     """
-    busy: dict[str, bool] = {}
+    is_hot: dict[str, bool] = {}
     for provision in plan.provisions:
         if provision.kernel and provision.origin is not Origin.GRAPPLER:
-            minor = is_foldable(provision, plan) or types_of(provision) - {"DT_BOOL"} == {
+            is_cold = is_foldable(provision, plan) or types_of(provision) - {"DT_BOOL"} == {
                 "DT_INT32"
             }
             for key in (provision.kernel.source, provision.kernel.target):
-                busy[key] = busy.get(key, False) or not minor
+                is_hot[key] = is_hot.get(key, False) or not is_cold
     # A helper, such as one of a kernel's instantiations, goes with the kernels of its target.
-    for target in filter(None, map(plan.index.target, list(busy))):
+    for target in filter(None, map(plan.index.target, list(is_hot))):
         for source in target.srcs:
-            busy.setdefault(source, busy[target.label])
+            is_hot.setdefault(source, is_hot[target.label])
     fast, slow = (_LEAN_CLANG, small(compiler)) if compiler.is_clang else (_LEAN, SMALL)
-    return lambda source: fast if busy.get(source, "/kernels/" in source) else slow
+    return lambda source: fast if is_hot.get(source, "/kernels/" in source) else slow

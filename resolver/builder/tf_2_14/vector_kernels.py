@@ -1,7 +1,7 @@
-"""resolver's own products, convolutions, softmax, broadcasts and transposes, in place of Eigen's.
+"""resolver's own GEMM, convolutions, softmax, broadcasts and transposes, in place of Eigen's.
 
-Eigen's are compiled for one instruction set, and are large and slow to compile. Our products choose
-their instruction set when they run. The source is in `native/vector`.
+Eigen's code is compiled for one instruction set, and is large and slow to compile. Our microkernels
+are chosen at run time. The source is in `native/vector`.
 """
 
 from collections.abc import Collection
@@ -17,14 +17,15 @@ from resolver.host.templates import render
 
 _FOLDER = "vector"
 _KERNELS = "tensorflow/core/kernels/"
-# A hook goes into every file that sees the template which it specializes, so that all agree.
-_HOOKS = {
+# Each hook is included ahead of every file that sees the template which it specializes, as the
+# one-definition rule demands. native/static/check_overrides.h fails the build if one is missing.
+HOOKS = {
     "matmul_op_impl.h": "matmul.h",
     "matmul_op_fused.cc": "fused_matmul.h",
     "conv_ops_impl.h": "convolution.h",
     "conv_ops_fused_impl.h": "fused_convolution.h",
     "depthwise_conv_op.cc": "depthwise.h",
-    "rnn/blas_gemm.h": "recurrent.h",
+    "rnn/blas_gemm.h": "rnn_gemm.h",
     "rnn/lstm_ops.cc": "lstm.h",
     "cwise_ops_common.h": "binary.h",
     "softmax_op_functor.h": "softmax.h",
@@ -34,10 +35,10 @@ _HOOKS = {
 
 
 def optional_libraries(included: Collection[str], compiler: Compiler) -> list[OptionalLibrary]:
-    """The library, if any of these files of the tree can use it."""
+    """The vector library with its hooks, if any of the `included` files has a hook."""
     hooks = tuple(
         f"{PACKAGE}/{_FOLDER}/hooks/{hook}"
-        for path, hook in _HOOKS.items()
+        for path, hook in HOOKS.items()
         if _KERNELS + path in included
     )
     label = f"//{PACKAGE}/{_FOLDER}"
@@ -48,6 +49,7 @@ def optional_libraries(included: Collection[str], compiler: Compiler) -> list[Op
 
 def _files(compiler: Compiler) -> dict[str, str | Path]:
     sets = (*compiler.platform.wider_sets, InstructionSet("baseline"))
-    values = {"sets": sets, "copts": tuning.copts(compiler), "runtime_package": PACKAGE}
-    rendered = {name: render(f"{_FOLDER}/{name}.j2", **values) for name in ("BUILD", "choice.cc")}
-    return {f"{_FOLDER}/{name}": text for name, text in (native_files(_FOLDER) | rendered).items()}
+    copts = tuning.copts(compiler)
+    build = render(f"{_FOLDER}/BUILD.j2", sets=sets, copts=copts, runtime_package=PACKAGE)
+    files = native_files(_FOLDER) | {"BUILD": build}
+    return {f"{_FOLDER}/{name}": text for name, text in files.items()}

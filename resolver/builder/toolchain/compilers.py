@@ -33,6 +33,8 @@ class Compiler:
     """They come before `flags`, as C++'s headers must be searched before C's."""
     client_flags: tuple[str, ...] = ()
     """For a client's own C++, which was written for older compilers."""
+    warning_flags: tuple[str, ...] = ("-Wall", "-Wextra", "-Wno-error")
+    """For resolver's own C and C++. Only the pinned compiler's warnings are errors."""
     link_flags: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ("-lstdc++", "-lm")
     """The last arguments of every link command."""

@@ -13,8 +13,6 @@ OLDEST_GLIBC = (2, 17)
 class InstructionSet:
     name: str
     flags: tuple[str, ...] = ()
-    features: tuple[str, ...] = ()
-    """The CPU features that it needs, as TensorFlow's `cpu_info.h` names them."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,8 @@ PLATFORMS = (
         debian_architecture="amd64",
         native_flags=("-msse3",),
         wider_sets=(
-            InstructionSet("avx512", ("-mavx512f", "-mfma"), ("AVX512F", "FMA")),
-            InstructionSet("avx2", ("-mavx2", "-mfma"), ("AVX2", "FMA")),
+            InstructionSet("avx512", ("-mavx512f", "-mfma")),
+            InstructionSet("avx2", ("-mavx2", "-mfma")),
         ),
     ),
     Platform(

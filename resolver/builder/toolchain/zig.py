@@ -90,6 +90,7 @@ def pinned_compiler(platform: Platform, march: str, fetcher: Fetcher) -> Compile
         # TensorFlow 2.14 specializes std::is_signed, which today's libc++ calls an error.
         cxx_flags=(*cxx_flags, "-Wno-invalid-specialization"),
         client_flags=(*tolerant_flags("clang"), f"-I{PACKAGE}/{_FOR_CLIENTS}"),
+        warning_flags=("-Wall", "-Wextra", "-Werror"),
         link_flags=(
             *machine,
             "-nostdlib",

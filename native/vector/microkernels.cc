@@ -1,6 +1,8 @@
-// No header of the C++ library may be used here. The linker keeps one copy of each inline function
-// for the whole library, and this file's may have instructions that the processor lacks.
-#include "loops.h"
+// The microkernels, written with the vector extensions of GCC and Clang.
+//
+// Do not include C++ standard headers here. The linker keeps one copy of each inline function for
+// the whole library, and this file's copy may use instructions that the processor lacks.
+#include "microkernels.h"
 
 #if defined(__arm__) && defined(__ARM_NEON)
 #include <arm_neon.h>
@@ -28,33 +30,35 @@ typedef float Unaligned __attribute__((vector_size(sizeof(Vector)), aligned(4), 
 
 INLINE Vector Load(const float* place) { return *reinterpret_cast<const Unaligned*>(place); }
 INLINE void Store(float* place, Vector value) { *reinterpret_cast<Unaligned*>(place) = value; }
-INLINE Index Least(Index one, Index other) { return one < other ? one : other; }
+INLINE Index Min(Index one, Index other) { return one < other ? one : other; }
 
-// On 32-bit ARM, GCC turns operators into NEON only where it may reorder all arithmetic.
+// On 32-bit ARM, GCC compiles vector operators to NEON only with unsafe math options, so intrinsics
+// are used.
 #if defined(__arm__) && defined(__ARM_NEON)
-INLINE Vector Repeated(float value) { return vdupq_n_f32(value); }
+INLINE Vector Splat(float value) { return vdupq_n_f32(value); }
 INLINE Vector MultiplyAdd(Vector a, Vector b, Vector sum) { return vmlaq_f32(sum, a, b); }
-INLINE Vector Clamped(Vector value, Vector lowest, Vector highest) {
+INLINE Vector Clamp(Vector value, Vector lowest, Vector highest) {
   return vminq_f32(vmaxq_f32(value, lowest), highest);
 }
 #else
-INLINE Vector Repeated(float value) { return value - Vector{}; }
+INLINE Vector Splat(float value) { return value - Vector{}; }
 INLINE Vector MultiplyAdd(Vector a, Vector b, Vector sum) { return a * b + sum; }
-// A NaN stays one.
-INLINE Vector Clamped(Vector value, Vector lowest, Vector highest) {
+// NaN is passed through.
+INLINE Vector Clamp(Vector value, Vector lowest, Vector highest) {
   value = lowest > value ? lowest : value;
   return highest < value ? highest : value;
 }
 #endif
 
-// Says after how many steps the next row is due.
-INLINE Index FetchRow(Coming& coming, Index never) {
-  if (coming.rows == 0) return never;
-  for (Index column = 0; column < coming.columns; column += kFloatsPerCacheLine) {
-    __builtin_prefetch(coming.row + column, 0, 2);
+// Prefetches one row. Returns the number of depth steps until the next row is due, or `never` if
+// none is left.
+INLINE Index PrefetchRow(Prefetch& prefetch, Index never) {
+  if (prefetch.rows == 0) return never;
+  for (Index column = 0; column < prefetch.columns; column += kFloatsPerCacheLine) {
+    __builtin_prefetch(prefetch.row + column, 0, 2);
   }
-  coming.row += coming.row_step, --coming.rows;
-  return coming.interval;
+  prefetch.row += prefetch.row_stride, --prefetch.rows;
+  return prefetch.interval;
 }
 
 template <int Rows, int Vectors>
@@ -63,21 +67,23 @@ INLINE void MultiplyInRegisters(const Tile& tile, Index row, Index column, const
   const float* a[Rows];
   UNROLLED for (int i = 0; i < Rows; ++i) {
     a[i] = tile.a[row + i];
-    const float* start = tile.start + (row + i) * tile.start_row_step + column;
+    const float* start = tile.start + (row + i) * tile.start_row_stride + column;
     UNROLLED for (int j = 0; j < Vectors; ++j) sums[i][j] = Load(start + j * kLanes);
   }
-  const Index depth = tile.depth, b_row_step = tile.b_row_step, b_ahead = tile.b_ahead;
+  const Index depth = tile.depth, b_row_stride = tile.b_row_stride,
+              b_prefetch_offset = tile.b_prefetch_offset;
   for (Index k = 0; k < depth;) {
-    const Index end = Rows == kTileRows ? Least(depth, k + FetchRow(*tile.coming, depth)) : depth;
-    for (; k < end; ++k, b += b_row_step) {
-      // With few rows, the time goes into waiting for b.
+    const Index end =
+        Rows == kTileRows ? Min(depth, k + PrefetchRow(*tile.prefetch, depth)) : depth;
+    for (; k < end; ++k, b += b_row_stride) {
+      // With few rows the loop is bound by loading b, so b is prefetched.
       UNROLLED for (int j = 0; Rows < kTileRows && j < Vectors * kLanes; j += kFloatsPerCacheLine) {
-        __builtin_prefetch(b + b_ahead + j, 0, 2);
+        __builtin_prefetch(b + b_prefetch_offset + j, 0, 2);
       }
       Vector weights[Vectors];
       UNROLLED for (int j = 0; j < Vectors; ++j) weights[j] = Load(b + j * kLanes);
       UNROLLED for (int i = 0; i < Rows; ++i) {
-        const Vector factor = Repeated(a[i][k]);
+        const Vector factor = Splat(a[i][k]);
         UNROLLED for (int j = 0; j < Vectors; ++j) {
           sums[i][j] = MultiplyAdd(factor, weights[j], sums[i][j]);
         }
@@ -85,14 +91,14 @@ INLINE void MultiplyInRegisters(const Tile& tile, Index row, Index column, const
     }
   }
   if (tile.range) {
-    const Vector lowest = Repeated(tile.range->lowest), highest = Repeated(tile.range->highest);
+    const Vector lowest = Splat(tile.range->lowest), highest = Splat(tile.range->highest);
     UNROLLED for (int i = 0; i < Rows; ++i) {
-      UNROLLED for (int j = 0; j < Vectors; ++j) sums[i][j] = Clamped(sums[i][j], lowest, highest);
+      UNROLLED for (int j = 0; j < Vectors; ++j) sums[i][j] = Clamp(sums[i][j], lowest, highest);
     }
   }
-  const Index c_row_step = tile.c_row_step;
-  float* c = tile.c + row * c_row_step + column;
-  UNROLLED for (int i = 0; i < Rows; ++i, c += c_row_step) {
+  const Index c_row_stride = tile.c_row_stride;
+  float* c = tile.c + row * c_row_stride + column;
+  UNROLLED for (int i = 0; i < Rows; ++i, c += c_row_stride) {
     UNROLLED for (int j = 0; j < Vectors; ++j) Store(c + j * kLanes, sums[i][j]);
   }
 }
@@ -101,7 +107,7 @@ template <int Rows>
 __attribute__((noinline)) void MultiplyRows(const Tile& tile, Index row) {
   const float* b = tile.b;
   Index column = 0;
-  for (; column + kPanel <= tile.columns; column += kPanel, b += tile.b_panel_step) {
+  for (; column + kPanel <= tile.columns; column += kPanel, b += tile.b_panel_stride) {
     MultiplyInRegisters<Rows, kPanelVectors>(tile, row, column, b);
   }
   if (kPanelVectors > 2 && column + 2 * kLanes <= tile.columns) {
@@ -118,34 +124,34 @@ void Multiply(const Tile& tile) {
   if (row < tile.rows) MultiplyRows<1>(tile, row);
 }
 
-void Pack(const float* block, Index row_step, Index column_step, Index rows, Index columns,
+void Pack(const float* block, Index row_stride, Index column_stride, Index rows, Index columns,
           float* panels) {
   const auto place = [=](size_t row, size_t column) {
     return panels + column / kPanel * rows * kPanel + row * kPanel + column % kPanel;
   };
-  const Index whole = column_step == 1 ? columns / kLanes * kLanes : 0;
-  // The rows lie too far apart for the processor to foresee.
+  const Index whole = column_stride == 1 ? columns / kLanes * kLanes : 0;
+  // The rows are too far apart for the hardware prefetcher.
   constexpr Index kRowsAhead = 8;
   for (Index row = 0; whole && row < rows; ++row) {
-    const float* from = block + row * row_step;
-    const float* later = from + Least(kRowsAhead, rows - 1 - row) * row_step;
+    const float* from = block + row * row_stride;
+    const float* later = from + Min(kRowsAhead, rows - 1 - row) * row_stride;
     for (size_t column = 0; column < size_t(whole); column += kLanes) {
       __builtin_prefetch(later + column, 0, 2);
       Store(place(row, column), Load(from + column));
     }
   }
   for (Index column = whole; column < columns; column += kLanes) {
-    const Index lanes = Least(kLanes, columns - column);
-    const float* from = block + column * column_step;
+    const Index lanes = Min(kLanes, columns - column);
+    const float* from = block + column * column_stride;
     float* to = place(0, column);
-    for (Index row = 0; row < rows; ++row, from += row_step, to += kPanel) {
+    for (Index row = 0; row < rows; ++row, from += row_stride, to += kPanel) {
       Store(to, Vector{});
-      for (Index lane = 0; lane < lanes; ++lane) to[lane] = from[lane * column_step];
+      for (Index lane = 0; lane < lanes; ++lane) to[lane] = from[lane * column_stride];
     }
   }
 }
 
-// `image` and `filter` are at the first of the `width` taps of each row that meet the image.
+// `image` and `filter` point to the first of the `width` taps in each row that overlap the image.
 template <int Vectors>
 INLINE void SumTaps(const DepthwiseRow& row, const float* image, const float* filter, Index width,
                     float* results) {
@@ -164,12 +170,12 @@ INLINE void SumTaps(const DepthwiseRow& row, const float* image, const float* fi
 }
 
 void Depthwise(const DepthwiseRow& given) {
-  // The compiler knows that no store changes a copy.
+  // No store can alias a local copy, so the compiler keeps its fields in registers.
   const DepthwiseRow row = given;
   const Index channels = row.channels;
   for (Index x = 0; x < row.columns; ++x) {
-    const Index left = x * row.stride - row.left_padding, skipped = -Least(left, 0);
-    const Index width = Least(row.filter_columns, row.image_columns - left) - skipped;
+    const Index left = x * row.stride - row.left_padding, skipped = -Min(left, 0);
+    const Index width = Min(row.filter_columns, row.image_columns - left) - skipped;
     const float* image = row.image + (left + skipped) * channels;
     const float* filter = row.filter + skipped * channels;
     float* results = row.results + x * channels;
@@ -182,7 +188,7 @@ void Depthwise(const DepthwiseRow& given) {
     }
     for (; c < channels && channels >= kLanes; c += kLanes) {
       // The last vector may overlap the one before it.
-      const Index first = Least(c, channels - kLanes);
+      const Index first = Min(c, channels - kLanes);
       SumTaps<1>(row, image + first, filter + first, width, results + first);
     }
     for (; c < channels; ++c) {
@@ -198,33 +204,33 @@ void Depthwise(const DepthwiseRow& given) {
   }
 }
 
-// e^x for x <= 0, as 2^n * e^rest. What is too small for a normal float becomes 0.
+// Computes e^x for x <= 0, as 2^n * e^rest. Results too small for a normal float become 0.
 INLINE Vector Exponential(Vector x) {
   typedef unsigned Bits __attribute__((vector_size(sizeof(Vector))));
   // A float of this size has no fraction, so adding it rounds. The lowest bits then hold n + 127.
-  const Vector rounder = Repeated(0x1.8p23f + 127);
-  x = Clamped(x, Repeated(-88), Vector{});
+  const Vector rounder = Splat(0x1.8p23f + 127);
+  x = Clamp(x, Splat(-88), Vector{});
   const Vector rounded = x * 1.44269504f + rounder, n = rounded - rounder;
-  // ln 2 is taken in two parts, of which the first is short enough to multiply exactly.
+  // ln 2 is split into two parts, and the first has few enough bits for its product to be exact.
   const Vector rest = x - n * 0x1.62ep-1f - n * 3.19461849e-5f;
-  // Taylor's series: `rest` is below 0.35, so the next term would not change a float.
+  // A Taylor series. `rest` is below 0.35, so one more term would not change a float.
   constexpr float kFactors[] = {1 / 720.f, 1 / 120.f, 1 / 24.f, 1 / 6.f, 1 / 2.f, 1, 1};
-  Vector sum = Repeated(1 / 5040.f);
-  UNROLLED for (const float factor : kFactors) sum = MultiplyAdd(sum, rest, Repeated(factor));
+  Vector sum = Splat(1 / 5040.f);
+  UNROLLED for (const float factor : kFactors) sum = MultiplyAdd(sum, rest, Splat(factor));
   return sum * Vector(Bits(rounded) << 23);
 }
 
 void Softmax(const float* logits, Index size, bool is_log, float* results) {
-  // The end of the row is filled up with logits that count for nothing.
+  // The last partial vector is padded with -infinity, which adds nothing to the sum.
   const Index whole = size / kLanes * kLanes;
-  Vector last = Repeated(-__builtin_inff());
+  Vector last = Splat(-__builtin_inff());
   for (Index i = whole; i < size; ++i) last[i - whole] = logits[i];
-  Vector highests = last;
+  Vector maxima = last;
   for (Index i = 0; i < whole; i += kLanes) {
-    highests = Load(logits + i) > highests ? Load(logits + i) : highests;
+    maxima = Load(logits + i) > maxima ? Load(logits + i) : maxima;
   }
-  float highest = highests[0], sum = 0;
-  for (int j = 1; j < kLanes; ++j) highest = highests[j] > highest ? highests[j] : highest;
+  float highest = maxima[0], sum = 0;
+  for (int j = 1; j < kLanes; ++j) highest = maxima[j] > highest ? maxima[j] : highest;
   Vector sums = {};
   for (Index i = 0; i <= whole; i += kLanes) {
     const Vector shifted = (i < whole ? Load(logits + i) : last) - highest;
@@ -233,8 +239,8 @@ void Softmax(const float* logits, Index size, bool is_log, float* results) {
     Store(i < whole ? results + i : reinterpret_cast<float*>(&last), is_log ? shifted : power);
   }
   for (int j = 0; j < kLanes; ++j) sum += sums[j];
-  const Vector factor = Repeated(is_log ? 1 : 1 / sum);
-  const Vector offset = Repeated(is_log ? -__builtin_logf(sum) : 0);
+  const Vector factor = Splat(is_log ? 1 : 1 / sum);
+  const Vector offset = Splat(is_log ? -__builtin_logf(sum) : 0);
   for (Index i = 0; i < whole; i += kLanes) {
     Store(results + i, MultiplyAdd(Load(results + i), factor, offset));
   }
@@ -244,7 +250,7 @@ void Softmax(const float* logits, Index size, bool is_log, float* results) {
 
 }  // namespace
 
-extern const Loops RESOLVER_LOOPS;
-const Loops RESOLVER_LOOPS = {kLanes, kPanel, Multiply, Pack, Depthwise, Softmax};
+extern const Microkernels RESOLVER_MICROKERNELS;
+const Microkernels RESOLVER_MICROKERNELS = {kLanes, kPanel, Multiply, Pack, Depthwise, Softmax};
 
 }  // namespace resolver_vector

@@ -1,4 +1,4 @@
-// The products inside the LSTM and GRU block ops.
+// Overrides the GEMM inside the LSTM and GRU block ops.
 #include "device.h"
 
 namespace tensorflow::functor {
@@ -8,26 +8,31 @@ struct TensorBlasGemm;
 
 template <>
 struct TensorBlasGemm<Eigen::ThreadPoolDevice, float, false> {
+  using ResolverOverride = void;
+
   // c = alpha * a * b + beta * c
-  static void compute(OpKernelContext* context, const Eigen::ThreadPoolDevice& device,
-                      bool transpose_a, bool transpose_b, float alpha, TTypes<float>::ConstMatrix a,
+  static void compute(OpKernelContext*, const Eigen::ThreadPoolDevice& device, bool transpose_a,
+                      bool transpose_b, float alpha, TTypes<float>::ConstMatrix a,
                       TTypes<float>::ConstMatrix b, float beta, TTypes<float>::Matrix c) {
     using namespace resolver_vector;
     const Index depth = a.dimension(transpose_a ? 0 : 1);
     const bool is_plain = alpha == 1 && beta == 0;
     std::vector<float> product(is_plain ? 0 : c.size());
     const Operands operands = {a.data(), b.data(), is_plain ? c.data() : product.data()};
-    Multiply(MachineOf(device), {c.dimension(0), c.dimension(1), depth, transpose_a, transpose_b},
-             1, [&](Index) { return operands; });
+    Multiply(CpuOf(device), {c.dimension(0), c.dimension(1), depth, transpose_a, transpose_b}, 1,
+             [&](Index) { return operands; });
     for (size_t i = 0; i < product.size(); ++i) {
       c.data()[i] = alpha * product[i] + (beta == 0 ? 0 : beta * c.data()[i]);
     }
   }
 };
 
-// These kernels are compiled for halves whatever the models use, so those go by way of floats.
+// TensorFlow instantiates these kernels for half whatever the models use. Converting to float keeps
+// Eigen's GEMM out of the library.
 template <>
 struct TensorBlasGemm<Eigen::ThreadPoolDevice, Eigen::half, false> {
+  using ResolverOverride = void;
+
   using Halves = TTypes<Eigen::half>;
 
   static void compute(OpKernelContext* context, const Eigen::ThreadPoolDevice& device,

@@ -1,25 +1,26 @@
 // C entry points to native/vector, for one instruction set.
 #include <thread>
 
-#include "products.h"
-#include "transposing.h"
+#include "gemm.h"
+#include "strided_transpose.h"
 
 using namespace resolver_vector;
 
 namespace resolver_vector {
-extern const Loops RESOLVER_LOOPS;
+extern const Microkernels RESOLVER_MICROKERNELS;
 }
 
-static Machine With(int threads) {
-  return {{threads, [](std::function<void()> work) { std::thread(work).detach(); }}, RESOLVER_LOOPS};
+static Cpu With(int threads) {
+  return {{threads, [](std::function<void()> work) { std::thread(work).detach(); }},
+          RESOLVER_MICROKERNELS};
 }
 
-static const Range kRelu6 = {0, 6};
+static const ClampRange kRelu6 = {0, 6};
 
 // With a bias, the results are also clamped as by Relu6.
 extern "C" void multiply(int threads, const Index* n, const float* a, const float* b, float* c,
                          const float* bias) {
-  const Product product = {n[1], n[2], n[3], n[4] != 0, n[5] != 0, {bias, bias ? &kRelu6 : nullptr}};
+  const Gemm product = {n[1], n[2], n[3], n[4] != 0, n[5] != 0, {bias, bias ? &kRelu6 : nullptr}};
   Multiply(With(threads), product, n[0], [&](Index i) {
     return Operands{a + i * n[1] * n[3], b + i * n[3] * n[2], c + i * n[1] * n[2]};
   });
@@ -41,9 +42,10 @@ extern "C" void transpose(int threads, const Index* n, const float* a, const flo
   const Index *sizes = n + 1, *order = sizes + n[0];
   const std::vector<int> narrow(order, order + n[0]);
   Transpose(With(threads), TransposedDimensions({sizes, order}, narrow.data()), a, c,
+            // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter)
             [](const float& element) -> const float& { return element; });
 }
 
 extern "C" void softmax(float* row, int size, int is_log) {
-  RESOLVER_LOOPS.softmax(row, size, is_log, row);
+  RESOLVER_MICROKERNELS.softmax(row, size, is_log, row);
 }

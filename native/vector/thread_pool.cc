@@ -1,4 +1,4 @@
-#include "workers.h"
+#include "thread_pool.h"
 
 #include <algorithm>
 #include <atomic>
@@ -10,10 +10,12 @@ namespace resolver_vector {
 namespace {
 
 constexpr double kMultiplicationsPerThread = 1 << 18;
-// Falling asleep and waking takes longer than most waits for another thread's last task.
-constexpr int kLooksBeforeSleep = 1 << 18;
+// Sleeping and waking takes longer than most waits for another thread's last task, so the caller
+// spins first.
+constexpr int kSpinsBeforeSleep = 1 << 18;
 
-// A thread that starts after all tasks are taken finds this alive, and touches nothing else.
+// The state of one ParallelFor. It is reference-counted because a thread may start after the call
+// has returned. Such a thread finds all tasks taken, and never dereferences `task`.
 struct Tasks {
   Index count;
   const std::function<void(Index)>* task;
@@ -32,7 +34,7 @@ struct Tasks {
   }
 
   void Wait() {
-    for (int look = 0; look < kLooksBeforeSleep; ++look) {
+    for (int spin = 0; spin < kSpinsBeforeSleep; ++spin) {
       if (finished == count) return;
     }
     std::unique_lock<std::mutex> lock(mutex);
@@ -42,11 +44,13 @@ struct Tasks {
 
 }  // namespace
 
-int Workers::ThreadsFor(double multiplications) const {
-  return std::max<double>(1, std::min<double>(threads, multiplications / kMultiplicationsPerThread));
+int ThreadPool::ThreadsFor(double multiplications) const {
+  return std::max<double>(1,
+                          std::min<double>(threads, multiplications / kMultiplicationsPerThread));
 }
 
-void Workers::Share(int threads, Index count, const std::function<void(Index)>& task) const {
+void ThreadPool::ParallelFor(int threads, Index count,
+                             const std::function<void(Index)>& task) const {
   const Index others = std::min<Index>(threads, count) - 1;
   if (others < 1) {
     for (Index number = 0; number < count; ++number) task(number);
@@ -54,7 +58,7 @@ void Workers::Share(int threads, Index count, const std::function<void(Index)>& 
   }
   const auto tasks = std::make_shared<Tasks>();
   tasks->count = count, tasks->task = &task;
-  for (Index other = 0; other < others; ++other) start([tasks] { tasks->Work(); });
+  for (Index other = 0; other < others; ++other) schedule([tasks] { tasks->Work(); });
   tasks->Work();
   tasks->Wait();
 }

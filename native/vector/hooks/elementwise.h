@@ -1,14 +1,15 @@
-// A function of two tensors' elements, in one loop for every rank and every way to broadcast.
-#ifndef RESOLVER_VECTOR_HOOKS_PAIRING_H_
-#define RESOLVER_VECTOR_HOOKS_PAIRING_H_
+// Applies a binary functor elementwise, with one loop for every rank and every kind of broadcast.
+// The public methods are those of TensorFlow's BinaryFunctor.
+#ifndef RESOLVER_VECTOR_HOOKS_ELEMENTWISE_H_
+#define RESOLVER_VECTOR_HOOKS_ELEMENTWISE_H_
 
-#include "../walk.h"
+#include "../strided_loop.h"
 #include "device.h"
 
 namespace resolver_vector {
 
 template <typename Functor>
-class Pairing {
+class Elementwise {
   using Device = Eigen::ThreadPoolDevice;
   using In = typename Functor::in_type;
   using Out = typename Functor::out_type;
@@ -17,6 +18,8 @@ class Pairing {
   using Packets = Eigen::internal::packet_traits<In>;
 
  public:
+  using ResolverOverride = void;
+
   template <typename Result, typename Input>
   void operator()(const Device& device, Result result, Input a, Input b, bool* error) {
     Dimension all = {result.size(), {1, 1, 1}};
@@ -50,13 +53,13 @@ class Pairing {
   struct Arrays {
     Out* result;
     const In *a, *b;
-    bool* error;
+    bool* error = nullptr;
   };
 
   __attribute__((noinline)) static void Run(const Device& device, const Arrays& arrays,
                                             Dimension* dimensions, int rank) {
-    Walk(WorkersOf(device), dimensions, rank, kElementCost + Traits::Cost,
-         [&arrays](const Block& block) { Compute(arrays, block); });
+    ForEachBlock(ThreadPoolOf(device), dimensions, rank, kElementCost + Traits::Cost,
+                 [&arrays](const Block& block) { Compute(arrays, block); });
   }
 
  private:
@@ -95,4 +98,4 @@ class Pairing {
 
 }  // namespace resolver_vector
 
-#endif  // RESOLVER_VECTOR_HOOKS_PAIRING_H_
+#endif  // RESOLVER_VECTOR_HOOKS_ELEMENTWISE_H_

@@ -1,6 +1,6 @@
 // The shape of a convolution, from its tensors and attributes.
-#ifndef RESOLVER_VECTOR_HOOKS_GEOMETRY_H_
-#define RESOLVER_VECTOR_HOOKS_GEOMETRY_H_
+#ifndef RESOLVER_VECTOR_HOOKS_CONVOLUTION_SHAPE_H_
+#define RESOLVER_VECTOR_HOOKS_CONVOLUTION_SHAPE_H_
 
 #include "device.h"
 #include "tensorflow/core/util/padding.h"
@@ -32,4 +32,4 @@ inline Convolution ShapeOf(const tensorflow::Tensor& images, const tensorflow::T
 
 }  // namespace resolver_vector
 
-#endif  // RESOLVER_VECTOR_HOOKS_GEOMETRY_H_
+#endif  // RESOLVER_VECTOR_HOOKS_CONVOLUTION_SHAPE_H_
