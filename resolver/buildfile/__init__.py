@@ -14,7 +14,6 @@
 """
 
 from resolver.buildfile.locate import find_site
-from resolver.buildfile.makefile import check_sources
 from resolver.buildfile.patch import FileChange, Patch
 from resolver.buildfile.patcher import make_patch
 from resolver.buildfile.review import review_site
@@ -23,7 +22,7 @@ from resolver.check.verdict import Verdict
 from resolver.host.files import StrPath
 from resolver.plan import Plan
 
-__all__ = ["FileChange", "Patch", "check_build", "check_sources", "make_patch"]
+__all__ = ["FileChange", "Patch", "check_build", "make_patch"]
 
 
 def check_build(plan: Plan, build: StrPath, *, rule: str | None = None) -> Verdict:

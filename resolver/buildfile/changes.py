@@ -16,12 +16,12 @@ from resolver.plan.planner import deps_of
 
 @dataclass
 class Changes:
+    variants: Variants
     add: list[Dep] = field(default_factory=list)
     remove: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     provisions: list[Provision] = field(default_factory=list)
     """All that the deps must provide afterwards."""
-    variants: Variants = field(default_factory=lambda: Variants([], [], []))
     needed_by: dict[str, list[Variant]] = field(default_factory=dict)
     """The configurations that must get each added label."""
     replacements: dict[Entry, list[str]] = field(default_factory=dict)
@@ -94,9 +94,7 @@ def _cover(changes: Changes, variant: Variant, plan: Plan, extra: Iterable[Provi
     changes.gaps += [gap for gap in gaps if gap not in changes.gaps]
 
 
-def _deps(
-    provisions: Sequence[Provision], lacking: Sequence[tuple[Provision, tuple[str, ...]]]
-) -> list[Dep]:
+def _deps(provisions: Sequence[Provision], lacking: review.Lacking) -> list[Dep]:
     """A dep for each lacking label. Its comment names the model's ops, or else the runtime's."""
     needed = {label for _, labels in lacking for label in labels}
     deps = [
@@ -126,9 +124,7 @@ def _replace_conflicts(changes: Changes, variant: Variant, *, keeps_all: bool) -
             replacements += [dep.label] * (dep.label not in replacements)
     for label in changes.added_to(variant):
         for entry in changes.remaining(variant):
-            if entry not in changes.remove and registers_twice(
-                entry, label, catalogue.compiled(label), catalogue
-            ):
+            if entry not in changes.remove and registers_twice(entry, label, catalogue):
                 for use in variant.site.deps.uses_of(entry):
                     changes.remove.append(use)
                     changes.replacements[use] = [label]

@@ -72,9 +72,5 @@ def assume(known: Iterable[Assumption], arms: Iterable[Arm]) -> frozenset[Assump
     return ways
 
 
-def both(first: Condition, second: Condition) -> Condition:
-    return tuple(one | other for one in first for other in second)
-
-
 def _is_possible(way: Assumption) -> bool:
     return len(dict(way.facts)) == len(way.facts) and not any(f <= way.facts for f in way.denied)

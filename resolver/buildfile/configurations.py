@@ -1,11 +1,11 @@
 """The ways in which a rule can be built: one arm of each select that bears on TensorFlow."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
-from resolver.buildfile import comments, heuristics
+from resolver.buildfile import heuristics
 from resolver.buildfile.conditions import CUDA, Arm, Assumption, assume
 from resolver.buildfile.entries import Deps, Entry, Owner
 
@@ -19,6 +19,7 @@ class Configuration:
     deps: Deps
     taken: Mapping[int, Arm]
     ways: frozenset[Assumption]
+    _implied: dict[int, Arm | None] = field(default_factory=dict)
 
     def holds(self, arms: tuple[Arm, ...]) -> bool:
         """Whether every such build takes these arms."""
@@ -87,10 +88,6 @@ class Configuration:
             self._implied[choice] = arms[0] if len(arms) == 1 else None
         return self._implied[choice]
 
-    @cached_property
-    def _implied(self) -> dict[int, Arm | None]:
-        return {}
-
 
 def find_configurations(deps: Deps) -> tuple[list[Configuration], list[int]]:
     """The configurations, and the selects that were left open to keep within the limit."""
@@ -126,12 +123,10 @@ def _deciding_choices(deps: Deps) -> Iterator[int]:
         limits_builds = deps.choices_at[number][0] == deps.root and not choice.has_default
         if limits_builds or any(heuristics.is_lite_condition(arm.condition) for arm in choice.arms):
             yield number
-    yield from _choices_above(
-        deps, lambda e: e.label.startswith("//tensorflow") or bool(comments.listed_names(e.comment))
-    )
+    yield from _choices_above(deps, lambda e: e.label.startswith("//tensorflow") or e.commented_ops)
 
 
-def _choices_above(deps: Deps, matters: Callable[[Entry], bool]) -> list[int]:
+def _choices_above(deps: Deps, matters: Callable[[Entry], object]) -> list[int]:
     """The selects on the way to some entries."""
     leading: dict[str, list[Entry]] = {}
     for entry in deps.entries:

@@ -1,6 +1,6 @@
 """Deps that register the same kernel. TensorFlow then refuses to choose, and the op fails."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from resolver.buildfile.coverage import Catalogue, Coverage, is_op_library
 from resolver.buildfile.entries import Entry
@@ -8,15 +8,12 @@ from resolver.index import Index, Kernel
 from resolver.plan import Dep
 
 
-def registers_twice(
-    entry: Entry, label: str, compiled: Mapping[str, str], catalogue: Catalogue
-) -> bool:
+def registers_twice(entry: Entry, label: str, catalogue: Catalogue) -> bool:
     """Whether a dep compiles some registration that `label` compiles in another library."""
+    compiled = catalogue.compiled(label)
     if catalogue.knows(entry.label):
-        own = (
-            catalogue.compiled(entry.label).items() if catalogue.only_registers(entry.label) else ()
-        )
-        return any(compiled.get(source, library) != library for source, library in own)
+        own = catalogue.compiled(entry.label) if catalogue.only_registers(entry.label) else {}
+        return any(compiled.get(source, library) != library for source, library in own.items())
     index, ops = catalogue.index, catalogue.claim(entry).stock
     if is_op_library(entry.label):
         return any(op_def.source in compiled for op in ops if (op_def := index.op(op)))

@@ -157,11 +157,6 @@ def is_op_library(label: str) -> bool:
     return bool(re.search(r"_ops?_lib$|^//tensorflow/core:ops$|^//tensorflow/core/ops:", label))
 
 
-def commented_ops(entry: Entry) -> set[str]:
-    """The words of a trailing comment, if all of them are spelled as ops are."""
-    return {name for words in listed_names(entry.comment) for name in words}
-
-
 class Coverage:
     """What a set of deps provides."""
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -25,10 +26,6 @@ _PREBUILT_TENSORFLOW = re.compile(
 )
 
 
-def read_deps(build: BuildFile, rule: Rule, *, follow_rules: bool = True) -> Deps:
-    return DepsReader(build).read(rule, follow_rules=follow_rules)
-
-
 class _Context(NamedTuple):
     """Where an expression is written, and how the rule comes to use it."""
 
@@ -38,7 +35,7 @@ class _Context(NamedTuple):
     rule: Rule
     owner: Owner
     arms: tuple[Arm, ...] = ()
-    variables: tuple[str, ...] = ()
+    variables: frozenset[str] = frozenset()
     keep: bool = False
     parameters: Mapping[str, tuple[Node, "_Context"]] = {}
     """Inside a macro: each argument, and the place of the call."""
@@ -53,7 +50,7 @@ class DepsReader:
         self._variables = Variables(self.packages)
         self._own: dict[str, Deps] = {}
         self._followed: dict[str, tuple[BuildFile, Rule]] = {}
-        self._kept_rows: dict[BuildFile, set[int]] = {}
+        self._kept_rows = cache(comments.kept_rows)
         self._choices = 0
         self._deps = Deps()
 
@@ -67,7 +64,6 @@ class DepsReader:
             total.by_rule[label] = own.entries
             total.entries += own.entries
             total.lists += own.lists
-            total.opaque += [(entry.node, entry.arms) for entry in own.entries if not entry.label]
             total.rules += [each] if file is self._build else []
             total.names_read |= own.names_read
             total.choices |= own.choices
@@ -109,7 +105,7 @@ class DepsReader:
         elif node.type == "string" or (
             place.owner.attribute == "actual" and self._text(node, place)
         ):
-            self._item(node, place, None)
+            self._item(node, place)
         elif node.type == "parenthesized_expression" or (
             node.type == "binary_operator" and operator == "+"
         ):
@@ -117,7 +113,8 @@ class DepsReader:
                 self._read(part, place)
         elif node.type == "identifier" and (values := list(self._values(node, place))):
             for value, inner, is_item in values:
-                self._item(value, inner, None) if is_item else self._read(value, inner)
+                read = self._item if is_item else self._read
+                read(value, inner)
         elif node.type == "list_comprehension":
             self._comprehension(node, place)
         elif node.type == "call":
@@ -133,7 +130,7 @@ class DepsReader:
             return
         if place.file is self._build:
             self._deps.names_read.add(name.start_byte)
-        variables = (*place.variables, text_of(name))
+        variables = place.variables | {text_of(name)}
         for file, value, is_item in self._variables.parts(place.file, name):
             keep = place.keep or comments.is_kept_from_above(file, value.parent or value)
             inner = place._replace(file=file, variables=variables, keep=keep, parameters={})
@@ -212,17 +209,13 @@ class DepsReader:
     def _list(self, node: Node, place: _Context) -> None:
         holder = None
         if place.file is self._build and node.type == "list":
-            variable, through = "".join(place.variables[-1:]), frozenset(place.variables)
-            holder = DepList(
-                node, place.rule, place.arms, variable, [], place.owner, through, place.keep
-            )
+            holder = DepList(node, place.rule, place.arms, place.owner, place.variables, place.keep)
             self._deps.lists.append(holder)
         for item in operands(node):
             self._item(item, place, holder)
 
-    def _item(self, node: Node, place: _Context, holder: DepList | None) -> None:
-        written = self._text(node, place)
-        self._add(written, node, place, holder) if written else self._add_unreadable(node, place)
+    def _item(self, node: Node, place: _Context, holder: DepList | None = None) -> None:
+        self._add(self._text(node, place), node, place, holder)
 
     def _comprehension(self, node: Node, place: _Context) -> None:
         body, loop, *others = operands(node)
@@ -233,19 +226,21 @@ class DepsReader:
             return
         for item in operands(items):
             value = self._text(item, inner)
-            written = value and self._text(body, place, {name: value})
-            self._add(written, node, place, None) if written else self._add_unreadable(node, place)
+            self._add(value and self._text(body, place, {name: value}), node, place, None)
 
     def _add_unreadable(self, node: Node, place: _Context) -> None:
         shown = " ".join(text_of(node)[:200].split())[:60]
-        entry = Entry("", shown, place.arms, node, None, file=place.file, owner=place.owner)
+        entry = Entry("", shown, place.arms, node, None, place.file, place.owner)
         self._deps.entries.append(entry)
 
-    def _add(self, written: str, node: Node, place: _Context, holder: DepList | None) -> None:
+    def _add(
+        self, written: str | None, node: Node, place: _Context, holder: DepList | None
+    ) -> None:
+        if not written:
+            self._add_unreadable(node, place)
+            return
         file, label = place.file, self.packages.label(written, place.package)
-        if file not in self._kept_rows:
-            self._kept_rows[file] = comments.kept_rows(file)
-        is_marked = node.end_point[0] in self._kept_rows[file] or comments.is_kept(file, node)
+        is_marked = node.end_point[0] in self._kept_rows(file) or comments.is_kept(file, node)
         if found := self.packages.rule(written, place.package):
             self._followed[label] = found
         entry = Entry(
@@ -254,11 +249,11 @@ class DepsReader:
             place.arms,
             node,
             holder,
+            file,
+            place.owner,
             comments.trailing_comment(file, node.end_byte),
             keep=place.keep or is_marked,
-            file=file,
-            owner=place.owner,
-            variables=frozenset(place.variables),
+            variables=place.variables,
             is_followed=bool(found),
             is_transparent=bool(found and _is_transparent(found[1])),
             prebuilt=prebuilt_tensorflow(found[1]) if found else "",

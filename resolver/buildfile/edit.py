@@ -84,7 +84,7 @@ def spread(build: BuildFile, node: Node) -> Splice:
     return Splice(node.start_byte, end, build.newline.join(lines))
 
 
-def add_empty_deps(build: BuildFile, rule: Rule, value: str = "[]") -> Splice:
+def add_empty_deps(build: BuildFile, rule: Rule, value: str) -> Splice:
     """A `deps` attribute for a rule that has none."""
     last = max(rule.arguments.values(), key=lambda argument: argument.end_byte)
     attribute = f"deps = {value}".encode()
@@ -112,11 +112,6 @@ def removal(build: BuildFile, entry: Entry) -> Splice:
     return Splice(build.line_start(entry.node.start_byte), build.line_end(entry.node.end_byte), b"")
 
 
-def home_of(site: Site, dep: Dep) -> DepList:
-    """The list that has the most deps like this one, whatever configurations it serves."""
-    return max(site.lists, key=lambda each: similar_deps(each, dep))
-
-
 def similar_deps(dep_list: DepList, dep: Dep) -> int:
     return sum(_is_similar(entry, dep) for entry in dep_list.entries)
 
@@ -127,12 +122,7 @@ def line_for(site: Site, dep: Dep) -> str:
     return f"{_quoted(site, _written(site, dep.label))},{comment}"
 
 
-def insertions(site: Site, deps: Sequence[Dep], removed: Sequence[Entry]) -> list[Splice]:
-    """A line for each dep, in its `home_of`."""
-    return insertions_at(site, [(dep, home_of(site, dep)) for dep in deps], removed)
-
-
-def insertions_at(
+def insertions(
     site: Site, destinations: Sequence[tuple[Dep, DepList]], removed: Sequence[Entry]
 ) -> list[Splice]:
     """A line for each dep: in sorted place if its group is sorted, else at the group's end."""

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from tree_sitter import Node
 
+from resolver.buildfile.comments import listed_names
 from resolver.buildfile.conditions import Arm, Choice
 from resolver.buildfile.source import BuildFile, Rule
 
@@ -14,7 +15,7 @@ from resolver.buildfile.source import BuildFile, Rule
 class Owner(NamedTuple):
     """An attribute of a rule. Bazel refuses a label that it has twice."""
 
-    rule: str = ""
+    rule: str
     attribute: str = ""
 
 
@@ -30,10 +31,10 @@ class Entry:
     node: Node
     holder: "DepList | None"
     """The list literal that can be edited to remove it."""
+    file: BuildFile
+    owner: Owner
     comment: str = ""
     keep: bool = False
-    file: BuildFile | None = None
-    owner: Owner = field(default_factory=Owner)
     variables: frozenset[str] = frozenset()
     """The variables through which its rule gets it."""
     is_followed: bool = False
@@ -44,8 +45,13 @@ class Entry:
     """The file of a prebuilt TensorFlow that this rule links, if it links one."""
 
     @property
+    def commented_ops(self) -> set[str]:
+        """The op names that the dep's trailing comment lists."""
+        return {name for words in listed_names(self.comment) for name in words}
+
+    @property
     def where(self) -> str:
-        return self.file.where(self.node) if self.file else ""
+        return self.file.where(self.node)
 
 
 @dataclass(eq=False)
@@ -55,11 +61,10 @@ class DepList:
     node: Node
     rule: Rule
     arms: tuple[Arm, ...]
-    variable: str
+    owner: Owner
+    variables: frozenset[str]
+    keep: bool
     entries: list[Entry] = field(default_factory=list)
-    owner: Owner = field(default_factory=Owner)
-    variables: frozenset[str] = frozenset()
-    keep: bool = False
 
 
 _Item = TypeVar("_Item", bound=Entry | DepList)
@@ -71,8 +76,6 @@ class Deps:
 
     entries: list[Entry] = field(default_factory=list)
     lists: list[DepList] = field(default_factory=list)
-    opaque: list[tuple[Node, tuple[Arm, ...]]] = field(default_factory=list)
-    """The expressions whose value cannot be told without running Bazel."""
     rules: list[Rule] = field(default_factory=list)
     """The rule itself, then the rules of this file that it depends on."""
     names_read: set[int] = field(default_factory=set)

@@ -56,7 +56,7 @@ class Site:
             key=lambda each: (
                 count_labels(each.entries),
                 each.rule is self.rule,
-                not each.variable,
+                not each.variables,
             ),
             reverse=True,
         )
@@ -97,8 +97,8 @@ class Site:
         return f"@{name}" if name else ""
 
 
-def find_site(build: BuildFile, rule: str | None = None, device: str = "CPU") -> Site:
-    """The site is the same for every `device`; the plan decides which configurations count."""
+def find_site(build: BuildFile, rule: str | None = None) -> Site:
+    """Read the named rule, or else the one that `choose_rule` picks."""
     _require_not_shadowed(build)
     reader = DepsReader(build)
     chosen = choose_rule(build, rule, reader)

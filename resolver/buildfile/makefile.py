@@ -33,9 +33,7 @@ def check_sources(plan: Plan, path: StrPath) -> Verdict:
     """What the plan surely needs that a list of source files lacks. Its targets are files."""
     coverage = Coverage(Catalogue(plan.index), ())
     coverage.sources.update(read_sources(path))
-    files = {
-        s for p in plan.provisions for s in (p.op_def.source, p.kernel and p.kernel.source) if s
-    }
+    files = (each.source for p in plan.provisions for each in (p.op_def, p.kernel) if each)
     coverage.sources.update(filter(_ALWAYS_COMPILED.fullmatch, files))
     missing = [Missing.from_gap(gap) for gap in plan.gaps]
     doubtful = set()

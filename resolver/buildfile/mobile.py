@@ -6,8 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from resolver.bazel.rcfile import build_options
-from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
-from resolver.buildfile.entries import Entry
+from resolver.buildfile.coverage import Catalogue, Coverage
 from resolver.plan import Gap, Kind, Provision
 
 # The dtypes for which register_types.h defines TF_CALL_*, without and with __ANDROID_TYPES_FULL__.
@@ -41,25 +40,16 @@ class MobileRuntime:
         self._catalogue = catalogue
         self._workspace = workspace
 
-    @classmethod
-    def among(
-        cls, entries: Iterable[Entry], catalogue: Catalogue, workspace: Path
-    ) -> "MobileRuntime | None":
-        found = [e.label for e in entries if is_mobile(e.label) and catalogue.has_session(e.label)]
-        return cls(min(found, key=len), catalogue, workspace) if found else None
-
     def lacks(self, provision: Provision) -> Gap | None:
         """Why even the whole runtime cannot serve a provision, if it cannot."""
-        op = provision.need.op
-        if self._everything.has_kernel(provision) and self._everything.has_definition(provision):
+        if not self._everything.lacking(provision):
             return None
-        is_kernel = provision.kernel and not self._everything.has_kernel(provision)
-        source = (
-            provision.kernel.source if provision.kernel and is_kernel else provision.op_def.source
-        )
+        op = provision.need.op
+        kernel = None if self._everything.has_kernel(provision) else provision.kernel
+        source = (kernel or provision.op_def).source
         return Gap(
             provision.need,
-            Kind.MISSING_KERNEL if is_kernel else Kind.MISSING_OP_DEF,
+            Kind.MISSING_KERNEL if kernel else Kind.MISSING_OP_DEF,
             f"the mobile runtime {self.whole} does not compile {source}, which {op} needs",
             "Add that file to the runtime's own lists in the checkout. "
             f"{provision.target or provision.op_target} would link a second core beside it.",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from resolver.buildfile import heuristics
 from resolver.buildfile.configurations import MAX_CONFIGURATIONS
 from resolver.buildfile.conflicts import registers_twice
-from resolver.buildfile.coverage import SESSION, Catalogue, commented_ops
+from resolver.buildfile.coverage import SESSION, Catalogue
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.variants import Variant, Variants, is_for_tflite, names_of
@@ -58,7 +58,7 @@ def notes_on_missing_ops(variants: Sequence[Variant]) -> Iterator[str]:
 
 def generated_lists(variants: Sequence[Variant]) -> list[str]:
     """The generated .bzl files from which some configurations get their kernels."""
-    files = (entry.file for variant in variants for entry in variant.kernels if entry.file)
+    files = (entry.file for variant in variants for entry in variant.kernels)
     return sorted({str(f.path) for f in files if f.path.suffix == ".bzl" and f.is_generated})
 
 
@@ -74,7 +74,7 @@ def _on_unknown_label(entry: Entry, catalogue: Catalogue) -> Iterator[str]:
             "another dep does too, that op fails at run time. Give --tf its checkout, or list its "
             "ops, and nothing else, in a trailing comment."
         )
-    if ignored := sorted(filter(index.op, commented_ops(entry) - claim.stock)):
+    if ignored := sorted(filter(index.op, entry.commented_ops - claim.stock)):
         yield f"the comment on {entry.written} is no evidence of kernels for {', '.join(ignored)}."
 
 
@@ -94,7 +94,7 @@ def _on_double_registrations(variants: Sequence[Variant]) -> Iterator[str]:
         catalogue = variants[0].catalogue
         for entry in (each for each in kernels if catalogue.index.target(each.label) is None):
             for other in kernels:
-                if registers_twice(entry, other.label, catalogue.compiled(other.label), catalogue):
+                if registers_twice(entry, other.label, catalogue):
                     yield (
                         f"{entry.written} and {other.written} register the same kernels, which "
                         "then fail at run time. Remove one."

@@ -3,7 +3,7 @@
 import os
 import re
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from resolver.bazel import labels
@@ -26,7 +26,7 @@ class Packages:
     def __init__(self, build: BuildFile) -> None:
         self.build = build
         self.workspace = Workspace(build.workspace)
-        self._files: dict[Path, BuildFile | None] = {}
+        self._read = cache(self._read_file)
 
     def label(self, written: str, package: str) -> str:
         """A label in absolute form, with no repository if it is the workspace's or TensorFlow's."""
@@ -85,10 +85,8 @@ class Packages:
         repository = written.partition("//")[0].lstrip("@") if written.startswith("@") else ""
         return not repository or repository in self.workspace.names
 
-    def _read(self, path: Path) -> BuildFile | None:
-        if path not in self._files:
-            self._files[path] = None
-            with suppress(InputError):
-                if os.path.isfile(path):
-                    self._files[path] = _parsed(path, read_bytes(path, MAX_BYTES))
-        return self._files[path]
+    def _read_file(self, path: Path) -> BuildFile | None:
+        with suppress(InputError):
+            if os.path.isfile(path):
+                return _parsed(path, read_bytes(path, MAX_BYTES))
+        return None

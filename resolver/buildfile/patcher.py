@@ -68,7 +68,7 @@ def make_patch(
 
 def _patch(draft: _Draft, original: BuildFile, notes: tuple[str, ...]) -> Patch:
     site, changes, destinations = draft.site, draft.changes, draft.placement.destinations
-    splices = edit.insertions_at(site, destinations, draft.leaving)
+    splices = edit.insertions(site, destinations, draft.leaving)
     splices += {edit.removal(site.build, entry) for entry in draft.leaving}
     files = [FileChange(path, path.read_bytes(), copy.data) for path, copy in draft.copies.items()]
     files.append(FileChange(original.path, original.data, edit.apply(site.build, splices).data))

@@ -70,7 +70,9 @@ class _Placer:
         chosen: list[_Candidate] = []
         moved: list[Entry] = []
         for candidate in dict.fromkeys(fixed + candidates):
-            duplicates = [entry for entry in present if self._would_repeat(candidate, entry)]
+            duplicates = [
+                e for e in present if any(self._together(use, e) for use in candidate.uses)
+            ]
             if (
                 (candidate in fixed or candidate.surely_in & left)
                 and not (
@@ -173,19 +175,13 @@ class _Placer:
         return any(entry.label in (dep.label, "") for entry in sharing.other_entries)
 
     def _conflicts(self, dep: Dep, entries: Sequence[Entry]) -> bool:
-        compiled = self._catalogue.compiled(dep.label)
-        return any(
-            registers_twice(entry, dep.label, compiled, self._catalogue) for entry in entries
-        )
+        return any(registers_twice(entry, dep.label, self._catalogue) for entry in entries)
 
     def _together(self, first: DepList, second: DepList | Entry) -> bool:
         """Whether some build gives one attribute both."""
         return first.owner == second.owner and any(
             variant.configuration.allows(first.arms + second.arms) for variant in self._variants.all
         )
-
-    def _would_repeat(self, candidate: _Candidate, entry: Entry) -> bool:
-        return any(self._together(use, entry) for use in candidate.uses)
 
     def _repeats(self, candidates: Sequence[_Candidate]) -> bool:
         uses = [use for candidate in candidates for use in candidate.uses]

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from resolver.buildfile.coverage import Catalogue, Coverage, is_op_library
+from resolver.buildfile.coverage import Coverage, is_op_library
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
-from resolver.buildfile.variants import Variant, Variants, classify_variants
+from resolver.buildfile.variants import Variant, Variants
 from resolver.plan import Plan, Provision, make_plan
 
 _EVERYTHING = ("//tensorflow/core:tensorflow", "//tensorflow/core:tensorflow_opensource")
@@ -15,11 +15,6 @@ _EVERYTHING = ("//tensorflow/core:tensorflow", "//tensorflow/core:tensorflow_ope
 def kept_provisions(plan: Plan) -> tuple[Provision, ...]:
     """The provisions, and those that the same models need once they are memory-mapped."""
     return make_plan(plan.needs, plan.index, memmapped=True).provisions
-
-
-def prunable(plan: Plan, site: Site, catalogue: Catalogue) -> list[Entry]:
-    """The deps that only register things, and are not the direct provider of any need."""
-    return redundant_entries(plan, classify_variants(plan, site, catalogue), kept_provisions(plan))
 
 
 def redundant_entries(plan: Plan, variants: Variants, needed: Sequence[Provision]) -> list[Entry]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from resolver import dtypes
 from resolver.buildfile.coverage import SESSION, Coverage
@@ -21,13 +20,8 @@ from resolver.model import Need
 from resolver.plan import Gap, Kind, Origin, Plan, Provision
 from resolver.plan.certainty import CertainInsertions
 
-
-class Shortfall(NamedTuple):
-    """What one configuration lacks."""
-
-    lacking: list[tuple[Provision, tuple[str, ...]]]
-    """Each provision, with the labels that would give it."""
-    gaps: list[Gap]
+Lacking = list[tuple[Provision, tuple[str, ...]]]
+"""Provisions, each with the labels that would provide it."""
 
 
 def review_site(plan: Plan, site: Site) -> Verdict:
@@ -62,20 +56,23 @@ def review_site(plan: Plan, site: Site) -> Verdict:
     )
 
 
-def shortfall(variant: Variant, provisions: Iterable[Provision], coverage: Coverage) -> Shortfall:
-    found = Shortfall([], [])
+def shortfall(
+    variant: Variant, provisions: Iterable[Provision], coverage: Coverage
+) -> tuple[Lacking, list[Gap]]:
+    """What a configuration lacks: the provisions that deps can add, and the gaps that none can."""
+    lacking, gaps = [], []
     for provision in provisions:
         targets, mobile = coverage.lacking(provision), variant.mobile
         if mobile and provision.origin is Origin.GRAPPLER:
             continue  # Mobile builds have no Grappler.
         if mobile and not variant.takes_kernel_targets:
             if gap := (targets and mobile.lacks(provision)) or mobile.dropped_dtype(provision):
-                found.gaps.extend([gap] if provision.certain else [])
+                gaps += [gap] if provision.certain else []
                 continue
             targets = (mobile.whole,) if targets else ()
         if targets:
-            found.lacking.append((provision, targets))
-    return found
+            lacking.append((provision, targets))
+    return lacking, gaps
 
 
 def faults(plan: Plan, variant: Variant) -> Iterator[Missing]:

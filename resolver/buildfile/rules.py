@@ -98,17 +98,14 @@ def _outermost(rules: list[Rule], reader: DepsReader) -> list[Rule]:
 
 def _wrapped_library(rules: list[Rule], reader: DepsReader) -> list[Rule]:
     """The one library from which each of some rules gets all its kernels and its runtime."""
-    holders = [
-        {each.name: each for each in reader.read(rule).rules if _links_directly(each, reader)}
-        for rule in rules
-    ]
+
+    def links_directly(rule: Rule) -> bool:
+        return any(heuristics.count_labels(_own_labels(rule, reader))[:2])
+
+    holders = [{e.name: e for e in filter(links_directly, reader.read(r).rules)} for r in rules]
     if any(each.keys() != holders[0].keys() for each in holders):
         return []
     return _outermost(list(holders[0].values()), reader)
-
-
-def _links_directly(rule: Rule, reader: DepsReader) -> bool:
-    return any(heuristics.count_labels(_own_labels(rule, reader))[:2])
 
 
 def _own_labels(rule: Rule, reader: DepsReader) -> list[str]:

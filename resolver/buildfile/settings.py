@@ -1,11 +1,12 @@
 """What the keys of selects, and the names of `if_*` macros, say about a build."""
 
+import math
 import re
-from functools import reduce
+from itertools import product
 
 from resolver.bazel import labels
 from resolver.bazel.syntax import operands, string_value
-from resolver.buildfile.conditions import ALWAYS, CUDA, Condition, both
+from resolver.buildfile.conditions import ALWAYS, CUDA, Condition
 from resolver.buildfile.packages import Packages
 from resolver.buildfile.source import Rule
 
@@ -62,11 +63,12 @@ def condition_of_key(written: str, package: str, packages: Packages, depth: int 
         parts.append(facts)
     if rule.kind == "constraint_value":
         parts.append((frozenset({(str(string_value(rule.value("constraint_setting"))), label)}),))
-    if not parts or reduce(lambda count, part: count * len(part), parts, 1) > _MAX_WAYS:
+    if not parts or math.prod(map(len, parts)) > _MAX_WAYS:
         return named or unknown
     # A name may tell the system where options do not, but never overrules constraints.
     told = any(setting == "os" for part in parts for facts in part for setting, _ in facts)
-    return reduce(both, parts, ALWAYS if told else named or ALWAYS)
+    base = ALWAYS if told else named or ALWAYS
+    return tuple(first.union(*rest) for first, *rest in product(base, *parts))
 
 
 def condition_of_helper(subject: str) -> Condition:

@@ -11,10 +11,10 @@ from resolver.bazel.syntax import operands, string_value, text_of
 from resolver.buildfile import edit
 from resolver.buildfile.changes import Changes, is_removable
 from resolver.buildfile.conflicts import registers_twice
-from resolver.buildfile.coverage import Catalogue, Coverage, commented_ops
+from resolver.buildfile.coverage import Catalogue, Coverage
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
-from resolver.buildfile.source import BuildFile, Rule
+from resolver.buildfile.source import BuildFile
 from resolver.buildfile.variants import Variant
 from resolver.host.templates import render
 from resolver.index import Target
@@ -68,9 +68,7 @@ def use_slim_targets(
             or len(targets) != len(owners)
             or not linked.isdisjoint(owners)
             or not own.isdisjoint(rest.sources)
-            or any(
-                registers_twice(e, public, catalogue.compiled(public), catalogue) for e in others
-            )
+            or any(registers_twice(e, public, catalogue) for e in others)
             or not all(is_removable(entry, site) for entry in leaving)
             or not all(map(_can_copy, targets, files))
         ):
@@ -104,7 +102,7 @@ def _use(
 ) -> None:
     """Give each configuration a slim dep, unless it has the very same line."""
     earlier = [entry for entry in changes.remove if entry.label == label]
-    kept = {op for entry in earlier for op in commented_ops(entry) if not prune}
+    kept = {op for entry in earlier for op in entry.commented_ops if not prune}
     ops = tuple(sorted(kept | {provision.need.op for provision in provisions}))
     same = [entry for entry in earlier if entry.comment == "# " + ", ".join(ops)]
     changes.remove = [entry for entry in changes.remove if entry not in same]
@@ -115,8 +113,8 @@ def _use(
 
 def _build_file(tree: Path, target: Target, edited: dict[Path, BuildFile]) -> BuildFile:
     folder = tree / labels.package_of(target.label)[2:]
-    known = [file for path, file in edited.items() if path.parent == folder]
-    return known[0] if known else BuildFile.read(folder)
+    known = (file for path, file in edited.items() if path.parent == folder)
+    return next(known, None) or BuildFile.read(folder)
 
 
 def _can_copy(target: Target, file: BuildFile) -> bool:
@@ -157,6 +155,7 @@ def _with_copy(
     if earlier and not prune:
         srcs = srcs | {f"{folder}/{string_value(item)}" for item in operands(earlier.value("srcs"))}
     gpu = catalogue.index.target(target.label + "_gpu") or replace(target, srcs=(), other_srcs=())
+    has_gpu_part = original.kind == "tf_kernel_library"
     text = render(
         "slim.bzl.j2",
         kind=original.kind,
@@ -164,7 +163,7 @@ def _with_copy(
         files={
             "srcs": names(srcs),
             "hdrs": names(target.hdrs),
-            "gpu_srcs": names(gpu.srcs + gpu.other_srcs) if _has_gpu_part(original) else [],
+            "gpu_srcs": names(gpu.srcs + gpu.other_srcs) if has_gpu_part else [],
         },
         copied={
             keyword: text_of(argument).replace("\r\n", "\n")
@@ -181,7 +180,3 @@ def _with_copy(
     end = len(file.code[: file.line_end(original.call.end_byte)].rstrip(b"\r\n"))
     added = file.newline.join([b"", b"", heading.encode(), code])
     return edit.apply(file, [edit.Splice(end, end, added)])
-
-
-def _has_gpu_part(rule: Rule) -> bool:
-    return rule.kind == "tf_kernel_library"

@@ -27,7 +27,7 @@ class Part(NamedTuple):
 class Variables:
     """Looks names up without running anything."""
 
-    def __init__(self, packages: Packages | None = None) -> None:
+    def __init__(self, packages: Packages) -> None:
         self._packages = packages
         self._statements: dict[BuildFile, dict[str, list[Node]]] = {}
         self._steps = 0
@@ -77,8 +77,7 @@ class Variables:
             elif called.startswith(f"{name}.") or (value and statement.type != "call"):
                 return []
             elif called == "load" and arguments and (original := _imported(arguments, name)):
-                packages = self._packages or Packages(file)
-                module = packages.module(string_value(arguments[0]) or "", file.package)
+                module = self._packages.module(string_value(arguments[0]) or "", file.package)
                 found = self._parts(module, original, len(module.code)) if module else []
         return found
 

@@ -11,7 +11,7 @@ from resolver.bazel.syntax import operands, string_value
 from resolver.buildfile import heuristics
 from resolver.buildfile.configurations import Configuration
 from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
-from resolver.buildfile.deps import prebuilt_tensorflow, read_deps
+from resolver.buildfile.deps import DepsReader, prebuilt_tensorflow
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.locate import Site
 from resolver.buildfile.mobile import MobileRuntime
@@ -48,7 +48,9 @@ class Variant:
 
     @cached_property
     def mobile(self) -> MobileRuntime | None:
-        return MobileRuntime.among(self.entries, self.catalogue, self.site.build.workspace)
+        runtimes = (entry.label for entry in self.sessions if is_mobile(entry.label))
+        label = min(runtimes, key=len, default="")
+        return MobileRuntime(label, self.catalogue, self.site.build.workspace) if label else None
 
     @property
     def takes_kernel_targets(self) -> bool:
@@ -131,7 +133,7 @@ def fork_target(label: str, tree: Path, index: Index, packages: Packages) -> Tar
     # An index of this very tree has read every file; another knows only the stock ones.
     if not index.tree and any(not s.endswith(".h") and s not in stock for s in sources):
         return None
-    entries = read_deps(file, rule, follow_rules=False).entries
+    entries = DepsReader(file).read(rule, follow_rules=False).entries
     deps = tuple(entry.label for entry in entries if entry.label and not entry.arms)
     return Target(label, rule.kind, tuple(sources), deps=deps)
 

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum
 
 from resolver import dtypes
 from resolver.model import Need
 from resolver.plan import Gap, Kind, Provision
+from resolver.plan.records import StrEnum
 
 
-class Fault(str, Enum):
+class Fault(StrEnum):
     """The findings that concern no one op, spelled as the JSON document spells them."""
 
     MISSING_SESSION = "missing-session"
     REPEATED_LABEL = "repeated-label"
-
-    def __str__(self) -> str:
-        return self.value
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ The result has no white space at all, so wrapped and joined lines need no guessi
 """
 
 import codecs
+import html
 import os
 import re
 from collections.abc import Iterator
@@ -79,16 +80,9 @@ def _unescape(text: str) -> str:
         return chr(int(code[1:], 16)) if code[0] == "u" else _ESCAPED.get(code, code)
 
     text = _COLOUR.sub("", _ESCAPE.sub(character, text))
-    text = _ENTITY.sub(_entity, _TAG.sub(" ", text))
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _TAG.sub(" ", text))
     is_plain = text.isascii() and not any(mark in text for mark in "`*\0")
     return text if is_plain else text.translate(_QUOTES)
-
-
-def _entity(entity: re.Match[str]) -> str:
-    # Imported late: its table is slow to load, and few logs have been through a web page.
-    import html
-
-    return html.unescape(entity[0])
 
 
 def _without_prefixes(lines: list[str]) -> Iterator[str]:

@@ -1,15 +1,15 @@
 """What a log tells of the program that failed: how it got its TensorFlow, and which one."""
 
 import re
-from enum import Enum
 from typing import NamedTuple
 
 from resolver.index.history import Releases, known_releases, release_of
 from resolver.index.history.releases import PHRASES, printing
 from resolver.index.summaries import squash
+from resolver.plan.records import StrEnum
 
 
-class Runtime(str, Enum):
+class Runtime(StrEnum):
     """Where the failing program's TensorFlow comes from, as the JSON document spells it."""
 
     UNKNOWN = "unknown"
@@ -24,9 +24,6 @@ class Runtime(str, Enum):
     FLUTTER = "flutter"
     MAKEFILE = "makefile"
     BAZEL = "bazel"
-
-    def __str__(self) -> str:
-        return self.value
 
     @property
     def is_stock(self) -> bool:

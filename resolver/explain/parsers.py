@@ -103,18 +103,16 @@ def pinned(message: Message) -> Iterator[Symptom]:
     if named.op in culprits or not culprits:
         yield named
     else:
-        yield from _colocated(culprits, named.device)
+        for op in culprits:
+            yield Symptom(op, Kind.DEVICE_MISMATCH, named.device, wording="colocated")
 
 
 def colocation(message: Message) -> Iterator[Symptom]:
     asked = _first(message.text[:200], rf"(?i)[/:]({_DEVICE}):\d").upper() or "GPU"
     # Where the group has no device in common, no device was asked for: GPUs are the usual lack.
     device = asked if message.wording == "colocated" else "GPU"
-    yield from _colocated(_lacking(device, message.text) or [""], device)
-
-
-def _colocated(ops: list[str], device: str) -> Iterator[Symptom]:
-    return (Symptom(op, Kind.DEVICE_MISMATCH, device, wording="colocated") for op in ops)
+    for op in _lacking(device, message.text) or [""]:
+        yield Symptom(op, Kind.DEVICE_MISMATCH, device, wording="colocated")
 
 
 def _lacking(device: str, text: str) -> list[str]:

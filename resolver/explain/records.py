@@ -1,15 +1,15 @@
 """What an error shows, and what is made of it."""
 
 from dataclasses import dataclass, field
-from enum import Enum
 
 from resolver.dtypes import Types
 from resolver.explain.environment import NOTHING_KNOWN, Environment, Runtime
 from resolver.index import Kernel
 from resolver.plan import Kind
+from resolver.plan.records import StrEnum
 
 
-class Cause(str, Enum):
+class Cause(StrEnum):
     """The causes that only a log can show. The others are a plan's `Kind`s."""
 
     ADD_ON_PACKAGE = "add-on-package"
@@ -19,9 +19,6 @@ class Cause(str, Enum):
     NO_SESSION_FACTORY = "no-session-factory"
     DUPLICATE_KERNEL = "duplicate-kernel"
     LINK_ERROR = "link-error"
-
-    def __str__(self) -> str:
-        return self.value
 
 
 @dataclass(frozen=True)

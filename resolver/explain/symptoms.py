@@ -8,7 +8,7 @@ from resolver import dtypes
 from resolver.explain.cleaning import blocks, clean
 from resolver.explain.environment import EnvironmentDetector
 from resolver.explain.parsers import Message
-from resolver.explain.records import Symptom as Symptom
+from resolver.explain.records import Symptom
 from resolver.explain.symbol_names import LONGEST_SYMBOL
 from resolver.explain.wordings import KEYWORDS, matches, symptoms_of, wordings_in
 from resolver.index.summaries import squash

@@ -37,6 +37,12 @@ def is_python_only(kernels: Sequence[Kernel]) -> bool:
     return bool(kernels) and all(k.source.startswith("tensorflow/python/") for k in kernels)
 
 
+def open_need(op: str, types: dtypes.Types, index: Index) -> Need:
+    """A need whose attributes, other than `types`, are unknown and so match any kernel."""
+    op_def = index.op(op)
+    return Need(op, types, variants=(dict.fromkeys(op_def.attrs if op_def else ()),))
+
+
 def serving_kernels(need: Need, index: Index, device: str) -> list[Kernel]:
     """The kernels of a tree that a native library can run the need with, on one device."""
     op_def, kernels = index.op(need.op), index.kernels(need.op)

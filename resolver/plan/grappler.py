@@ -7,22 +7,12 @@ and its kernel is absent, the session is created and then `Run` fails.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from resolver import dtypes
 from resolver.model import Need
 from resolver.plan.records import Origin
-from resolver.plan.rewriting import INSERTED
+from resolver.plan.rewriting.engine import INSERTED
 from resolver.plan.runtime import Insertion, inserted
-
-
-class _DatasetRewrite(NamedTuple):
-    """Ops are given as space-separated names. A release ignores those that it does not define."""
-
-    inserts: str
-    given: tuple[str, ...] = ()
-    """Patterns, each of which must match an op of the model."""
-
 
 # These turn a dataset back into a graph, rewrite that, and run it to make the dataset anew.
 _FINALIZES = (
@@ -32,18 +22,20 @@ _FINALIZES = (
 )
 _MAP = r"(Parallel)?MapDataset"
 _OPTIONS = r"OptionsDataset|OptimizeDataset"
-_DATASET_REWRITES = (
-    _DatasetRewrite("Placeholder Const Identity _Send _Recv PrefetchDataset"),
-    _DatasetRewrite("ParallelMapDatasetV2", (r"MapDataset",)),
-    _DatasetRewrite("MapAndBatchDataset", (_MAP, r"BatchDataset")),
-    _DatasetRewrite("ExperimentalMapAndBatchDataset", (_MAP, r"BatchDataset", r"OptimizeDataset")),
-    _DatasetRewrite("ShuffleAndRepeatDataset", (r"ShuffleDataset(V2)?$", r"RepeatDataset")),
-    _DatasetRewrite("ShuffleAndRepeatDatasetV2", (r"ShuffleDatasetV[23]", r"RepeatDataset")),
+# The ops that each rewrite inserts, and patterns that must each match an op of the model.
+_DATASET_REWRITES = {
+    "Placeholder Const Identity _Send _Recv PrefetchDataset": (),
+    "ParallelMapDatasetV2": (r"MapDataset",),
+    "MapAndBatchDataset": (_MAP, r"BatchDataset"),
+    "ExperimentalMapAndBatchDataset": (_MAP, r"BatchDataset", r"OptimizeDataset"),
+    "ShuffleAndRepeatDataset": (r"ShuffleDataset(V2)?$", r"RepeatDataset"),
+    "ShuffleAndRepeatDatasetV2": (r"ShuffleDatasetV[23]", r"RepeatDataset"),
     # The rest are off unless the dataset's options turn them on.
-    _DatasetRewrite("ParallelMapDataset", (r"MapDataset", r"OptimizeDataset")),
-    _DatasetRewrite("ParallelFilterDataset LogicalAnd MapDataset", (r"FilterDataset", _OPTIONS)),
-    _DatasetRewrite("InterleaveDataset", (r"ParallelInterleaveDataset", _OPTIONS)),
-)
+    "ParallelMapDataset": (r"MapDataset", r"OptimizeDataset"),
+    "ParallelFilterDataset LogicalAnd MapDataset": (r"FilterDataset", _OPTIONS),
+    "InterleaveDataset": (r"ParallelInterleaveDataset", _OPTIONS),
+}
+
 _HAS_LAYOUT = (
     *("Conv2D", "Conv3D", "DepthwiseConv2dNative", "AvgPool", "MaxPool", "FusedBatchNorm"),
     *("BiasAddGrad", "DepthToSpace", "SpaceToDepth"),
@@ -58,7 +50,7 @@ _TAKES_AXES = (
 
 def may_insert(op: str) -> bool:
     """Whether some rewrite puts this op into graphs."""
-    datasets = (name for rewrite in _DATASET_REWRITES[1:] for name in rewrite.inserts.split())
+    datasets = " ".join(ops for ops, patterns in _DATASET_REWRITES.items() if patterns).split()
     return op in (*INSERTED, *_PERMUTES, "PrefetchDataset", *datasets)
 
 
@@ -75,9 +67,9 @@ def _dataset_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
     if cause is None:
         return
     reason = f"tf.data may rewrite the dataset of {cause.op} with it"
-    for rewrite in _DATASET_REWRITES:
-        if all(any(re.match(pattern, need.op) for need in needs) for pattern in rewrite.given):
-            for op in rewrite.inserts.split():
+    for ops, patterns in _DATASET_REWRITES.items():
+        if all(any(re.match(pattern, need.op) for need in needs) for pattern in patterns):
+            for op in ops.split():
                 yield Insertion(inserted(op, {}, cause), Origin.GRAPPLER, reason, False)
 
 

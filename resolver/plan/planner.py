@@ -16,7 +16,7 @@ from resolver.plan.grappler import grappler_ops
 from resolver.plan.lookup import with_defaults
 from resolver.plan.records import Dep, Gap, Kind, Origin, Plan, Provision
 from resolver.plan.refusals import refused
-from resolver.plan.rewriting import rewritten_ops
+from resolver.plan.rewriting.engine import rewritten_ops
 from resolver.plan.runtime import Insertion
 from resolver.plan.serving import provision_for, serve, with_traced
 
@@ -44,7 +44,7 @@ def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
         *_visibility_notes(provisions, index),
         *loading.placement_notes(unreached, provisions, index),
     )
-    notes = (*needs.notes, *_notes(own, provisions, index, needs.device, needs.traced), *for_labels)
+    notes = (*needs.notes, *_notes(own, provisions, index, needs), *for_labels)
     deps = deps_of(provisions)
     return Plan(index, needs, tuple(provisions), tuple(gaps), deps, notes, for_labels)
 
@@ -66,9 +66,7 @@ def _serve_own(own: Sequence[Need], index: Index, device: str) -> tuple[list[Pro
 def _insertions(
     own: Sequence[Need], needs: Needs, index: Index, memmapped: bool
 ) -> Iterator[Insertion]:
-    yield from runtime.session_ops(needs.device)
-    if memmapped:
-        yield runtime.memmapped_op()
+    yield from runtime.session_ops(needs.device, memmapped)
     yield from runtime.lowered_ops(own)
     yield from runtime.inlined_calls(needs.flow)
     yield from rewritten_ops(needs.flow, index, needs.device)
@@ -120,9 +118,6 @@ def _complete(needs: Iterable[Need], index: Index) -> list[Need]:
                 first,
                 count=first.count + need.count,
                 variants=first.variants + need.variants,
-                fed_by=first.fed_by | need.fed_by,
-                fills=first.fills | need.fills,
-                repeats_input=first.repeats_input or need.repeats_input,
                 constant_through=through[0] | through[1] if through[0] and through[1] else None,
             )
         merged[key] = need
@@ -164,11 +159,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _notes(
-    needs: Sequence[Need],
-    provisions: Sequence[Provision],
-    index: Index,
-    device: str,
-    traced: Sequence[Need],
+    running: Sequence[Need], provisions: Sequence[Provision], index: Index, needs: Needs
 ) -> Iterator[str]:
     own = [p for p in provisions if p.origin is Origin.MODEL]
     unknown = [(p.need.op, name) for p in own for name in unknown_attrs(p.need, p.op_def)]
@@ -179,20 +170,20 @@ def _notes(
             f"TensorFlow {index.release.version} does not know these attributes, and may refuse "
             f"the model: {skew}. Export it with the version that you build."
         )
-    if device == "CPU" and (pinned := _listed(n.op for n in needs if n.device == "GPU")):
+    if needs.device == "CPU" and (pinned := _listed(n.op for n in running if n.device == "GPU")):
         yield (
             f"nodes of {pinned} are pinned to a GPU. A CPU library runs them only with "
             "allow_soft_placement, or once the pins are cleared; for a GPU, use --device gpu."
         )
     stays = (p.need.op for p in own if p.device == "CPU" and p.certain and not p.need.device)
-    if device == "GPU" and (on_cpu := _listed(stays)):
+    if needs.device == "GPU" and (on_cpu := _listed(stays)):
         yield f"nodes of {on_cpu} have no GPU kernel for their dtypes, and will run on the CPU."
-    if not traced and any(need.op == "SymbolicGradient" for need in needs):
+    if not needs.traced and any(need.op == "SymbolicGradient" for need in running):
         yield (
             "SymbolicGradient builds its body at run time, from ops that the model does not "
             "list. --trace finds them."
         )
-    if foreign := _listed(need.op for need in traced if not index.op(need.op)):
+    if foreign := _listed(need.op for need in needs.traced if not index.op(need.op)):
         yield (
             f"the trace ran {foreign}, which TensorFlow {index.release.version} does not define. "
             "Give --python the release that you build."

@@ -7,7 +7,13 @@ from resolver.index import Index, Kernel, OpDef
 from resolver.model import Need, Needs
 
 
-class Kind(str, Enum):
+class StrEnum(str, Enum):
+    """Members print as their values. Python has `enum.StrEnum` only from 3.11 on."""
+
+    __str__ = str.__str__
+
+
+class Kind(StrEnum):
     """The kinds of finding, spelled as the JSON documents spell them."""
 
     MISSING_KERNEL = "missing-kernel"
@@ -19,11 +25,8 @@ class Kind(str, Enum):
     FLEX_MISSING = "flex-missing"
     VERSION_SKEW = "version-skew"
 
-    def __str__(self) -> str:
-        return self.value
 
-
-class Origin(str, Enum):
+class Origin(StrEnum):
     """Who asks for an op."""
 
     MODEL = "model"
@@ -35,9 +38,6 @@ class Origin(str, Enum):
     """The file has the op, and the workload never runs it. Loading the file still asks for it."""
     TRACED = "traced"
     """TensorFlow instantiated the kernel when it ran the model."""
-
-    def __str__(self) -> str:
-        return self.value
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def inserted(op: str, types: Types, cause: Need) -> Need:
     return Need(op, types, cause.device, examples=cause.examples, count=cause.count)
 
 
-def session_ops(device: str) -> Iterator[Insertion]:
+def session_ops(device: str, memmapped: bool) -> Iterator[Insertion]:
     yield Insertion(Need("NoOp"), Origin.SESSION, "every graph gets a source and a sink", True)
     for op in ("_Arg", "_Retval"):
         yield Insertion(Need(op), Origin.SESSION, "a session feeds and fetches through it", True)
@@ -55,11 +55,9 @@ def session_ops(device: str) -> Iterator[Insertion]:
             yield Insertion(Need(op), Origin.SESSION, "it carries tensors between devices", True)
         reason = "a session folds the constants that a GPU keeps on the host into it"
         yield Insertion(Need("HostConst"), Origin.SESSION, reason, False)
-
-
-def memmapped_op() -> Insertion:
-    reason = "converting to .pbmm turns large constants into it"
-    return Insertion(Need("ImmutableConst", device="CPU"), Origin.MEMMAPPED, reason, True)
+    if memmapped:
+        reason = "converting to .pbmm turns large constants into it"
+        yield Insertion(Need("ImmutableConst", device="CPU"), Origin.MEMMAPPED, reason, True)
 
 
 def lowered_ops(needs: Sequence[Need]) -> Iterator[Insertion]:

@@ -5,16 +5,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from resolver.check.header.reading import MAX_BYTES
 from resolver.errors import FindingError, InputError
 from resolver.host.files import StrPath, decode, read_bytes
 from resolver.host.templates import render
 from resolver.index import Index
-from resolver.model import Need
 from resolver.plan import Plan
-from resolver.plan.gaps import diagnose, serving_kernels
+from resolver.plan.gaps import diagnose, open_need, serving_kernels
 
 DEFAULT_OPS = "NoOp:NoOp,_Recv:RecvOp,_Send:SendOp"
-MAX_LIST_BYTES = 16 << 20
 
 _COMPARED = 400
 """Names are compared this far, which keeps within the 512 nested calls of a constant expression."""
@@ -86,7 +85,7 @@ def read_ops_list(path: StrPath, index: Index, device: str = "CPU") -> Registry:
     ops, classes, problems = set(), set(), []
     for op, name in _listed(path):
         ops.add(op)
-        need = Need(op, variants=(dict.fromkeys(_attrs(op, index)),))
+        need = open_need(op, {}, index)
         kernels = [k for each in {"CPU", device} for k in serving_kernels(need, index, each)]
         classes.update([name] if name else [kernel.class_name for kernel in kernels])
         if not name and not kernels:
@@ -98,13 +97,8 @@ def read_ops_list(path: StrPath, index: Index, device: str = "CPU") -> Registry:
     return Registry(frozenset(ops), frozenset(classes))
 
 
-def _attrs(op: str, index: Index) -> Iterable[str]:
-    op_def = index.op(op)
-    return op_def.attrs if op_def else ()
-
-
 def _listed(path: StrPath) -> list[tuple[str, str]]:
-    text = decode(read_bytes(path, MAX_LIST_BYTES)).strip()
+    text = decode(read_bytes(path, MAX_BYTES)).strip()
     hint = 'An ops list is JSON such as [["Add", "BinaryOp<...>"]], or one op to a line.'
     items: Iterable[object]
     try:

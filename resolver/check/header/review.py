@@ -19,7 +19,8 @@ def check_header(plan: Plan, path: StrPath) -> Verdict:
                 risky.add(provision.need.op)
     why = "which the header admits without the kernel. If Run fails on one, write it again."
     notes = list(insertion_notes(risky, missing, why))
-    if missing and (unknown := set(header.classes.names) - _classes(plan)):
+    known = (kernel.class_name.replace(" ", "") for kernel in plan.index.all_kernels())
+    if missing and (unknown := set(header.classes.names).difference(known)):
         notes.append(
             f"TensorFlow {plan.index.release.version} has no kernel class {min(unknown)}, which "
             "the header lists. Class names differ between releases: give --tf the one you build."
@@ -40,7 +41,3 @@ def _excluded(provision: Provision, header: ParsedHeader, plan: Plan) -> Missing
     else:
         return None
     return Missing(need, kind, message=message, is_excluded=True)
-
-
-def _classes(plan: Plan) -> set[str]:
-    return {kernel.class_name.replace(" ", "") for kernel in plan.index.all_kernels()}

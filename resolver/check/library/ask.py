@@ -21,7 +21,7 @@ _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "0",
     "CUDA_VISIBLE_DEVICES": "-1",
 }
-_INSTEAD = "Use `resolver check --build` on the BUILD file that it was made from."
+CHECK_BUILD_INSTEAD = "Use `resolver check --build` on the BUILD file that it was made from."
 
 
 def ask_library(path: StrPath, *, timeout: float = 60) -> Index:
@@ -34,7 +34,9 @@ def ask_library(path: StrPath, *, timeout: float = 60) -> Index:
     try:
         index = _index(answer)
     except (Malformed, KeyError, StopIteration, RuntimeError) as error:
-        raise InputError(f"{library}: its answer makes no sense: {error}", _INSTEAD) from error
+        raise InputError(
+            f"{library}: its answer makes no sense: {error}", CHECK_BUILD_INSTEAD
+        ) from error
     index.name = str(path)
     return index
 
@@ -97,7 +99,7 @@ def _failure(library: Path, error: WorkerError) -> InputError:
             f"{library}: it cannot be loaded: {error}",
             "If it needs other libraries, put them beside it, or their folder in LD_LIBRARY_PATH.",
         )
-    return InputError(f"{library}: it crashed when it was asked: {error}", _INSTEAD)
+    return InputError(f"{library}: it crashed when it was asked: {error}", CHECK_BUILD_INSTEAD)
 
 
 def _cannot_be_queried(library: Path, tried: bool) -> InputError:
@@ -111,4 +113,4 @@ def _cannot_be_queried(library: Path, tried: bool) -> InputError:
         if tried
         else "it exports neither TensorFlow's C API nor DS_CreateModel or STT_CreateModel"
     )
-    return InputError(f"{library}: this library cannot be asked: {cause}", _INSTEAD)
+    return InputError(f"{library}: this library cannot be asked: {cause}", CHECK_BUILD_INSTEAD)

@@ -74,18 +74,19 @@ def mangled_entry_points(path: Path) -> list[str]:
 
 def is_tflite_only(path: Path) -> bool:
     """Whether a library that would not answer has TFLite's interpreter, and no op registry."""
-    with open(path, "rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        has_tflite = any(data.find(marker) >= 0 for marker in (b"tflite", b"TfLite", b"TFL3"))
-        return has_tflite and data.find(b"Op type not registered") < 0
+    has_tflite = any(_contains(path, marker) for marker in (b"tflite", b"TfLite", b"TFL3"))
+    return has_tflite and not _contains(path, b"Op type not registered")
 
 
 def has_grappler(path: Path) -> bool:
     """Whether a library, or one beside it, holds the name of a rewrite. Mobile builds do not."""
-    for each in filter(_is_elf, (path, *needed_beside(path).values())):
-        with open(each, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if data.find(b"AddOpsRewrite") >= 0:
-                return True
-    return False
+    files = filter(_is_elf, (path, *needed_beside(path).values()))
+    return any(_contains(file, b"AddOpsRewrite") for file in files)
+
+
+def _contains(path: Path, text: bytes) -> bool:
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(text) >= 0
 
 
 def _is_elf(path: Path) -> bool:

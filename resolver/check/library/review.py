@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from resolver.check.library.ask import CHECK_BUILD_INSTEAD
 from resolver.check.library.binary import has_grappler
 from resolver.check.verdict import Missing, Verdict, distinct, insertion_notes
 from resolver.errors import InputError
@@ -20,7 +21,7 @@ def check_library(plan: Plan, library: Index) -> Verdict:
     if unknown := sorted(unanswered & {provision.need.op for provision in plan.provisions}):
         raise InputError(
             f"{library.name}: it would not list its kernels for {', '.join(unknown)}",
-            "Use `resolver check --build` on the BUILD file that it was made from.",
+            CHECK_BUILD_INSTEAD,
         )
     device = plan.needs.device
     # A library may have what the index lacks, but no kernel helps nodes that are refused.

@@ -47,9 +47,7 @@ class Case:
     @property
     def need(self) -> Need:
         """The failing node, with the attributes that the text does not give left open."""
-        op_def = self.index.op(self.op)
-        names = op_def.attrs if op_def else ()
-        return Need(self.op, self.symptom.types, variants=(dict.fromkeys(names),))
+        return gaps.open_need(self.op, self.symptom.types, self.index)
 
     def may_lack(self, releases: Releases) -> list[str]:
         """The releases that the failing runtime may be, other than these."""
@@ -59,13 +57,11 @@ class Case:
         """The index's kernels that would serve the node."""
         return gaps.serving_kernels(self.need, self.index, device)
 
-    def labels(self, owners: Sequence[str]) -> list[str]:
-        """The distinct labels to depend on for some targets."""
-        return list(dict.fromkeys(self.index.public_label(o) or o for o in owners if o))
-
     def kernel_targets(self, device: str) -> list[str]:
-        return sorted(self.labels([kernel.target for kernel in self.kernels(device)]))
+        owners = (kernel.target for kernel in self.kernels(device))
+        return sorted({self.index.public_label(owner) or owner for owner in owners if owner})
 
     def op_library(self) -> list[str]:
         op_def = self.index.op(self.op)
-        return self.labels([op_def.target] if op_def else [])
+        owner = op_def.target if op_def else ""
+        return [self.index.public_label(owner) or owner] if owner else []

@@ -10,8 +10,7 @@ _FLEX_DELEGATE = "//tensorflow/lite/delegates/flex:delegate"
 _ON_ANDROID = "org.tensorflow:tensorflow-lite-select-tf-ops, of the same version as tensorflow-lite"
 _ON_IOS = "the pod TensorFlowLiteSelectTfOps, with -force_load"
 _LINKING = {
-    Runtime.ANDROID: f"In build.gradle, depend on {_ON_ANDROID}.",
-    Runtime.JAVA: f"In build.gradle, depend on {_ON_ANDROID}.",
+    **dict.fromkeys((Runtime.ANDROID, Runtime.JAVA), f"In build.gradle, depend on {_ON_ANDROID}."),
     Runtime.IOS: f"Link {_ON_IOS}.",
     Runtime.FLUTTER: f"Flutter's TFLite packages do not bring it: in android/app/build.gradle, "
     f"depend on {_ON_ANDROID}; on iOS, link {_ON_IOS}. Then give the delegate to the interpreter.",

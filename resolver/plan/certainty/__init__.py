@@ -6,10 +6,9 @@ edges, on who else reads a tensor and on shapes, none of which a plan keeps. So 
 again, and only when a check has found such a kernel absent.
 """
 
+import os
 from functools import cached_property
-from pathlib import Path
 
-from resolver.model.needs import ModelInfo
 from resolver.model.reader import read_model
 from resolver.model.workload import choose_graphs
 from resolver.plan.certainty.graph import running_vertices
@@ -36,15 +35,11 @@ class CertainInsertions:
     def _ops_and_dtypes(self) -> set[tuple[str, str]]:
         return {
             insertion
-            for model in filter(_can_be_read_again, self._needs.models)
+            for model in self._needs.models
+            # A pipe cannot be read a second time.
+            if model.path != "-" and (os.path.isfile(model.path) or os.path.isdir(model.path))
             for graph in choose_graphs(read_model(model.path)[1], model.workload.tags)
             if len(graph.nodes) >= _FEWEST_NODES
             for vertex in running_vertices(graph, model.runs)
             for insertion in insertions_at(vertex)
         }
-
-
-def _can_be_read_again(model: ModelInfo) -> bool:
-    """A pipe cannot."""
-    path = Path(model.path)
-    return model.path != "-" and (path.is_file() or path.is_dir())

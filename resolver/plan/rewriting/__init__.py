@@ -5,7 +5,3 @@ each of `constant_folding.cc`, `arithmetic_optimizer.cc` and `remapper.cc`. Shap
 here, so a rule says what a node may become, never what it will. `engine` applies the rules to the
 nodes, and to the nodes that they make, until nothing new appears.
 """
-
-from resolver.plan.rewriting.engine import INSERTED, rewritten_ops
-
-__all__ = ["INSERTED", "rewritten_ops"]

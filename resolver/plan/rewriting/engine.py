@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 from resolver.dtypes import Value
 from resolver.index import Index
@@ -18,14 +19,13 @@ from resolver.plan.rewriting.rule import GraphContext, Rewrite, Site
 from resolver.plan.rewriting.tensor import NOTHING, OPAQUE, Producer, Tensor, either
 from resolver.plan.runtime import REWRITTEN, Insertion
 
-_RULES = (*simplifier.RULES, *arithmetic.RULES, *remapper.RULES)
-INSERTED = frozenset(op for rule in _RULES for op in rule.inserts)
-"""The ops that some rule may bring into a graph."""
+_PASSES = (simplifier.RULES, arithmetic.RULES, remapper.RULES)
+INSERTED = frozenset(op for rules in _PASSES for op in rules.inserts)
+"""The ops that some rule may add to a graph."""
 
 _REWRITES: dict[str, list[Rewrite]] = defaultdict(list)
-for _rule in _RULES:
-    for _op in _rule.triggers:
-        _REWRITES[_op].append(_rule.rewrite)
+for _op, _rewrite in chain(*_PASSES):
+    _REWRITES[_op].append(_rewrite)
 
 # Rewrites work their way up a chain of these, one after another.
 _CHAINED = UNARY | MOVE | frozenset(CONVERT) | {"Unique", "UniqueV2"}

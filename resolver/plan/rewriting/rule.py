@@ -59,23 +59,14 @@ Rewrite = Callable[[Site], Iterator[Tensor]]
 """Gives each tensor that may take the place of a node's output."""
 
 
-class Rule(NamedTuple):
-    triggers: Collection[str]
-    inserts: Collection[str]
-    rewrite: Rewrite
+class Rules(list[tuple[str, Rewrite]]):
+    """The rules of one Grappler pass, each with an op that triggers it."""
 
+    def __init__(self) -> None:
+        self.inserts: set[str] = set()
 
-class Rules(list[Rule]):
-    """The rules of one pass."""
-
-    def on(
-        self, triggers: Collection[str] | str, inserts: str = ""
-    ) -> Callable[[Rewrite], Rewrite]:
-        """Add a rule for some ops. `inserts` names those that it may bring into a graph."""
-
-        def add(rewrite: Rewrite) -> Rewrite:
-            ops = triggers.split() if isinstance(triggers, str) else triggers
-            self.append(Rule(ops, inserts.split(), rewrite))
-            return rewrite
-
-        return add
+    def on(self, triggers: Collection[str], inserts: str = "") -> Callable[[Rewrite], None]:
+        """Register a rule for some ops. `inserts` names the ops that it may add to a graph."""
+        self.inserts.update(inserts.split())
+        ops = triggers.split() if isinstance(triggers, str) else triggers
+        return lambda rewrite: self.extend((op, rewrite) for op in ops)

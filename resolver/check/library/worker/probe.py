@@ -48,7 +48,7 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
         return _through_c_api(library)
     if all(hasattr(library, name) for name in (_REGISTRY, _OP_LIST, _KERNEL_LIST)):
         return _through_framework(library)
-    for name in request.get("entry_points", ()):
+    for name in request["entry_points"]:
         if hasattr(library, name):
             return _through_errors(library, name, log)
     return {"method": "none", "tried": False}
