@@ -1,4 +1,4 @@
-"""Deciding which deps go and which come, so that every need is met and nothing registers twice."""
+"""Decide which deps to add and remove, so that nothing is missing or registered twice."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ class Changes:
     remove: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     provisions: list[Provision] = field(default_factory=list)
-    """All that the deps must provide afterwards."""
+    """Everything that the deps must provide after the patch."""
     needed_by: dict[str, list[Variant]] = field(default_factory=dict)
     """The configurations that must get each added label."""
     replacements: dict[Entry, list[str]] = field(default_factory=dict)
@@ -29,7 +29,7 @@ class Changes:
     gaps: list[Gap] = field(default_factory=list)
 
     def require(self, dep: Dep, variant: Variant) -> None:
-        """Have a configuration get a dep."""
+        """Record that a configuration needs a new dep."""
         needed_by = self.needed_by.setdefault(dep.label, [])
         if not needed_by:
             self.add.append(dep)
@@ -52,7 +52,7 @@ def decide(plan: Plan, site: Site, catalogue: Catalogue, *, prune: bool) -> Chan
         else:
             changes.notes.append(_why_it_stays(entry, site))
     mapped = [provision for provision in kept if provision.origin is Origin.MEMMAPPED]
-    # A replacement in one configuration may take a dep from another, so go round until none does.
+    # Replacing a dep for one configuration may remove it from another, so repeat until stable.
     removed = -1
     while removed != len(changes.remove):
         removed = len(changes.remove)
@@ -68,12 +68,12 @@ def decide(plan: Plan, site: Site, catalogue: Catalogue, *, prune: bool) -> Chan
 
 
 def is_removable(entry: Entry, site: Site) -> bool:
-    """Whether taking the dep out can affect nothing but this rule."""
+    """Whether the dep can be removed without affecting any other rule."""
     return entry.holder is not None and not entry.keep and not site.sharing.users(entry)
 
 
 def _cover(changes: Changes, variant: Variant, plan: Plan, extra: Iterable[Provision]) -> None:
-    """Add what one configuration lacks, and then what Grappler can insert once that is there."""
+    """Add the deps that a configuration lacks, then those for the ops that Grappler may insert."""
     catalogue, kept = variant.catalogue, list(extra)
     remaining = changes.remaining(variant)
     loses_session = variant.sessions and not set(variant.sessions).intersection(remaining)
@@ -95,24 +95,24 @@ def _cover(changes: Changes, variant: Variant, plan: Plan, extra: Iterable[Provi
 
 
 def _deps(provisions: Sequence[Provision], lacking: review.Lacking) -> list[Dep]:
-    """A dep for each lacking label. Its comment names the model's ops, or else the runtime's."""
+    """One dep per missing label. Its comment lists the model's ops, or else the inserted ones."""
     needed = {label for _, labels in lacking for label in labels}
     deps = [
         replace(dep, ops=tuple(op for op in dep.ops if op not in dep.inserted) or dep.ops)
         for dep in deps_of(provisions)
         if dep.label in needed
     ]
-    # What is left is a mobile runtime, which serves too many ops to list.
+    # Any remaining label is a mobile runtime, which provides too many ops to list.
     return deps + [Dep(label, (), "kernel") for label in sorted(needed - {d.label for d in deps})]
 
 
 def _replace_conflicts(changes: Changes, variant: Variant, *, keeps_all: bool) -> None:
-    """Remove the deps that an added one repeats, and add targets for all else that they gave."""
+    """Remove deps that conflict with an added one, and add targets for their other ops."""
     catalogue = variant.catalogue
     for entry in (each for each in variant.entries if each in changes.replacements):
         replacements = changes.replacements[entry]
         if variant.site.sharing.users(entry):
-            # The list's other users have none of this rule's other deps.
+            # Other rules that use this list do not get the rest of this rule's deps.
             beside = [each for each in changes.remaining(variant) if each.holder is entry.holder]
             left = Coverage(catalogue, beside, replacements[:1])
         elif keeps_all:

@@ -1,4 +1,4 @@
-"""What the comments beside a dep say: that it must stay, or which ops it provides."""
+"""Read the comments beside a dep: `# keep` marks, and lists of the ops that it provides."""
 
 import re
 
@@ -21,7 +21,7 @@ def trailing_comment(file: BuildFile, position: int) -> str:
 def is_kept(file: BuildFile, node: Node) -> bool:
     """Whether `# keep` stands above an expression, after it, or after its opening bracket."""
     ends = [node.end_byte, *([node.start_byte + 1] if node.type == "list" else [])]
-    # At the end of a sum, a comment speaks of the last part only.
+    # A comment after `a + b` applies only to `b`.
     if node.type != "binary_operator" and any(KEEP.search(trailing_comment(file, e)) for e in ends):
         return True
     return is_kept_from_above(file, node)
@@ -36,13 +36,13 @@ def is_kept_from_above(file: BuildFile, node: Node) -> bool:
 
 
 def kept_rows(file: BuildFile) -> set[int]:
-    """The lines that have `# keep`. It holds for every dep on its line."""
+    """The numbers of the lines with `# keep`. The mark applies to every dep on its line."""
     rows = enumerate(file.code.decode(errors="replace").split("\n"))
     return {row for row, line in rows if KEEP.search(line)}
 
 
 def listed_names(comment: str) -> list[list[str]]:
-    """The words between the commas of a comment, if every word is spelled as ops are."""
+    """A comment's words, grouped by commas. Empty unless every word looks like an op name."""
     text = re.sub(KEEP.pattern + ":?", ",", comment, flags=re.I).replace("#", ",")
     groups = [words for item in text.split(",") if (words := item.split())]
     return groups if all(_OP_NAME.fullmatch(word) for words in groups for word in words) else []

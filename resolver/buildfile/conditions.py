@@ -1,4 +1,4 @@
-"""The arms of selects, and which of them one build can take together."""
+"""The arms (branches) of `select` calls, and which of them can be active in the same build."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ DEFAULT = "//conditions:default"
 Facts = frozenset[tuple[str, str]]
 """Settings and their values, such as `("os", "android")`. A build has one value for each."""
 Condition = tuple[Facts, ...]
-"""It holds in a build that has all the facts of any one item."""
+"""A list of alternatives. The condition holds if a build has all the facts of any one of them."""
 
 ALWAYS: Condition = (frozenset(),)
 CUDA = ("cuda", "on")
@@ -20,7 +20,7 @@ class Arm(NamedTuple):
     choice: int
     """Identifies the `select`."""
     condition: str
-    """As a message names it."""
+    """The condition's name, for messages."""
     needs: Condition = ALWAYS
     unless: Condition = ()
     """The conditions of the other arms."""
@@ -31,15 +31,15 @@ class Choice(NamedTuple):
 
     arms: tuple[Arm, ...]
     has_default: bool = True
-    """Without one, a build that takes the last arm fails."""
+    """If there is no default, a build that matches none of the conditions fails."""
     keys: tuple[str, ...] = ()
-    """The labels with which another `select` would make the same choice."""
+    """The condition labels, with which an equivalent `select` can be written."""
     helper: str = ""
-    """The macro, if the BUILD file itself calls it."""
+    """The macro's name, if the BUILD file calls it directly."""
 
 
 class Assumption(NamedTuple):
-    """What is known of a build: facts that it has, and sets of facts that it does not have."""
+    """The facts that a build is assumed to have, and the sets of facts that it must not have."""
 
     facts: Facts = frozenset()
     denied: frozenset[Facts] = frozenset()
@@ -59,10 +59,10 @@ def arms_of(choice: int, conditions: Sequence[tuple[str, Condition]]) -> tuple[A
 
 
 def assume(known: Iterable[Assumption], arms: Iterable[Arm]) -> frozenset[Assumption]:
-    """The ways in which a build can also take some arms. Empty if it cannot."""
+    """Extend each assumption with the given arms. The result is empty if they contradict all."""
     ways = frozenset(known)
     for arm in arms:
-        # Of two conditions that hold, Bazel takes the one that asks for more.
+        # When two conditions match, Bazel takes the more specific one.
         candidates = (
             Assumption(way.facts | facts, way.denied.union(f for f in arm.unless if not f <= facts))
             for way in ways

@@ -1,4 +1,4 @@
-"""The ways in which a rule can be built: one arm of each select that bears on TensorFlow."""
+"""Enumerate a rule's configurations: one arm of each `select` that affects TensorFlow's deps."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ MAX_CONFIGURATIONS = 512
 
 @dataclass(eq=False)
 class Configuration:
-    """All the builds that take the same arms. They may differ in selects that are left open."""
+    """The set of builds that take the same arms. They may differ in other, irrelevant selects."""
 
     deps: Deps
     taken: Mapping[int, Arm]
@@ -22,18 +22,18 @@ class Configuration:
     _implied: dict[int, Arm | None] = field(default_factory=dict)
 
     def holds(self, arms: tuple[Arm, ...]) -> bool:
-        """Whether every such build takes these arms."""
+        """Whether every build of this configuration takes these arms."""
         return all(self._only_arm(arm.choice) is arm for arm in arms)
 
     def allows(self, arms: tuple[Arm, ...]) -> bool:
-        """Whether some such build takes these arms."""
+        """Whether at least one build of this configuration takes these arms."""
         if any(self.taken.get(arm.choice, arm) is not arm for arm in arms):
             return False
         return bool(assume(self.ways, (arm for arm in arms if arm.choice not in self.taken)))
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """The deps that it surely links."""
+        """The deps that every build of this configuration links."""
         return self.deps.reached(self.holds)
 
     @cached_property
@@ -50,13 +50,13 @@ class Configuration:
 
     @cached_property
     def arms(self) -> list[Arm]:
-        """The arms that it takes, of the selects that it comes to."""
+        """The arms that this configuration takes, leaving out selects that it never reaches."""
         places = ((arm, *self.deps.choices_at[choice]) for choice, arm in self.taken.items())
         return [arm for arm, rule, outer in places if rule in self.rules and self.holds(outer)]
 
     @property
     def name(self) -> str:
-        """The conditions that hold in it."""
+        """The conditions that hold in this configuration, joined for a message."""
         return (
             " and ".join(dict.fromkeys(a.condition for a in self.arms if any(a.needs))) or "default"
         )
@@ -67,7 +67,7 @@ class Configuration:
 
     @cached_property
     def repeats(self) -> list[tuple[Entry, Entry]]:
-        """The pairs of entries that give one attribute a label twice."""
+        """The pairs of entries that put the same label into one attribute twice."""
         alike: dict[tuple[Owner, str, bool], list[Entry]] = {}
         for entry in self.entries:
             # A rule of the workspace may have the same path as one of TensorFlow's.
@@ -76,7 +76,7 @@ class Configuration:
 
     @property
     def is_unlikely(self) -> bool:
-        """Whether two arms share a label. Their author then takes them to exclude each other."""
+        """Whether two arms repeat a label, which suggests that they are never active together."""
         arms = ((set(first.arms), set(second.arms)) for first, second in self.repeats)
         return any(one - other and other - one for one, other in arms)
 
@@ -90,7 +90,7 @@ class Configuration:
 
 
 def find_configurations(deps: Deps) -> tuple[list[Configuration], list[int]]:
-    """The configurations, and the selects that were left open to keep within the limit."""
+    """The configurations, and the selects that were skipped to stay within the limit."""
     found = [Configuration(deps, {}, frozenset({Assumption()}))]
     left_open = []
     for choice in dict.fromkeys(_deciding_choices(deps)):
@@ -116,10 +116,10 @@ def runtime_choices(deps: Deps) -> list[int]:
 
 
 def _deciding_choices(deps: Deps) -> Iterator[int]:
-    """The most important first."""
+    """The selects that affect TensorFlow's deps, the most important first."""
     yield from runtime_choices(deps)
     for number, choice in deps.choices.items():
-        # A select with no default says which builds there are at all.
+        # A select without a default restricts which builds are possible.
         limits_builds = deps.choices_at[number][0] == deps.root and not choice.has_default
         if limits_builds or any(heuristics.is_lite_condition(arm.condition) for arm in choice.arms):
             yield number
@@ -127,7 +127,7 @@ def _deciding_choices(deps: Deps) -> Iterator[int]:
 
 
 def _choices_above(deps: Deps, matters: Callable[[Entry], object]) -> list[int]:
-    """The selects on the way to some entries."""
+    """The selects that lie between the rule and the entries that satisfy `matters`."""
     leading: dict[str, list[Entry]] = {}
     for entry in deps.entries:
         if entry.is_followed:

@@ -1,4 +1,4 @@
-"""Deps that register the same kernel. TensorFlow then refuses to choose, and the op fails."""
+"""Find deps that register the same kernel twice, which makes the op fail at run time."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from resolver.plan import Dep
 
 
 def registers_twice(entry: Entry, label: str, catalogue: Catalogue) -> bool:
-    """Whether a dep compiles some registration that `label` compiles in another library."""
+    """Whether `entry` and `label` compile the same registration in two different libraries."""
     compiled = catalogue.compiled(label)
     if catalogue.knows(entry.label):
         own = catalogue.compiled(entry.label) if catalogue.only_registers(entry.label) else {}
@@ -21,7 +21,7 @@ def registers_twice(entry: Entry, label: str, catalogue: Catalogue) -> bool:
 
 
 def replacement_deps(entry: Entry, left: Coverage, catalogue: Catalogue) -> Iterator[Dep]:
-    """The stock targets for what a replaced dep provided, and the deps that are `left` do not."""
+    """The stock targets for the ops of a removed dep that the remaining deps (`left`) lack."""
     index = catalogue.index
     target = catalogue.actual(entry.label)
     own = target.srcs if target else ()
@@ -45,6 +45,6 @@ def _replacement(owner: str, op: str, role: str, entry: Entry, index: Index) -> 
 
 
 def _usual_kernels(op: str, index: Index) -> list[Kernel]:
-    """An op's kernels in a build without CUDA, the core's first."""
+    """An op's kernels in a build without CUDA. Those in tensorflow/core come first."""
     kernels = (k for k in index.kernels(op) if k.target and not k.cuda_only and not k.label)
     return sorted(kernels, key=lambda k: (k.device != "CPU", "/core/" not in k.source))

@@ -1,4 +1,4 @@
-"""What some deps provide, through aliases and their own deps."""
+"""Work out which kernels and op definitions a set of deps provides, transitively."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -24,15 +24,15 @@ _CAMEL_CASE = re.compile(r"[a-z0-9][A-Z]")
 
 
 class Claim(NamedTuple):
-    """The ops that a comment is trusted for."""
+    """The ops that a dep's comment is trusted to provide."""
 
     stock: frozenset[str] = frozenset()
-    """Those that the index has."""
+    """The ops that the index knows. All others are `custom`."""
     custom: frozenset[str] = frozenset()
 
 
 class Catalogue:
-    """An index's targets, as a BUILD file's deps see them."""
+    """Answers questions about labels, from the index and from the user's checkout."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Catalogue:
         model_ops: Collection[str] = (),
         fork: Callable[[str], Target | None] = lambda label: None,
     ) -> None:
-        """`fork` gives the targets that a checkout has and the index does not."""
+        """`fork` looks up the targets that the checkout has and the index does not."""
         self.index = index
         self._model_ops = set(model_ops)
         self._fork = fork
@@ -64,7 +64,7 @@ class Catalogue:
         return target
 
     def only_registers(self, label: str) -> bool:
-        """Whether a dep is there for its kernels or op definitions, and for nothing else."""
+        """Whether a dep's only purpose is to register kernels or op definitions."""
         target = self.actual(label)
         if target is None or is_mobile(target.label) or not self.compiled(label):
             return False
@@ -73,16 +73,16 @@ class Catalogue:
         return not (target.srcs or target.hdrs) and bool(_AGGREGATE_TARGET.search(label))
 
     def holds_kernels(self, label: str) -> bool:
-        """Whether a dep that only registers is for kernels, rather than op definitions."""
+        """Whether a dep that `only_registers` holds kernels, as opposed to op definitions."""
         target = self.actual(label)
         own = self._own(target.label) if target else []
         return any(map(self.index.kernels_in, own)) if own else not is_op_library(label)
 
     def claim(self, entry: Entry) -> Claim:
-        """What the comment on a label that the index lacks is trusted for.
+        """The ops that the comment on an unknown label is trusted to provide.
 
-        It must be nothing but op names. It speaks for stock ops only in TensorFlow's kernel
-        packages, where a fork puts its subsets of stock targets.
+        The comment must contain only op names. It counts for TensorFlow's own ops only if the label
+        is in a kernel package, which is where forks put their subsets of stock targets.
         """
         groups = [] if self.knows(entry.label) else listed_names(entry.comment)
         names = {name for words in groups for name in words}
@@ -118,7 +118,7 @@ class Catalogue:
         return [found[each] for each in sorted(found) if found[each].kind != "filegroup"]
 
     def _compiled(self, label: str) -> Mapping[str, str]:
-        """Each registering file that a label links, and the library that compiles it."""
+        """Map each linked source file that registers something to the library that compiles it."""
         linked = (target.label for target in self._linked(label))
         return {source: library for library in linked for source in self._own(library)}
 
@@ -135,11 +135,11 @@ class Catalogue:
 
     def _sources(self, label: str) -> tuple[str, ...]:
         target = self.target(label) or Target(label)
-        # A mobile library has no sources at all on the platform that the index describes.
+        # A mobile library has no sources on the desktop platform that the index describes.
         return target.srcs + (target.other_srcs if is_mobile(label) else ())
 
     def _has_kernels(self, label: str) -> bool:
-        """Whether a label is a kernel target, or links more kernels than any session does."""
+        """Whether a label is a kernel target, or links kernels beyond those of a bare session."""
         if not self.knows(label):
             return heuristics.is_kernel_label(label) and not is_op_library(label)
         if self.only_registers(label):
@@ -181,7 +181,7 @@ class Coverage:
         return op_def.source in self.sources or op_def.name in self.trusted_ops
 
     def lacking(self, provision: Provision) -> tuple[str, ...]:
-        """The labels that it would take to have a provision's kernel and definition."""
+        """The labels to add to get a provision's kernel and op definition."""
         kernel = () if self.has_kernel(provision) else (provision.target,)
         definition = () if self.has_definition(provision) else (provision.op_target,)
         return tuple(dict.fromkeys(kernel + definition))

@@ -1,4 +1,4 @@
-"""Following a rule's deps through `+`, selects, variables, macros and other rules."""
+"""Follow a rule's deps through `+`, selects, variables, macros and other rules."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -31,14 +31,14 @@ class _Context(NamedTuple):
 
     file: BuildFile
     package: str
-    """That of the rule, which relative labels start from."""
+    """The rule's package, against which relative labels are resolved."""
     rule: Rule
     owner: Owner
     arms: tuple[Arm, ...] = ()
     variables: frozenset[str] = frozenset()
     keep: bool = False
     parameters: Mapping[str, tuple[Node, "_Context"]] = {}
-    """Inside a macro: each argument, and the place of the call."""
+    """Inside a macro, maps each parameter to its argument and the caller's context."""
 
 
 class DepsReader:
@@ -123,7 +123,7 @@ class DepsReader:
             self._add_unreadable(node, place)
 
     def _values(self, name: Node, place: _Context) -> Iterator[tuple[Node, _Context, bool]]:
-        """What a parameter or a variable holds, where that is written, and if it is one item."""
+        """The values of a name, each with its context and whether it is one item or a list."""
         if argument := place.parameters.get(text_of(name)):
             value, caller = argument
             yield value, caller._replace(arms=place.arms), False
@@ -264,7 +264,7 @@ class DepsReader:
 
 
 def prebuilt_tensorflow(rule: Rule) -> str:
-    """The name of a library among a rule's own files that holds a session and kernels."""
+    """The file name of a prebuilt TensorFlow library among a rule's own files, if any."""
     files = (text_of(rule.value(name)) for name in ("srcs", "shared_library", "static_library"))
     found = _PREBUILT_TENSORFLOW.search(" ".join(files))
     return found[0] if found else ""

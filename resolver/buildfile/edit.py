@@ -1,4 +1,4 @@
-"""Adding and removing the lines of deps, and touching no other byte."""
+"""Text edits that add and remove dep lines and leave the rest of the file untouched."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -53,7 +53,7 @@ def is_one_per_line(build: BuildFile, node: Node) -> bool:
 
 
 def spread(build: BuildFile, node: Node) -> Splice:
-    """A list laid out one item to a line, which trailing comments need."""
+    """Reformat a list with one item per line, so that each can have a trailing comment."""
     outer = build.indent(node.start_byte)
     inner = outer + _step(build, outer)
     kept = comments.kept_rows(build)
@@ -65,7 +65,7 @@ def spread(build: BuildFile, node: Node) -> Splice:
         elif part.type == "comment":
             lines.append(inner + text)
         elif part.type != "line_continuation":
-            # A `# keep` at the end of a line held for every dep on it.
+            # A `# keep` at the end of the old line applied to every dep on it.
             needs_mark = part.end_point[0] in kept and not comments.trailing_comment(
                 build, part.end_byte
             )
@@ -97,7 +97,7 @@ def add_empty_deps(build: BuildFile, rule: Rule, value: str) -> Splice:
 
 
 def empty_copies(site: Site, choice: Choice, indent: bytes) -> Iterator[str]:
-    """Expressions that make the same choice as a select or a helper, between empty lists."""
+    """Expressions with the same conditions as a select or helper, but with empty lists."""
     if choice.helper:
         yield choice.helper + ("([], [])" if choice.helper in _HELPERS_WITH_ELSE else "([])")
     if choice.keys:
@@ -125,7 +125,7 @@ def line_for(site: Site, dep: Dep) -> str:
 def insertions(
     site: Site, destinations: Sequence[tuple[Dep, DepList]], removed: Sequence[Entry]
 ) -> list[Splice]:
-    """A line for each dep: in sorted place if its group is sorted, else at the group's end."""
+    """Insert each dep in sorted order if its group is sorted, and otherwise at the group's end."""
     build = site.build
     splices: list[Splice] = []
     for dep, dep_list in sorted(
@@ -191,7 +191,7 @@ def _is_similar(entry: Entry, dep: Dep) -> bool:
 
 
 def _written(site: Site, label: str) -> str:
-    """A label as this file would write it: with its repository, and as short as buildifier's."""
+    """A label with this file's repository prefix, shortened as buildifier would shorten it."""
     package = labels.package_of(label)
     short = package if package.rpartition("/")[2] == labels.name_of(label) else label
     return site.repository + short if short.startswith("//") else short

@@ -1,4 +1,4 @@
-"""What a rule links: its deps, the lists that hold them, and the arms that they stand in."""
+"""Records for a rule's deps, the list literals that hold them, and their select arms."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from resolver.buildfile.source import BuildFile, Rule
 
 
 class Owner(NamedTuple):
-    """An attribute of a rule. Bazel refuses a label that it has twice."""
+    """An attribute of a rule. Bazel rejects an attribute that has the same label twice."""
 
     rule: str
     attribute: str = ""
@@ -24,25 +24,25 @@ class Entry:
     """One dep, or an expression that gives deps and cannot be read."""
 
     label: str
-    """Absolute, and with no repository if it is TensorFlow's. Empty for such an expression."""
+    """The absolute label, without TensorFlow's repository. Empty for an unreadable expression."""
     written: str
     arms: tuple[Arm, ...]
-    """The arms that it stands in, within its own rule."""
+    """The select arms that enclose the dep, within its own rule."""
     node: Node
     holder: "DepList | None"
-    """The list literal that can be edited to remove it."""
+    """The list literal to edit in order to remove the dep, if there is one."""
     file: BuildFile
     owner: Owner
     comment: str = ""
     keep: bool = False
     variables: frozenset[str] = frozenset()
-    """The variables through which its rule gets it."""
+    """The variables through which the rule gets the dep."""
     is_followed: bool = False
-    """It names a rule of the workspace, whose own deps were read."""
+    """The dep is a rule of the workspace, whose own deps were read too."""
     is_transparent: bool = False
-    """That rule links nothing but its sources and those deps."""
+    """The followed rule links only its sources and deps, so nothing is hidden from us."""
     prebuilt: str = ""
-    """The file of a prebuilt TensorFlow that this rule links, if it links one."""
+    """The file name of the prebuilt TensorFlow that the followed rule links, if any."""
 
     @property
     def commented_ops(self) -> set[str]:
@@ -72,7 +72,7 @@ _Item = TypeVar("_Item", bound=Entry | DepList)
 
 @dataclass
 class Deps:
-    """Of one rule, and of all the rules of the workspace that it links."""
+    """The deps of one rule and of all the workspace's rules that it links."""
 
     entries: list[Entry] = field(default_factory=list)
     lists: list[DepList] = field(default_factory=list)
@@ -84,14 +84,14 @@ class Deps:
     """Each rule's own entries, by its label. The first is the rule itself."""
     choices: dict[int, Choice] = field(default_factory=dict)
     choices_at: dict[int, tuple[str, tuple[Arm, ...]]] = field(default_factory=dict)
-    """The rule, and the arms, that each choice stands in."""
+    """The rule and the arms that enclose each select."""
 
     @property
     def root(self) -> str:
         return next(iter(self.by_rule))
 
     def uses_of(self, item: _Item) -> list[_Item]:
-        """All that one piece of text stands for. A variable may serve several rules and arms."""
+        """Every use of the same source text. A variable may serve several rules and arms."""
         return cast("list[_Item]", self._by_node[type(item), item.node.id])
 
     @cached_property

@@ -1,6 +1,7 @@
-"""What labels and kinds of rule suggest by their names.
+"""Classify labels and rules by their names.
 
-A name only helps to choose a rule or a list. It never counts as a kernel, and never removes a dep.
+These guesses only help to choose a rule or a list. They never count as proof of a kernel, and never
+cause a dep to be removed.
 """
 
 import re
@@ -42,14 +43,14 @@ def is_runtime(label: str) -> bool:
 
 
 def count_labels(labels: Iterable[str]) -> tuple[int, int, int]:
-    """How many labels are kernels, how many a runtime, and how many any part of the core."""
+    """Count the labels that look like kernels, like a runtime, and like any part of the core."""
     listed = list(labels)
     core = sum(bool(_CORE.match(label)) for label in listed)
     return sum(map(is_kernel_label, listed)), sum(map(is_runtime, listed)), core
 
 
 def is_other_language(rule: Rule) -> bool:
-    """Whether a rule cannot take C++ deps. A macro of unknown purpose is given the benefit."""
+    """Whether a rule cannot take C++ deps. An unknown macro is assumed to take them."""
     kind = rule.kind.rpartition(".")[2]
     is_cpp = re.search(r"(?:^|_)cc_(?:binary|library|test|shared)", kind) and "wasm" not in kind
     return bool(_OTHER_LANGUAGE.search(kind)) and not is_cpp

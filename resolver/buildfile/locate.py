@@ -1,4 +1,4 @@
-"""Finding the rule that links TensorFlow, all that it links, and the lists that could take more."""
+"""Find the rule that links TensorFlow, its deps, and the lists to which deps can be added."""
 
 import os
 from collections import Counter
@@ -26,15 +26,15 @@ from resolver.errors import InputError
 
 @dataclass(frozen=True)
 class Site:
-    """Where a BUILD file links TensorFlow."""
+    """The rule through which a BUILD file links TensorFlow, and what is known about its deps."""
 
     build: BuildFile
     rule: Rule
-    """The rule that is judged."""
+    """The rule to check or patch."""
     deps: Deps
     configurations: list[Configuration]
     open_choices: list[int]
-    """The selects that there were too many of to try each arm."""
+    """The selects that were skipped because there were too many configurations."""
     sharing: Sharing
     packages: Packages
 
@@ -45,7 +45,7 @@ class Site:
 
     @cached_property
     def lists(self) -> list[DepList]:
-        """The lists of the rule and of its libraries that link TensorFlow, the likeliest first."""
+        """The dep lists of the rule and of its libraries that link TensorFlow, best first."""
 
         def count_labels(entries: list[Entry]) -> tuple[int, ...]:
             return heuristics.count_labels(entry.label for entry in entries)
@@ -115,7 +115,7 @@ def find_site(build: BuildFile, rule: str | None = None) -> Site:
 
 
 def _prefixes(entries: list[Entry]) -> list[str]:
-    """The repositories of TensorFlow's labels as they are written, the commonest first."""
+    """The repository prefixes that TensorFlow's labels are written with, most common first."""
     written = (
         e.written for e in entries if e.label.startswith("//tensorflow") and not e.is_followed
     )

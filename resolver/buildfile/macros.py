@@ -10,12 +10,13 @@ from resolver.buildfile.conditions import Condition
 from resolver.buildfile.settings import condition_of_helper
 
 Arguments = Sequence[tuple[str, Node]]
-"""Each with its keyword, which is empty if it is given by position."""
+"""Pairs of keyword and value. The keyword is empty for a positional argument."""
 
 # The names that TensorFlow's helpers give their first and their second parameter.
 _FIRST = ("if_true", "a", "x", "then", "extra_deps", "supported", "deps")
 _SECOND = ("if_false", "otherwise", "b", "no_cuda", "not_supported", "default")
-# These choose as the file is loaded. The value is the parameter that open-source builds get.
+# These helpers are resolved at load time. Each maps to the keyword and position of the argument
+# that open-source builds get.
 _CONSTANT = {"if_oss": ("oss_value", 0), "if_google": ("oss_value", 1)}
 _WITH_SETTINGS = ("android", "ios", "macos", "windows")
 
@@ -28,13 +29,13 @@ class Helper(NamedTuple):
     condition: Condition
     """Empty if the helper always gives `then`."""
     then: Node | None
-    """What it gives where the condition holds."""
+    """The helper's value when the condition holds."""
     otherwise: Node | None = None
     unclear: Sequence[Node] = ()
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """The setting behind it, where every TensorFlow release has one."""
+        """The helper's `config_setting`, if it is one that every TensorFlow release has."""
         return (f"//tensorflow:{self.subject}",) if self.subject in _WITH_SETTINGS else ()
 
 

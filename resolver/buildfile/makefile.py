@@ -1,4 +1,4 @@
-"""`tf_op_files.txt`, the kernel and op files that TensorFlow 1's Makefile build compiles."""
+"""Check `tf_op_files.txt`, the list of sources that TensorFlow 1's Makefile build compiles."""
 
 import re
 
@@ -12,13 +12,13 @@ from resolver.plan import Kind, Plan
 
 MAX_BYTES = 16 << 20
 
-# The Makefile takes every file of these folders by itself.
+# The Makefile compiles every file in these folders, listed or not.
 _ALWAYS_COMPILED = re.compile(r"tensorflow/core/(?:common_runtime|framework|graph|util)/[^/]+")
 _SOURCE = re.compile(r"(?:.*/)?(tensorflow/(?:core|contrib|c)/.+)")
 
 
 def read_sources(path: StrPath) -> list[str]:
-    """The listed files, from the root of the checkout. A line's text after `#` is left out."""
+    """The listed files, relative to the checkout. Text after `#` is a comment."""
     words = re.sub(r"#[^\r\n]*", "", decode(read_bytes(path, MAX_BYTES))).replace("\\", "/").split()
     sources = [match[1] for word in words if (match := _SOURCE.fullmatch(word))]
     if not any(source.endswith(".cc") for source in sources):
@@ -30,7 +30,7 @@ def read_sources(path: StrPath) -> list[str]:
 
 
 def check_sources(plan: Plan, path: StrPath) -> Verdict:
-    """What the plan surely needs that a list of source files lacks. Its targets are files."""
+    """Report what the plan needs and the list lacks. The verdict's targets are file paths."""
     coverage = Coverage(Catalogue(plan.index), ())
     coverage.sources.update(read_sources(path))
     files = (each.source for p in plan.provisions for each in (p.op_def, p.kernel) if each)

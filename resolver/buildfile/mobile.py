@@ -20,7 +20,7 @@ _EXACT = (
 
 
 def element_types(provisions: Iterable[Provision]) -> set[str]:
-    """The dtypes of the tensors that some kernels are compiled for, as opposed to their indices."""
+    """The element dtypes (not index dtypes) that the provisions' kernels are needed for."""
     return {
         dtype
         for provision in provisions
@@ -31,17 +31,17 @@ def element_types(provisions: Iterable[Provision]) -> set[str]:
 
 
 class MobileRuntime:
-    """One configuration's runtime: a `_lite` one, which has a session only, or a whole one."""
+    """A mobile runtime: either a `_lite` one, which has only a session, or a full one."""
 
     def __init__(self, label: str, catalogue: Catalogue, workspace: Path) -> None:
         self.label = label
         self.whole = re.sub(r"_lite\w*$", "", label)
-        """The runtime that has the kernels and op definitions too."""
+        """The label of the full runtime, which also has kernels and op definitions."""
         self._catalogue = catalogue
         self._workspace = workspace
 
     def lacks(self, provision: Provision) -> Gap | None:
-        """Why even the whole runtime cannot serve a provision, if it cannot."""
+        """A gap, if even the full runtime lacks the provision's kernel or op definition."""
         if not self._everything.lacking(provision):
             return None
         op = provision.need.op
@@ -56,7 +56,7 @@ class MobileRuntime:
         )
 
     def dropped_dtype(self, provision: Provision) -> Gap | None:
-        """Why the runtime's kernel is compiled without a provision's dtype, if it is."""
+        """A gap, if the runtime compiles the kernel without the provision's dtype."""
         kernel = provision.kernel
         # The element-wise kernels name their dtypes one by one, and not through TF_CALL_*.
         if not kernel or self._kept_types is None or "/cwise_op_" in kernel.source:
@@ -108,7 +108,7 @@ class MobileRuntime:
 
     @cached_property
     def _kept_types(self) -> frozenset[str] | None:
-        """None where every dtype is kept."""
+        """The dtypes that the runtime compiles its kernels for. None means all of them."""
         # The `portable` runtimes pass SUPPORT_SELECTIVE_REGISTRATION on to their kernels. The
         # older `android` and `ios` ones have it in their own copts at most.
         actual = self._catalogue.actual(self.whole)

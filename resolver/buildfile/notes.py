@@ -1,4 +1,4 @@
-"""Notes on what was taken on trust, left alone, or could not be read."""
+"""Notes that tell the user what was assumed, skipped or could not be read."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,7 @@ from resolver.plan import Plan
 
 
 def notes_on_deps(site: Site, catalogue: Catalogue) -> Iterator[str]:
-    """About single deps and expressions."""
+    """Notes about individual deps and expressions."""
     for entry in site.deps.entries:
         if not entry.label:
             yield f"{entry.where}: the deps that `{entry.written}` gives are not counted."
@@ -27,11 +27,11 @@ def notes_on_deps(site: Site, catalogue: Catalogue) -> Iterator[str]:
     for configuration in site.configurations:
         for first, second in configuration.repeats if configuration.is_unlikely else ():
             conditions = " and ".join(e.arms[-1].condition for e in (first, second) if e.arms)
-            yield f"{conditions} share a label, which Bazel refuses, so they are judged apart."
+            yield f"{conditions} share a label, which Bazel refuses, so each is checked alone."
 
 
 def notes_on_variants(plan: Plan, site: Site, variants: Variants) -> Iterator[str]:
-    """About whole configurations."""
+    """Notes about whole configurations."""
     if names := names_of(each for each in variants.skipped if not each.links_lite):
         yield f"left alone, since they link no session and no kernels: {'; '.join(names)}."
     for variant in variants.checked:
@@ -48,7 +48,7 @@ def notes_on_variants(plan: Plan, site: Site, variants: Variants) -> Iterator[st
 
 
 def notes_on_missing_ops(variants: Sequence[Variant]) -> Iterator[str]:
-    """Where else to look, for configurations that lack ops."""
+    """Notes on where else the kernels of the failing configurations might be."""
     own = [e for v in variants for e in v.unreadable if e.label and e.file is v.site.build]
     if unread := _written(own):
         yield f"these deps cannot be read here, so any kernels in them are not counted: {unread}."

@@ -1,4 +1,4 @@
-"""The other files of a BUILD file's workspace."""
+"""Read the other BUILD and .bzl files of a BUILD file's workspace."""
 
 import os
 import re
@@ -12,16 +12,16 @@ from resolver.buildfile.source import MAX_BYTES, BuildFile, Rule
 from resolver.errors import InputError
 from resolver.host.files import read_bytes
 
-# The index speaks for these packages, wherever their files are.
+# These packages are looked up in the index, and never read from the workspace.
 _TENSORFLOW_PACKAGE = re.compile(
     r"//tensorflow(?::|/(?:cc?|compiler|contrib|core|lite|python|stream_executor|tsl)[/:])"
 )
-# A patch reads the workspace again after each change of layout.
+# Cached, because patching reads the workspace again after each intermediate edit.
 _parsed = lru_cache(maxsize=512)(BuildFile)
 
 
 class Packages:
-    """Finds what labels name. A file that cannot be read is as good as absent."""
+    """Resolves labels to rules and files. An unreadable file is treated as missing."""
 
     def __init__(self, build: BuildFile) -> None:
         self.build = build
@@ -32,7 +32,7 @@ class Packages:
         """A label in absolute form, with no repository if it is the workspace's or TensorFlow's."""
         label = labels.absolute(written, package)
         repository, slashes, rest = label.partition("//")
-        # Whatever the workspace calls TensorFlow's repository, the packages give it away.
+        # TensorFlow's repository may have any name, so recognise it by the package path.
         if repository and (re.match("tensorflow[/:]", rest) or self._is_own(written)):
             return slashes + rest
         return label
@@ -70,7 +70,7 @@ class Packages:
     @cached_property
     def _others(self) -> dict[Path, bytes]:
         found = {}
-        # With no workspace, the root is merely the folder above, which may hold anything.
+        # Without a WORKSPACE file the root is just the parent folder, which is not safe to search.
         for folder, inner, names in os.walk(root_of(self.workspace.root) or os.devnull):
             inner[:] = sorted(name for name in inner if not name.startswith("."))
             for name in names:

@@ -1,4 +1,4 @@
-"""A change to some files. Printing it as a diff and writing it share this one result."""
+"""A set of file changes, which can be printed as a diff or written to disk."""
 
 import difflib
 import fcntl
@@ -26,13 +26,13 @@ class FileChange:
 @dataclass(frozen=True)
 class Patch:
     files: tuple[FileChange, ...]
-    """The files that change. The client's BUILD file, which needs the others, comes last."""
+    """The changed files. The client's BUILD file comes last, as it refers to the others."""
     rule: str
     """The rule that holds the deps."""
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
-    """What no dep can mend."""
+    """The needs that no dep can satisfy."""
     notes: tuple[str, ...] = ()
 
     def diff(self, base: Path) -> bytes:
@@ -40,7 +40,7 @@ class Patch:
         return b"".join(_diff(change, base) for change in self.files)
 
     def write(self) -> None:
-        """Replace each file in one step. A file that has changed since it was read is refused."""
+        """Replace each file atomically. Fails if a file has changed since it was read."""
         for change in self.files:
             require_writable(change.path)
         for change in self.files:

@@ -1,4 +1,4 @@
-"""From a plan and a BUILD file to a patch."""
+"""Compute the patch that makes a BUILD file cover a plan."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +22,7 @@ from resolver.plan.selection import find_checkout
 
 
 class _Draft(NamedTuple):
-    """What would be done to one state of the file."""
+    """The edits that one version of the BUILD file needs."""
 
     site: Site
     catalogue: Catalogue
@@ -60,7 +60,7 @@ def make_patch(
         draft = min(attempts, key=lambda each: len(each.placement.unplaced), default=draft)
         if len(draft.placement.unplaced) >= unplaced:
             raise _no_list(first)
-    # Edits are whole lines, so a list that shares its lines is laid out first.
+    # Edits add and remove whole lines, so first give each item of an affected list its own line.
     while layout := _layout(draft):
         draft = redraft(layout)
     return _patch(draft, original, tuple(dict.fromkeys(_notes(plan, first))))
@@ -107,7 +107,7 @@ def _checkout(plan: Plan, file: BuildFile) -> Path:
 
 
 def _require_editable(draft: _Draft) -> None:
-    """Refuse a patch that could not be made whole."""
+    """Raise an error if some part of the patch cannot be applied safely."""
     changes = draft.changes
     needed_by = [variant for variants in changes.needed_by.values() for variant in variants]
     if generated := generated_lists(needed_by):
@@ -130,7 +130,7 @@ def _require_editable(draft: _Draft) -> None:
 
 
 def _new_lists(site: Site) -> Iterator[edit.Splice]:
-    """The ways to give the rule one more list: for all configurations, or for a select's arm."""
+    """Edits that each add an empty list to the rule, either unconditionally or in a select."""
     build, rule = site.build, site.rule
     own = site.deps.by_rule[site.deps.root]
     # An expression that cannot be read may hold the very labels that would be added.
@@ -165,7 +165,7 @@ def _no_list(draft: _Draft) -> InputError:
     problem = "there is no list to add deps to"
     if site.lists:
         label = draft.placement.unplaced[0].label
-        problem = f"no list can take {label} without repeating it, or giving it where it does harm"
+        problem = f"no list can take {label} without repeating it or breaking another build"
     return _refusal(draft, site.build.where(site.anchor), problem)
 
 

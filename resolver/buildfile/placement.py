@@ -1,4 +1,4 @@
-"""Choosing a list for each new dep, so that just the right configurations get it, and once."""
+"""Choose a list for each new dep, so that the right configurations get it exactly once."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,14 +19,14 @@ from resolver.plan import Dep
 class Placement:
     destinations: list[tuple[Dep, DepList]] = field(default_factory=list)
     moved: list[Entry] = field(default_factory=list)
-    """Deps that leave an arm, because a list that the arm shares with others now gets them."""
+    """Deps to remove from a select arm, because they are being added to an enclosing list."""
     unplaced: list[Dep] = field(default_factory=list)
-    """A dep for each configuration that no list can give it to."""
+    """The deps that no list can take, once for each configuration that is left without."""
 
 
 @dataclass(eq=False)
 class _Candidate:
-    """A list literal, which a variable or a macro may put to several uses."""
+    """A list literal that could take a dep. A variable or macro may use it several times."""
 
     uses: list[DepList]
     surely_in: set[Variant]
@@ -51,7 +51,7 @@ class _Placer:
         self._candidates = [self._candidate(site.deps.uses_of(each)) for each in lists.values()]
 
     def place(self, dep: Dep) -> Placement:
-        """The first attempt that serves the most configurations. It moves no dep if it can."""
+        """The placement that serves the most configurations, without moving deps if possible."""
         orders = list(self._orders(dep))
         attempts = []
         for may_move, candidates in product((False, True), orders):
@@ -61,7 +61,7 @@ class _Placer:
         return min(attempts, key=lambda attempt: len(attempt.unplaced))
 
     def _attempt(self, dep: Dep, candidates: list[_Candidate], may_move: bool) -> Placement:
-        """Take each list in turn that serves one more configuration, and repeats no label."""
+        """Greedily pick the lists that serve another configuration without repeating a label."""
         left = set(self._changes.needed_by[dep.label])
         present = [
             e for e in self._site.entries if e.label == dep.label and e not in self._changes.remove
@@ -89,7 +89,7 @@ class _Placer:
         )
 
     def _required_candidates(self, dep: Dep) -> list[_Candidate]:
-        """Other rules that lose a replaced dep must find its successor in the same list."""
+        """The shared lists that must get `dep`, because it replaces one of their entries."""
         holders = [
             entry.holder
             for entry, labels in self._changes.replacements.items()
@@ -112,7 +112,7 @@ class _Placer:
         return candidate
 
     def _orders(self, dep: Dep) -> Iterator[list[_Candidate]]:
-        """The lists that may take a dep: those beside TensorFlow's deps first, then the widest."""
+        """Two rankings of the usable lists: by closeness to TensorFlow's deps, and by reach."""
         needed_by = set(self._changes.needed_by[dep.label])
         barred = {*self._variants.skipped}
         barred.update(
@@ -143,13 +143,13 @@ class _Placer:
         yield sorted(candidates, key=lambda candidate: rank(candidate)[3:], reverse=True)
 
     def _would_break(self, dep: Dep, variant: Variant) -> bool:
-        """Whether a configuration that does not need a dep could not bear it either."""
+        """Whether adding the dep would break a configuration that does not need it."""
         if is_mobile(dep.label) or variant.mobile or dep.label.endswith(SLIM_SUFFIX):
             return variant.mobile is not None or variant not in self._variants.without_gpu
         return self._conflicts(dep, self._changes.remaining(variant))
 
     def _is_safe_for_others(self, dep: Dep, candidate: _Candidate) -> bool:
-        """Whether no other rule would mind. Of shared lists, only a kernel library's may grow."""
+        """Whether adding the dep is safe for other rules. A shared list must hold kernels."""
         sharing = self._site.sharing
         if any(map(sharing.variable_users, candidate.uses)):
             return False
@@ -178,7 +178,7 @@ class _Placer:
         return any(registers_twice(entry, dep.label, self._catalogue) for entry in entries)
 
     def _together(self, first: DepList, second: DepList | Entry) -> bool:
-        """Whether some build gives one attribute both."""
+        """Whether both can end up in the same attribute of the same build."""
         return first.owner == second.owner and any(
             variant.configuration.allows(first.arms + second.arms) for variant in self._variants.all
         )
@@ -188,7 +188,7 @@ class _Placer:
         return any(self._together(*pair) for pair in combinations(uses, 2))
 
     def _can_move(self, entry: Entry, candidate: _Candidate) -> bool:
-        """Whether every build that has a dep would still get it from this list."""
+        """Whether every build that has `entry` now would still get it from `candidate`."""
         return all(
             any(
                 use.owner == each.owner and set(use.arms) <= set(each.arms)

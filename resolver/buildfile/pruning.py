@@ -1,4 +1,4 @@
-"""The deps that the models can do without."""
+"""Find the deps that the models do not need."""
 
 from collections.abc import Sequence
 
@@ -13,16 +13,16 @@ _EVERYTHING = ("//tensorflow/core:tensorflow", "//tensorflow/core:tensorflow_ope
 
 
 def kept_provisions(plan: Plan) -> tuple[Provision, ...]:
-    """The provisions, and those that the same models need once they are memory-mapped."""
+    """The plan's provisions, plus those that the models would need if memory-mapped."""
     return make_plan(plan.needs, plan.index, memmapped=True).provisions
 
 
 def redundant_entries(plan: Plan, variants: Variants, needed: Sequence[Provision]) -> list[Entry]:
-    """The deps that are spare in every configuration that has them."""
+    """The deps that are redundant in every configuration that links them."""
     redundant: dict[Entry, bool] = {}
     for variant in variants.checked:
         own = set(_redundant_in(variant, plan, needed))
-        # A plan for the CPU says nothing of what a CUDA arm is there for.
+        # A CPU plan cannot tell whether the deps of a CUDA configuration are needed.
         is_for_device = plan.needs.device == "GPU" or not variant.configuration.has_cuda
         for entry in variant.entries:
             if entry not in own:
@@ -64,12 +64,12 @@ def _redundant_in(variant: Variant, plan: Plan, needed: Sequence[Provision]) -> 
             catalogue.only_registers(entry.label) and not is_direct
         )
 
-    # Beside a mobile runtime, nothing narrower could take a blanket's place.
+    # With a mobile runtime, no narrower target could replace an aggregate one.
     candidates = variant.entries if variant.takes_kernel_targets else []
     redundant = [entry for entry in candidates if not entry.keep and is_redundant(entry)]
     if all(entry in redundant for entry in variant.sessions):
-        # A fork's kernel target may be what brings the session. Of TensorFlow's own targets it
-        # is known what else they hold, so a patch can put the session in their place.
+        # Keep a dep that is the only source of the session, as a fork's kernel target may be. The
+        # exceptions are TensorFlow's own aggregates, which the patch replaces with direct_session.
         redundant = [e for e in redundant if e not in variant.sessions or e.label in _EVERYTHING]
     # An op library stays if a kernel that stays would otherwise log "OpKernel for unknown op".
     rest = [entry for entry in variant.entries if entry not in redundant]

@@ -1,4 +1,4 @@
-"""Checking a BUILD file against a plan."""
+"""Check a BUILD file against a plan."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -34,7 +34,8 @@ def review_site(plan: Plan, site: Site) -> Verdict:
         missing = found[variant] = list(faults(plan, variant))
         missing += map(Missing.from_gap, (*open_gaps(plan, variant.coverage), *gaps))
         for provision, targets in lacking:
-            # A session that comes from a library we cannot see brings the ops that it inserts.
+            # If the session is in a library that we cannot read, assume that it has the ops it
+            # inserts.
             is_defined = variant.coverage.has_definition(provision)
             if provision.certain and (provision.origin is not Origin.SESSION or variant.sessions):
                 kind = Kind.MISSING_KERNEL if is_defined else Kind.MISSING_OP_DEF
@@ -76,7 +77,7 @@ def shortfall(
 
 
 def faults(plan: Plan, variant: Variant) -> Iterator[Missing]:
-    """What is wrong with a configuration whatever the models' ops are."""
+    """The problems of a configuration that do not depend on the models' ops."""
     for first, second in variant.configuration.repeats:
         yield Missing(
             Need(""),
@@ -95,19 +96,19 @@ def faults(plan: Plan, variant: Variant) -> Iterator[Missing]:
 
 
 def lacks_session(plan: Plan, variant: Variant) -> bool:
-    """Whether a configuration is to run the models itself, and surely cannot make a session."""
+    """Whether a configuration must run the models but certainly links no session."""
     may_have_one = variant.sessions or variant.unreadable or variant.site.is_bundle
     return not (may_have_one or is_for_tflite(plan))
 
 
 def open_gaps(plan: Plan, coverage: Coverage) -> list[Gap]:
-    """The plan's gaps, but for the ops that a trusted dep says it provides."""
+    """The plan's gaps, except for ops that a trusted comment says a dep provides."""
     trusted = coverage.trusted_kernels
     return [g for g in plan.gaps if g.kind is Kind.PYTHON_ONLY or g.need.op not in trusted]
 
 
 def wanted(plan: Plan, coverage: Coverage) -> list[Provision]:
-    """The provisions that matter. Grappler drops a rewrite whose op is not even defined."""
+    """The provisions to check. Grappler skips a rewrite whose op is not defined at all."""
     defined = {p.op_def.source for p in plan.provisions if p.origin is not Origin.GRAPPLER}
     return [
         provision
@@ -117,7 +118,7 @@ def wanted(plan: Plan, coverage: Coverage) -> list[Provision]:
 
 
 def _with_configurations(found: dict[Variant, list[Missing]]) -> Iterator[Missing]:
-    """Each finding, with the configurations that have it, unless all of them do."""
+    """Merge equal findings, and name their configurations unless all are affected."""
     groups: dict[tuple[object, ...], tuple[Missing, dict[Variant, None]]] = {}
     for variant, missing in found.items():
         for item in missing:

@@ -1,4 +1,4 @@
-"""Which of a BUILD file's rules to judge."""
+"""Choose which rule of a BUILD file to check or patch."""
 
 import difflib
 import re
@@ -78,7 +78,7 @@ def _nothing_to_judge(build: BuildFile) -> InputError:
 
 
 def _linking_most(rules: list[Rule], reader: DepsReader) -> list[Rule]:
-    """Those that link TensorFlow's kernels or runtime; else its core; else TFLite; else all."""
+    """The rules of the best tier: kernels or a runtime, then TensorFlow's core, then TFLite."""
 
     def tier(rule: Rule) -> int:
         linked = [entry.label for entry in reader.read(rule).entries]
@@ -90,14 +90,14 @@ def _linking_most(rules: list[Rule], reader: DepsReader) -> list[Rule]:
 
 
 def _outermost(rules: list[Rule], reader: DepsReader) -> list[Rule]:
-    """Those that no other of them links."""
+    """The rules that none of the other given rules depends on."""
     inner = {label for rule in rules for label in _own_labels(rule, reader)}
     package = reader.packages.build.package
     return [rule for rule in rules if f"{package}:{rule.name}" not in inner] or rules
 
 
 def _wrapped_library(rules: list[Rule], reader: DepsReader) -> list[Rule]:
-    """The one library from which each of some rules gets all its kernels and its runtime."""
+    """The library through which all the given rules get their kernels and runtime, if any."""
 
     def links_directly(rule: Rule) -> bool:
         return any(heuristics.count_labels(_own_labels(rule, reader))[:2])

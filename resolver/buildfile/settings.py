@@ -1,4 +1,4 @@
-"""What the keys of selects, and the names of `if_*` macros, say about a build."""
+"""Translate `select` keys and the names of `if_*` macros into conditions on a build."""
 
 import math
 import re
@@ -18,7 +18,7 @@ _SYSTEMS = {
     **{name: (name,) for name in ("chromiumos", "fuchsia", "emscripten", "tvos", "watchos")},
     **dict.fromkeys(("darwin", "osx", "mac"), ("macos",)),
     "apple": ("macos", "ios"),
-    # As TensorFlow's own //tensorflow:mobile has it.
+    # The same systems as in TensorFlow's //tensorflow:mobile.
     "mobile": ("android", "ios", "chromiumos", "fuchsia", "emscripten"),
 }
 _SYSTEM_NAME = re.compile(
@@ -27,13 +27,13 @@ _SYSTEM_NAME = re.compile(
 _PROCESSOR = re.compile(r"arm\w*|aarch64|x86(?:_32|_64)?|i386|mips\w*|ppc\w*|s390x|riscv\w*")
 _CUDA_ITSELF = re.compile(r"(?:is_|with_|using_|use_)?cuda(?:_enabled|_is_configured)?")
 _CUDA_KIND = re.compile(r"(?:using_)?cuda_\w+|using_(?:nvcc|clang)\w*|nvcc|gpu_is_configured")
-# Each of these says again, in the terms of some Bazel version, which platform is meant.
+# These options only repeat the platform that a setting's name already gives.
 _PLATFORM_OPTIONS = ("crosstool_top", "apple_platform_type", "cpu")
 _MAX_WAYS = 64
 
 
 def condition_of_key(written: str, package: str, packages: Packages, depth: int = 0) -> Condition:
-    """When a select's key matches. One that cannot be read is independent of all the others."""
+    """The condition of a select key. An unreadable key is taken to be independent of all others."""
     label = packages.label(written, package)
     named = _named_condition(labels.name_of(label), label)
     unknown: Condition = (frozenset({(label, "on")}),)
@@ -65,14 +65,14 @@ def condition_of_key(written: str, package: str, packages: Packages, depth: int 
         parts.append((frozenset({(str(string_value(rule.value("constraint_setting"))), label)}),))
     if not parts or math.prod(map(len, parts)) > _MAX_WAYS:
         return named or unknown
-    # A name may tell the system where options do not, but never overrules constraints.
+    # Infer the operating system from the setting's name, unless its constraints give one.
     told = any(setting == "os" for part in parts for facts in part for setting, _ in facts)
     base = ALWAYS if told else named or ALWAYS
     return tuple(first.union(*rest) for first, *rest in product(base, *parts))
 
 
 def condition_of_helper(subject: str) -> Condition:
-    """When `if_SUBJECT` gives its first argument. TensorFlow names its settings likewise."""
+    """The condition under which `if_SUBJECT` returns its first argument."""
     label = f"//tensorflow:{subject}"
     return _named_condition(subject, label) or (frozenset({(label, "on")}),)
 

@@ -1,4 +1,4 @@
-"""Which of a rule's deps other rules get too, so that an edit would change them as well."""
+"""Find the other rules that share a rule's deps, and that an edit would therefore affect."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,7 +13,7 @@ from resolver.buildfile.source import BuildFile, Rule
 
 
 class Sharing:
-    """A rule that links the judged one does not count: it asks for whatever that one holds."""
+    """Rules that depend on the checked rule do not count: they are meant to get its changes."""
 
     def __init__(self, build: BuildFile, deps: Deps, reader: DepsReader) -> None:
         self._build, self._deps, self._reader = build, deps, reader
@@ -24,12 +24,12 @@ class Sharing:
         return {user for name in names for user in self._variables.get(name, ())}
 
     def users(self, item: Entry | DepList) -> set[str]:
-        """Everything else that gets a dep or a list: rules by name, and files by path."""
+        """The other users of a dep or a list: rules by name, and files by path."""
         rules = {use.owner.rule for use in self._deps.uses_of(item)} - {self._deps.root}
         return self.variable_users(item).union(*(self._rules.get(rule, ()) for rule in rules))
 
     def named_elsewhere(self, label: str) -> bool:
-        """Whether any rule but the judged one, and those that it alone links, has a label."""
+        """Whether a label is used outside the checked rule and its private libraries."""
         own = (entry for entry in self._deps.entries if entry.label == label)
         return (
             any(map(self.users, own))
@@ -56,7 +56,7 @@ class Sharing:
 
     @cached_property
     def _rules(self) -> dict[str, set[str]]:
-        """The other users of each rule that the judged one links."""
+        """The other users of each rule that the checked rule links."""
         helpers = {f"{self._build.package}:{rule.name}" for rule in self._deps.rules[1:]}
         packages = self._reader.packages
         users = {label: set(map(str, packages.files_naming(label))) for label in helpers}
@@ -66,7 +66,7 @@ class Sharing:
                 label = packages.label(written, self._build.package)
                 if label in helpers and not (rule and self._is_same_product(rule)):
                     users[label].add(user)
-        # Whoever gets a rule gets all that it links.
+        # A user of a rule is also a user of everything that the rule links.
         pending = list(self._deps.by_rule)
         while pending:
             for entry in self._deps.by_rule[rule_label := pending.pop()]:
@@ -90,7 +90,7 @@ class Sharing:
         return f"{self._build.package}:{rule.name}" in self._deps.by_rule
 
     def _is_same_product(self, rule: Rule) -> bool:
-        """Whether a rule is part of the judged one, or packages the same code, as for iOS."""
+        """Whether a rule is part of the checked one, or packages its code as an iOS framework."""
         has_code = rule.value("srcs") or self._deps.rules[0].value("srcs")
         is_package = (
             "framework" in rule.kind and heuristics.is_other_language(rule) and not has_code

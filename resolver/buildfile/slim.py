@@ -1,4 +1,4 @@
-"""Going below a target: a copy of it, in the checkout, that compiles only the needed files."""
+"""`patch --slim`: add copies of kernel targets that compile only the needed files."""
 
 import posixpath
 import re
@@ -29,7 +29,7 @@ _REPLACED = ("name", "prefix", "srcs", "hdrs", "textual_hdrs", "gpu_srcs", "visi
 def use_slim_targets(
     changes: Changes, site: Site, catalogue: Catalogue, tree: Path, *, prune: bool
 ) -> dict[Path, BuildFile]:
-    """Swap whole targets in `changes` for slim ones. Gives the checkout's edited BUILD files."""
+    """Replace full targets in `changes` with slim copies. Returns the edited BUILD files."""
     index = catalogue.index
     variants = [variant for variant in changes.variants.checked if not variant.mobile]
     entries = list(dict.fromkeys(entry for variant in variants for entry in variant.entries))
@@ -39,7 +39,7 @@ def use_slim_targets(
     for provision in changes.provisions if variants else ():
         if provision.kernel and provision.kernel.target:
             by_owner.setdefault(provision.kernel.target, []).append(provision)
-    # A target that another one links whole gains nothing, and would register twice.
+    # Skip targets that another one links in full: a copy would register their kernels twice.
     linked = {
         library
         for owner in by_owner
@@ -100,7 +100,7 @@ def _is_provider(entry: Entry, public: str, owners: list[str], catalogue: Catalo
 def _use(
     changes: Changes, variants: list[Variant], label: str, provisions: list[Provision], prune: bool
 ) -> None:
-    """Give each configuration a slim dep, unless it has the very same line."""
+    """Add the slim dep to each configuration that does not already have the identical line."""
     earlier = [entry for entry in changes.remove if entry.label == label]
     kept = {op for entry in earlier for op in entry.commented_ops if not prune}
     ops = tuple(sorted(kept | {provision.need.op for provision in provisions}))
@@ -129,7 +129,7 @@ def _can_copy(target: Target, file: BuildFile) -> bool:
 def _files(
     target: Target, provisions: list[Provision], sources: Sources, catalogue: Catalogue
 ) -> set[str]:
-    """The needed files, the helpers, and each file whose header one of those includes."""
+    """The needed kernel files, the helper files, and the sources of the headers they include."""
     kept = {source for source in target.srcs if not catalogue.index.registers(source)}
     kept |= {provision.kernel.source for provision in provisions if provision.kernel}
     while True:

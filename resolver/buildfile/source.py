@@ -1,4 +1,4 @@
-"""A BUILD or .bzl file as its author wrote it."""
+"""A parsed BUILD or .bzl file, with its original bytes and encoding."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from resolver.host.files import StrPath, encoding_of, read_bytes
 
 MAX_BYTES = 16 << 20
 MAX_TOKENS = 300_000
-"""How many strings, names, numbers, marks and comments a file may have."""
+"""The most tokens, comments included, that a file may have."""
 MAX_NESTING = 200
 """How deeply brackets and operators may nest."""
 
@@ -42,7 +42,7 @@ class Rule:
 
 
 class BuildFile:
-    """The file's bytes, and its syntax tree over `code`: the same text, as UTF-8 with no mark."""
+    """`data` is the file as saved. The syntax tree refers to `code`, its UTF-8 form."""
 
     def __init__(self, path: Path, data: bytes) -> None:
         self.path = path
@@ -71,7 +71,7 @@ class BuildFile:
         return cls(path, read_bytes(path, MAX_BYTES))
 
     def with_code(self, code: bytes) -> "BuildFile":
-        """The same file with other text, saved as this one was."""
+        """A copy of the file with new text, in the original encoding."""
         text = code.decode(errors="surrogateescape")
         return BuildFile(self.path, text.encode(self._encoding, self._errors))
 
@@ -120,7 +120,7 @@ class BuildFile:
 
     @cached_property
     def workspace(self) -> Path:
-        """The folder that labels start from."""
+        """The workspace root, which `//` refers to."""
         folder = Path(os.path.abspath(self.path)).parent
         return root_of(folder) or folder.parent
 
@@ -144,7 +144,7 @@ class BuildFile:
                 pending += [(child, depth + 1) for child in reversed(node.children)]
 
     def _validate(self) -> None:
-        hint = "Mend the file, or check that it is the BUILD file you meant."
+        hint = "Fix the file, or check that it is the BUILD file you meant."
         for node, depth in self.walk():
             if depth > MAX_NESTING:
                 raise InputError(f"{self.where(node)}: nests over {MAX_NESTING} levels deep", hint)
@@ -152,7 +152,7 @@ class BuildFile:
             raise InputError(f"{self._syntax_error()}: this is not valid Starlark", hint)
 
     def _syntax_error(self) -> str:
-        """Where the error is. The parser that keeps spans recovers, so it can only be vague."""
+        """The error's position. tree-sitter is vague about it, so ask a strict parser first."""
         try:
             starlark.parse("", self.code.decode(errors="replace").replace("\t", " "))
         except starlark.StarlarkError as error:

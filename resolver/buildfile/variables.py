@@ -1,4 +1,4 @@
-"""The variables and functions of a BUILD file, and of the .bzl files that it loads."""
+"""Resolve the variables and functions of a BUILD file and of the .bzl files that it loads."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ class Part(NamedTuple):
     file: BuildFile
     node: Node
     is_item: bool = False
-    """It was appended, so it is one element and not a list."""
+    """The value was passed to `append`, so it is one element and not a list."""
 
 
 class Variables:
@@ -33,7 +33,7 @@ class Variables:
         self._steps = 0
 
     def step(self, file: BuildFile, node: Node) -> None:
-        """Count a unit of work. Variables that double each other would never end."""
+        """Count a unit of work. The limit stops variables that grow exponentially."""
         self._steps += 1
         if self._steps > _MAX_STEPS:
             raise InputError(
@@ -42,7 +42,7 @@ class Variables:
             )
 
     def parts(self, file: BuildFile, use: Node) -> list[Part]:
-        """What a name holds where it is used. Empty if that cannot be told."""
+        """The expressions that make up a variable at this use. Empty if they are unknown."""
         return self._parts(file, text_of(use), use.start_byte)
 
     def string(self, file: BuildFile, node: Node, bound: Mapping[str, str | None]) -> str | None:

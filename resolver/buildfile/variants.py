@@ -1,4 +1,4 @@
-"""What each configuration links, and which configurations must be able to run the models."""
+"""Decide which of a rule's configurations must be able to run the models."""
 
 import posixpath
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ from resolver.plan.selection import find_checkout
 
 @dataclass(eq=False)
 class Variant:
-    """A configuration, with what the index makes of its deps."""
+    """A configuration whose deps have been looked up in the index."""
 
     configuration: Configuration
     catalogue: Catalogue
@@ -54,7 +54,7 @@ class Variant:
 
     @property
     def takes_kernel_targets(self) -> bool:
-        """Not with a mobile runtime, unless the author has put such targets beside a bare one."""
+        """False with a mobile runtime, unless it is `_lite` and already has kernel targets."""
         if self.mobile is None:
             return True
         is_bare = self.mobile.label != self.mobile.whole
@@ -62,7 +62,7 @@ class Variant:
 
     @cached_property
     def unreadable(self) -> list[Entry]:
-        """The deps that may link anything, for all that can be told here."""
+        """The deps whose contents are unknown, and which might therefore link anything."""
         return [
             entry
             for entry in self.configuration.possible_entries
@@ -77,14 +77,14 @@ class Variant:
 
     @cached_property
     def links_lite(self) -> bool:
-        """Whether it has TFLite's labels, or an arm named for TFLite that holds no TensorFlow."""
+        """Whether it links TFLite, or takes an arm named after TFLite with no TensorFlow deps."""
         used = {arm for entry in (*self.sessions, *self.kernels) for arm in entry.arms}
         bare = (arm.condition for arm in self.configuration.arms if arm not in used)
         return bool(self._lite_entries) or any(map(heuristics.is_lite_condition, bare))
 
     @property
     def is_for_lite(self) -> bool:
-        """Whether TFLite runs the model here. Shared lists may give it a session or kernels."""
+        """Whether TFLite runs the model, even if a shared list adds a session or kernels."""
         places = {(entry.owner.rule, entry.arms) for entry in self._lite_entries}
         has_own_session = any((entry.owner.rule, entry.arms) in places for entry in self.sessions)
         return self.links_lite and not has_own_session and not (self.sessions and self.kernels)
@@ -97,11 +97,11 @@ class Variant:
 @dataclass(frozen=True)
 class Variants:
     checked: list[Variant]
-    """Each must cover the models by itself."""
+    """The configurations that must each cover the models."""
     skipped: list[Variant]
-    """They run no session, or run TFLite, and are given no kernels."""
+    """The configurations that have no session, or that use TFLite. They get no kernels."""
     without_gpu: list[Variant]
-    """Builds without CUDA, when the plan is for a GPU. They may be given kernels, and need none."""
+    """The configurations without CUDA, if the plan is for a GPU. New kernels are optional there."""
 
     @property
     def all(self) -> list[Variant]:
@@ -117,7 +117,7 @@ def catalogue_for(plan: Plan, site: Site) -> Catalogue:
 
 
 def fork_target(label: str, tree: Path, index: Index, packages: Packages) -> Target | None:
-    """What the checkout's BUILD file shows of a target. None if it has files of its own."""
+    """Read a kernel target that the index lacks. None if it has files that the index lacks."""
     folder = labels.package_of(label)[2:]
     file = packages.build_file(tree / folder) if heuristics.is_kernel_label(label) else None
     rule = file.rules.get(labels.name_of(label)) if file else None
@@ -130,7 +130,7 @@ def fork_target(label: str, tree: Path, index: Index, packages: Packages) -> Tar
     sources = [posixpath.join(folder, name) for name in names if name]
     originals = filter(None, (index.target(o) for source in sources for o in index.owners(source)))
     stock = {source for target in originals for source in target.srcs}
-    # An index of this very tree has read every file; another knows only the stock ones.
+    # An index of this checkout has read every file. A bundled index knows only the stock files.
     if not index.tree and any(not s.endswith(".h") and s not in stock for s in sources):
         return None
     entries = DepsReader(file).read(rule, follow_rules=False).entries
@@ -143,7 +143,7 @@ def is_for_tflite(plan: Plan) -> bool:
 
 
 def names_of(variants: Iterable[Variant]) -> tuple[str, ...]:
-    """The names of a few of some configurations, the simplest first."""
+    """The names of up to four configurations, the simplest first."""
     names = sorted(
         {each.configuration.name for each in variants},
         key=lambda name: (name.count(" and "), name != "default", name),
@@ -165,7 +165,7 @@ def classify_variants(plan: Plan, site: Site, catalogue: Catalogue) -> Variants:
 
 
 def _refuse_prebuilt(site: Site, running: list[Variant]) -> None:
-    """No dep says what a prebuilt TensorFlow holds, and a kernel target would link a second one."""
+    """Reject a prebuilt TensorFlow: its kernels are unknown, and a dep would link a second copy."""
     if any(each.sessions or each.kernels for each in running):
         return
     linked = (entry.prebuilt for each in running for entry in each.entries)
@@ -173,13 +173,13 @@ def _refuse_prebuilt(site: Site, running: list[Variant]) -> None:
         raise InputError(
             f"{site.build.where(site.rule.call)}: {site.rule.name} gets TensorFlow from the "
             f"prebuilt {name}, so its deps do not say which kernels it has",
-            "Ask that library itself, with `resolver check MODEL --library LIB`. "
+            "Check that library directly, with `resolver check MODEL --library LIB`. "
             "`resolver build MODEL` makes a libtensorflow for the model.",
         )
 
 
 def _running(site: Site, every: list[Variant]) -> list[Variant]:
-    """Those with a session or kernels. Failing that, those with most signs of TensorFlow."""
+    """The variants with a session or kernels, or else those most likely to use TensorFlow."""
     candidates = [each for each in every if not each.is_for_lite]
     if not candidates:
         candidates = [each for each in every if any(_evidence(each)[:2])]

@@ -1,4 +1,4 @@
-"""The verdict on a BUILD file, a header or a library: what some models need that it lacks."""
+"""The result of a check: what the models need that a BUILD file, header or library lacks."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from resolver.plan.records import StrEnum
 
 
 class Fault(StrEnum):
-    """The findings that concern no one op, spelled as the JSON document spells them."""
+    """The findings that are not about a particular op. The values appear in JSON output."""
 
     MISSING_SESSION = "missing-session"
     REPEATED_LABEL = "repeated-label"
@@ -19,19 +19,19 @@ class Fault(StrEnum):
 @dataclass(frozen=True)
 class Missing:
     need: Need
-    """Its op is empty for a `Fault`."""
+    """For a `Fault`, the need's op is empty."""
     kind: Kind | Fault
     targets: tuple[str, ...] = ()
-    """The deps that would provide it. Empty where none can."""
+    """The deps that would provide the op. Empty if there are none."""
     message: str = ""
     where: tuple[str, ...] = ()
-    """The configurations that lack it. Empty where all do."""
+    """The configurations that lack the op. Empty if all of them do."""
     is_excluded: bool = False
-    """The tree has it, and a header keeps it out."""
+    """TensorFlow has the op or kernel, but the header excludes it."""
 
     @property
     def is_fixable(self) -> bool:
-        """Whether patching, rebuilding or writing the subject again would give it."""
+        """Whether patching, rebuilding or regenerating the checked file would fix this."""
         return self.is_excluded or bool(self.targets)
 
     @classmethod
@@ -52,17 +52,17 @@ class Verdict:
     """The labels that nothing needs."""
     notes: tuple[str, ...] = ()
     rule: str = ""
-    """The rule that was judged, for a BUILD file."""
+    """The rule that was checked, for a BUILD file."""
 
 
 def insertion_notes(ops: Iterable[str], missing: Iterable[Missing], why: str) -> tuple[str, ...]:
-    """A note on the ops that the runtime may insert, but for those that are missing anyway."""
+    """A note on the ops that the runtime may insert, except those already reported missing."""
     risky = sorted(set(ops) - {item.need.op for item in missing})
     return (f"the runtime may insert {', '.join(risky)}, {why}",) if risky else ()
 
 
 def distinct(missing: Iterable[Missing]) -> tuple[Missing, ...]:
-    """One for each op and dtypes, sorted."""
+    """Remove duplicates, and sort by op and dtypes."""
     keyed = {
         (m.need.op, dtypes.describe(m.need.types), m.targets, "" if m.need.op else m.message): m
         for m in missing

@@ -1,6 +1,6 @@
-"""Undoing what happens to an error on its way through loggers, terminals and web pages.
+"""Remove the formatting that loggers, terminals and web pages add to an error message.
 
-The result has no white space at all, so wrapped and joined lines need no guessing.
+The result has no white space at all, so it does not matter where lines were wrapped or joined.
 """
 
 import codecs
@@ -39,7 +39,7 @@ _KNOWN_PREFIX = re.compile(
 )
 _DIGITS = str.maketrans("123456789", "000000000")
 _PREFIX_END = re.compile(r".*(?:[:|\]>)#] |\t|00:00\S* (?:\S* )?(?:[A-Z]+ |std\w+ )*)")
-# No prefix contains these, though consecutive lines often share them.
+# Consecutive lines often share these words, but they are content and never a log prefix.
 _CONTENT = re.compile(
     r"device=|Kernel|egister|NodeDef|Node n|Could n|Flex|Op type|TensorFlow:|DT_|\[\["
 )
@@ -67,7 +67,7 @@ def clean(text: str) -> str:
     lines = list(filter(None, _QUOTED.sub("", _unescape(text)).splitlines()))
     # Escapes and prefixes that a line break had split are whole again once it is gone.
     joined = _KNOWN_PREFIX.sub("", squash(_unescape(squash("".join(_without_prefixes(lines))))))
-    # Where lines were joined, the first one's prefix is all there is to go by.
+    # If lines were joined into one, remove every repetition of the first line's prefix.
     opening = _OPENING.match(lines[0]) if lines else None
     if opening and not _CONTENT.search(opening[1]):
         joined = re.sub(re.sub(r"\d", r"\\d", re.escape(squash(opening[1]))), "", joined)
@@ -86,7 +86,7 @@ def _unescape(text: str) -> str:
 
 
 def _without_prefixes(lines: list[str]) -> Iterator[str]:
-    """Each line, less the start that it shares with a neighbour, whatever the logger's format."""
+    """Strip log prefixes of any format, by removing the start that neighbouring lines share."""
     shapes = ["", *(line[:_PREFIX_LIMIT].translate(_DIGITS) for line in lines), ""]
     for line, length in zip(
         lines, map(_prefix_length, shapes, shapes[1:], shapes[2:]), strict=True

@@ -1,4 +1,4 @@
-"""From what an error shows to its cause, and to the cure that this user can apply."""
+"""Work out the cause of a symptom, and choose the advice that fits the user's runtime."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from resolver.index import Index
 from resolver.model import Needs
 from resolver.plan import Kind, gaps
 
-# The symptoms whose wording alone settles which cure to look for.
+# These symptoms need no further analysis to choose the advice.
 _BY_WORDING = {"lite_builtin": lite.old_interpreter, "lite_custom": lite.custom_op}
 _BY_KIND: dict[Kind | Cause, Callable[[Case], Fix]] = {
     Kind.FLEX_MISSING: lite.flex_missing,

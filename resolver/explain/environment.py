@@ -1,4 +1,4 @@
-"""What a log tells of the program that failed: how it got its TensorFlow, and which one."""
+"""Detect from a log how the failing program got its TensorFlow, and which release that is."""
 
 import re
 from typing import NamedTuple
@@ -27,22 +27,22 @@ class Runtime(StrEnum):
 
     @property
     def is_stock(self) -> bool:
-        """It is a whole TensorFlow that somebody else built, so no dep can be added to it."""
+        """Whether the runtime is a prebuilt TensorFlow, to which no dep can be added."""
         return self is not Runtime.UNKNOWN and not self.has_file_lists and self is not Runtime.BAZEL
 
     @property
     def may_be_mobile(self) -> bool:
-        """Its language also runs on phones, where TensorFlow is built with fewer ops."""
+        """Whether the language also runs on phones, where TensorFlow is built with fewer ops."""
         return self in (Runtime.JAVA, Runtime.DOTNET)
 
     @property
     def has_file_lists(self) -> bool:
-        """It is built from lists of source files, and not from kernel targets."""
+        """Whether the runtime is built from lists of source files instead of kernel targets."""
         return self in (Runtime.ANDROID, Runtime.IOS, Runtime.FLUTTER, Runtime.MAKEFILE)
 
 
-# The first runtime with a sign in the log is taken, so each comes before those that it is built
-# on or called from. Signs are separated by spaces, and matched with all white space taken out.
+# The first runtime with a marker in the log wins, so each is listed before those that it is built
+# on or called from. Markers are separated by spaces, and matched against text without white space.
 _RUNTIME_MARKERS = {
     Runtime.FLUTTER: "flutter Flutter .dart:",
     Runtime.MAKEFILE: "contrib/makefile tools/make/ libtensorflow-core tf_op_files",
@@ -63,7 +63,7 @@ _RUNTIME_MARKERS = {
     "NotFoundError InvalidArgumentError ValueError: RuntimeError: KeyError: ImportError:",
     Runtime.BAZEL: "bazel-bin bazel-out bazelbuild bazelrun /BUILD: ops_to_register",
 }
-# These clients print their version, and are selective Bazel builds in whichever language.
+# These clients print their version. They are selective Bazel builds, whatever language calls them.
 _CLIENT_MARKERS = "DeepSpeech:v CoquiSTT:v"
 _PLUG_IN_MARKERS = {
     "Metal": 'Metaldevice metal_plugin tensorflow-metal name:METAL File"/Users/ /opt/homebrew/',
@@ -83,7 +83,7 @@ _MARKERS = frozenset(
     ).split()
 )
 _LAST_MOBILE_RELEASE = "1.15"
-"""TFLite then took the place of the Android library and the Makefile builds."""
+"""After this release, TFLite replaced the Android library and the Makefile builds."""
 _VERSION = re.compile(
     r"(?:TensorFlow(?::v|version:|Library:)|tensorflow/serving:|tensorflow(?:_cpu|_gpu)?-(?=\d))"
     r"(\d\.\d{1,2}\.\d)"
@@ -95,7 +95,7 @@ class Environment(NamedTuple):
     version: str = ""
     """The TensorFlow version that the log states."""
     phrases: tuple[str, ...] = ()
-    """Those of `PHRASES` that the log has."""
+    """The release-specific `PHRASES` that occur in the log."""
     plug_in: str = ""
     """The plug-in that drives the GPU in place of CUDA."""
     ahead_of_time: bool = False
@@ -106,16 +106,16 @@ class Environment(NamedTuple):
     def releases(self) -> Releases:
         """The releases that the runtime may be."""
         stated = release_of(self.version)
-        # Beside a stock runtime's error, a version is as often that of the model's exporter.
+        # In a prebuilt runtime's log, a stated version is often that of the model's exporter.
         if stated and not self.runtime.is_stock:
             return (stated,)
         dated = set(known_releases()).intersection(*map(printing, self.phrases))
-        # A text may quote the errors of two runtimes, and then dates neither.
+        # Errors from two different runtimes contradict each other, and then rule out no release.
         return tuple(release for release in known_releases() if release in dated or not dated)
 
     @property
     def likely_version(self) -> str:
-        """The version whose files and labels to speak of. Empty if nothing points to one."""
+        """The version whose files and labels the advice should name. Empty if it is unknown."""
         if self.version:
             return self.version
         releases = self.releases
@@ -128,7 +128,7 @@ NOTHING_KNOWN = Environment()
 
 
 class EnvironmentDetector:
-    """Gathers the signs in a log, piece by piece."""
+    """Collects the markers in a log, one block at a time."""
 
     def __init__(self) -> None:
         self._seen: set[str] = set()

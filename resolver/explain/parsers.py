@@ -1,4 +1,4 @@
-"""What each of the `wordings` shows: its op, its device, its dtypes and the kernels that it lists.
+"""Parsers that extract the op, device, dtypes and listed kernels from each kind of error.
 
 All text here has been through `cleaning`, so it has no white space.
 """
@@ -25,11 +25,11 @@ from resolver.plan import Kind
 class Message(NamedTuple):
     wording: str
     op: str
-    """Empty if the wording's first words do not name it."""
+    """The op's name, or empty if the start of the message does not give it."""
     before: str
-    """The text that leads up to it."""
+    """The text before the message."""
     text: str
-    """The text from its first words to the next message."""
+    """The text after the message's opening words, up to the next message."""
 
 
 OP = r"[A-Za-z_][\w>]{0,200}"
@@ -97,7 +97,7 @@ def no_kernel(message: Message) -> Iterator[Symptom]:
 
 
 def pinned(message: Message) -> Iterator[Symptom]:
-    """The node that the message names may only share a device with the one that is at fault."""
+    """Parse a placement error. The named node may only be colocated with the faulty one."""
     (named,) = no_kernel(message)
     culprits = _lacking(named.device, message.text)
     if named.op in culprits or not culprits:
@@ -109,7 +109,7 @@ def pinned(message: Message) -> Iterator[Symptom]:
 
 def colocation(message: Message) -> Iterator[Symptom]:
     asked = _first(message.text[:200], rf"(?i)[/:]({_DEVICE}):\d").upper() or "GPU"
-    # Where the group has no device in common, no device was asked for: GPUs are the usual lack.
+    # If the group has no device in common, the message names none. Usually the GPU is missing.
     device = asked if message.wording == "colocated" else "GPU"
     for op in _lacking(device, message.text) or [""]:
         yield Symptom(op, Kind.DEVICE_MISMATCH, device, wording="colocated")
@@ -188,7 +188,7 @@ def _undefined_symbol(symbol: str, message: Message) -> Iterator[Symptom]:
 
 
 def _complete_op_name(message: Message) -> str:
-    """The op, unless the text ends in its name and may have cut that short."""
+    """The op's name, or empty if the log ends in the name and may have truncated it."""
     is_last = message.text[:1] in ("", ".", "\u2026") and message.wording != "not_on_device"
     return "" if is_last and not _is_known(message.op) else message.op
 
@@ -198,7 +198,7 @@ def _is_known(op: str) -> bool:
 
 
 def _leading_op(text: str) -> str:
-    """The op that a text starts with, where the next line's first word may be joined to it."""
+    """The known op that a text starts with. The next line's first word may be joined to it."""
     ends = [found.start() for found in re.finditer(r"Aborted|Fatal|Node|ERROR|E/|20\d\d|$", text)]
     return next((text[:end] for end in reversed(ends) if _is_known(text[:end])), "")
 

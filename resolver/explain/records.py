@@ -1,4 +1,4 @@
-"""What an error shows, and what is made of it."""
+"""A `Symptom` is an error as parsed from a log. A `Finding` adds its cause and the advice."""
 
 from dataclasses import dataclass, field
 
@@ -23,7 +23,7 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class Symptom:
-    """What one error's text shows."""
+    """The facts that one error message states."""
 
     op: str
     """Empty if the text does not name it."""
@@ -41,9 +41,9 @@ class Symptom:
     wording: str = ""
     """Which of TensorFlow's messages it is: a key of `wordings.WORDINGS`."""
     warning: bool = False
-    """The program logged it and went on."""
+    """The program logged the error and continued."""
     subject: str = ""
-    """What else it names: a symbol, a session's target or a TFLite op's version."""
+    """Another thing that the error names: a symbol, a session target or a TFLite op's version."""
     source: str = ""
     """The library that could not be loaded, where the error names one."""
     environment: Environment = NOTHING_KNOWN
@@ -55,9 +55,9 @@ class Finding:
     device: str
     types: Types
     kind: Kind | Cause
-    """What the text shows."""
+    """The kind of error, according to the message alone."""
     cause: Kind | Cause
-    """What the index and the history of releases make of it."""
+    """The underlying cause, according to the index and the history of releases."""
     targets: tuple[str, ...]
     advice: str
     count: int = 1

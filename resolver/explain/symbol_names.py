@@ -5,11 +5,11 @@ import re
 LONGEST_SYMBOL = 4000
 DEPENDENCIES = {
     "cblas_": "BLAS: on Apple's platforms, link the Accelerate framework",
-    "google::protobuf::": "protobuf: link the very version that TensorFlow was compiled with",
-    "absl::": "Abseil: link the very version that TensorFlow was compiled with",
+    "google::protobuf::": "protobuf: link the exact version that TensorFlow was compiled with",
+    "absl::": "Abseil: link the exact version that TensorFlow was compiled with",
     "nsync::": "nsync: link the libnsync.a that was built with TensorFlow",
 }
-"""How the symbols of the libraries that TensorFlow calls begin, and where each is to be had."""
+"""The symbol prefixes of TensorFlow's dependencies, and how to link each dependency."""
 
 # The namespaces of TensorFlow's own code, and the prefixes of its C APIs.
 _OWN = r"(?:tensorflow|tsl|stream_executor|tflite|xla)::"

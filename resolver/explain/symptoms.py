@@ -1,4 +1,4 @@
-"""Finding the distinct errors in a log, however long it is."""
+"""Find the distinct errors in a log of any length."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,10 +15,10 @@ from resolver.index.summaries import squash
 
 MAX_SYMPTOMS = 1000
 MAX_MESSAGE = 1 << 16
-"""How far a message is followed, in characters."""
+"""The most characters of one message that are read."""
 
 _MAX_SCANS = 4
-"""Signs of the situation are slow to look for, so only a log's start and first errors get that."""
+"""Detecting the environment is slow, so only the log's start and first errors are scanned."""
 
 
 @dataclass
@@ -68,7 +68,7 @@ def _messages(stream: IO[bytes], detector: EnvironmentDetector) -> Iterator[Mess
             cleaned = clean(block)
             text += cleaned
             if scans < _MAX_SCANS and (number == 0 or wordings_in(cleaned)):
-                # Cleaning repairs some signs, and takes away those that are a line's prefix.
+                # Scan both forms: cleaning repairs some markers, but removes those in log prefixes.
                 detector.scan(text + squash(block))
                 scans += 1
         follows_keyword = has_keyword

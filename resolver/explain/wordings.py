@@ -15,7 +15,7 @@ from resolver.explain.records import Symptom
 
 class Wording(NamedTuple):
     words: str
-    """How it starts. Being plain text, this is quick to look for."""
+    """The message's opening words. They are plain text, which is quick to search for."""
     rest: str
     """A pattern for what must follow. Its group, if it has one, is the op."""
     read: Callable[[Message], Iterator[Symptom]]
@@ -83,8 +83,8 @@ WORDINGS = {
     "apple_flat_loader": Wording("symbolnotfoundinflatnamespace", "", parsers.link),
     "android_loader": Wording("cannotlocatesymbol", "", parsers.link),
 }
-# Past its first block, a log is cleaned only where it has one of these. Every wording has one, and
-# most messages have several, so that a line break does not hide them all.
+# After the first block, only blocks with one of these keywords are cleaned and searched. Every
+# wording has one, and most messages have several, so a line break cannot hide them all.
 KEYWORDS = (
     *("ernel", "egister", "evice", "NodeDef", "Flex", "TensorFlow", "Op type", "custom op"),
     *("No op", "XLA_", "KeyError", "Op with", "opcode", "ndefined", "ymbol"),
@@ -108,7 +108,7 @@ def matches(text: str, start: int) -> list[tuple[re.Match[str], str]]:
 
 
 def symptoms_of(message: Message) -> Iterator[Symptom]:
-    # Markdown's other way to write bold. A function's name only starts with two underscores.
+    # Strip Markdown's __bold__. A function's name starts with two underscores, but does not end so.
     if message.op.startswith("__") and message.op.endswith("__"):
         message = message._replace(op=message.op[2:-2])
     for symptom in WORDINGS[message.wording].read(message):
@@ -117,7 +117,7 @@ def symptoms_of(message: Message) -> Iterator[Symptom]:
 
 
 def _is_non_fatal(before: str) -> bool:
-    """Whether a message is in a line of TensorFlow's log that it goes on after."""
+    """Whether the message is in a TensorFlow log line after which the program continues."""
     lines = list(re.finditer(_LOG_LINE, before)) if ".cc:" in before else []
     if not lines or re.search(r"Error[:(]|Exception|Traceback", before[lines[-1].end() :]):
         return False

@@ -1,4 +1,4 @@
-"""The plan: needs matched against an index. It knows nothing of the outputs made from it."""
+"""The planner, which matches the needs of some models against an index of TensorFlow."""
 
 from resolver.plan.planner import make_plan
 from resolver.plan.records import Dep, Gap, Kind, Origin, Plan, Provision

@@ -10,7 +10,7 @@ SERVING_OPS = "SUPPORTED_TENSORFLOW_OPS in tensorflow_serving/model_servers/BUIL
 
 
 def owners(op: str, add_ons: Sequence[AddOn]) -> str:
-    """Which package an op belongs to, and what took its place if that was tf.contrib."""
+    """Say which package an op belongs to and, for tf.contrib, which package replaced it."""
     sentence = f"{op} belongs to {' or '.join(add_on.package for add_on in add_ons)}"
     if not add_ons[0].is_contrib:
         return sentence + ", and is not in TensorFlow's core library."

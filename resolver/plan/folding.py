@@ -1,4 +1,4 @@
-"""What `resolver fold` would take out of a plan."""
+"""Find the kernel targets that `resolver fold` would make unnecessary."""
 
 from resolver.plan.records import Origin, Plan, Provision
 

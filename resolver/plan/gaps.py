@@ -1,4 +1,4 @@
-"""Why no dependency can meet a need, what does exist, and what to do."""
+"""Explain a gap: why no dep can meet a need, what exists instead, and what to do about it."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def is_function_name(op: str) -> bool:
 
 
 def is_tensorrt_op(op: str) -> bool:
-    """The history is of CPU wheels, which have none of these."""
+    """Whether an op is TensorRT's. The history lacks these, as it comes from CPU wheels."""
     return "TRT" in op or op == "GetCalibrationDataOp"
 
 
@@ -44,7 +44,7 @@ def open_need(op: str, types: dtypes.Types, index: Index) -> Need:
 
 
 def serving_kernels(need: Need, index: Index, device: str) -> list[Kernel]:
-    """The kernels of a tree that a native library can run the need with, on one device."""
+    """The indexed kernels that a native library can use to run the need on one device."""
     op_def, kernels = index.op(need.op), index.kernels(need.op)
     if op_def is None or is_python_only(kernels):
         return []
@@ -111,7 +111,7 @@ def diagnose(need: Need, index: Index, device: str) -> Gap:
             f"Run it on {other}, or export the model on a {device}, so that TensorFlow picks an "
             f"implementation for {device}."
             if other == "GPU"
-            else "Run it on CPU: take its device pin off, or set allow_soft_placement."
+            else "Run it on CPU: remove its device placement, or set allow_soft_placement."
         )
         return Gap(need, Kind.DEVICE_MISMATCH, message, advice + upgrade)
     labelled = [kernel for kernel in here if kernel.label == need.label]
@@ -135,7 +135,7 @@ def on_device(kernels: Sequence[Kernel], device: str) -> list[Kernel]:
 
 
 def alternatives(need: Need, op_def: OpDef, kernels: Sequence[Kernel]) -> tuple[str, str]:
-    """The values that some kernels do take in place of the need's, and the advice to use one."""
+    """Two texts: the attribute values that the kernels do accept, and advice on using one."""
     refused = refused_attrs(need.types, op_def)
     options: dict[str, list[str]] = {}
     constrained = sorted({name for kernel in kernels for name in kernel.constraints} | {*refused})
@@ -207,12 +207,12 @@ def where_defined(op: str) -> str:
 
 
 def _elsewhere(need: Need, index: Index, device: str) -> str:
-    """Which other versions have the kernel, as a sentence with a space before it."""
+    """A sentence, with a leading space, that names the other versions that have the kernel."""
     releases = releases_serving(need) if device == "CPU" else ()
     if not index.release.defines and release_of(index.release.version) in releases:
         return (
             " The wheel of this release has such a kernel, but its source is not in this index: it "
-            "may be oneDNN's."
+            "may come from oneDNN."
         )
     versions = describe(releases) if releases else ", ".join(versions_serving(need, device))
     plain = ", built without those defines" if index.release.defines else ""

@@ -1,4 +1,4 @@
-"""What Grappler adds on account of whole kinds of op: tf.data's rewrites, and the GPU's layout.
+"""The ops that Grappler adds for tf.data's rewrites and for the GPU's layout optimizer.
 
 The rewrites that depend on which node feeds which are in `rewriting`. If an inserted op is defined
 and its kernel is absent, the session is created and then `Run` fails.

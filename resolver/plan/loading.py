@@ -1,4 +1,4 @@
-"""What loading a file demands for the nodes that a workload never runs.
+"""What loading a model requires for the nodes that the workload never runs.
 
 A session imports every top-level node, which needs its op's definition. Unless the session has
 `place_pruned_graph`, it also gives every such node a device, for which a kernel must be registered.
@@ -27,14 +27,14 @@ _MOST_NAMED = 8
 
 
 def placed_ops(unreached: Sequence[Need]) -> Iterator[Insertion]:
-    """The unreached nodes that keep their kernels."""
+    """The unreached nodes that get a kernel anyway, so that a default session can place them."""
     for need in unreached:
         if need.op in _SAVED_MODEL_OPS:
             yield Insertion(need, Origin.LOADING, "it never runs, but a session places it", True)
 
 
 def defined_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
-    """The ops that must be defined. Those in functions only may be: few are looked into."""
+    """The ops that need only a definition. Inside a function, even that is seldom needed."""
     for dormant, reason in (
         (UNREACHED, "it never runs, but loading the graph needs its definition"),
         (UNREACHED_CALL, "it never runs, but loading the graph may look into its function"),
@@ -45,7 +45,7 @@ def defined_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
 
 
 def has_unplaced_nodes(needs: Needs) -> bool:
-    """Whether a session may have to leave out unreached nodes, which get no kernels."""
+    """Whether some unreached nodes get no kernel, so that a session must prune them."""
     return any(
         need.dormant == UNREACHED and need.op not in _SAVED_MODEL_OPS for need in needs.items
     )
@@ -69,7 +69,7 @@ def placement_notes(
         yield (
             f"nodes of {', '.join(ops[:_MOST_NAMED])}{more} never run, and get no kernel. "
             "A session then loads the file only if its ConfigProto sets "
-            "graph_options.place_pruned_graph, as all do in the wheel and static runtimes."
+            "graph_options.place_pruned_graph, which the static and wheel runtimes always do."
         )
 
 
@@ -78,6 +78,6 @@ def avoidable_targets(plan: Plan) -> list[str]:
     avoidable = plan.needs.avoidable_ops - _SAVED_MODEL_OPS
     own = [p for p in plan.provisions if p.origin is Origin.MODEL and p.need.op in avoidable]
     nodes = {node for provision in own for node in provision.need.examples}
-    # An op that the runtime inserts on account of such nodes goes with them.
+    # An op that the runtime inserts only for those nodes drops out with them.
     kept = {p.target for p in plan.provisions if not nodes.intersection(p.need.examples[:1])}
     return sorted({provision.target for provision in own if provision.kernel} - kept)

@@ -1,4 +1,4 @@
-"""Finding the kernel for a node, by the rules of TensorFlow's own registry."""
+"""Find the kernel for a node, by the same rules as TensorFlow's kernel registry."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from resolver.model import Need
 
 
 def with_defaults(need: Need, op_def: OpDef) -> Need:
-    """`need` with the type attributes that its nodes leave to the op's definition."""
+    """Fill in the default of each type attribute that the need's nodes leave out."""
     types = dict(need.types)
     for name, attr in op_def.attrs.items():
         if attr.is_type and name not in types:

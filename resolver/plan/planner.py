@@ -1,4 +1,4 @@
-"""From needs and an index to a plan."""
+"""Compute a plan from the needs of some models and an index."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -76,7 +76,7 @@ def _insertions(
 def _with_inserted(
     own: Sequence[Provision], requests: Iterable[Insertion], index: Index, device: str
 ) -> list[Provision]:
-    """Add the requests that nothing covers yet. An op that a release lacks, it does not insert."""
+    """Add the inserted ops that are not covered yet. Ops that the release lacks are skipped."""
     provisions = list(own)
     by_op: dict[str, list[Provision]] = defaultdict(list)
     for provision in own:
@@ -91,7 +91,7 @@ def _with_inserted(
 
 
 def deps_of(provisions: Sequence[Provision]) -> tuple[Dep, ...]:
-    """The labels that some provisions call for: kernel targets, then op libraries."""
+    """The deps that the provisions require: first kernel targets, then op libraries."""
     own = {p.need.op for p in provisions if p.origin in (Origin.MODEL, Origin.LOADING)}
     ops: dict[tuple[str, str], set[str]] = {}
     kernel_targets = {provision.target for provision in provisions}
@@ -106,7 +106,7 @@ def deps_of(provisions: Sequence[Provision]) -> tuple[Dep, ...]:
 
 
 def _complete(needs: Iterable[Need], index: Index) -> list[Need]:
-    """Needs with their defaults filled in. Those that then coincide become one."""
+    """Fill in default attributes, and merge the needs that become equal."""
     merged: dict[tuple[str, str, str, str], Need] = {}
     for need in needs:
         if op_def := index.op(need.op):
@@ -186,7 +186,7 @@ def _notes(
     if foreign := _listed(need.op for need in needs.traced if not index.op(need.op)):
         yield (
             f"the trace ran {foreign}, which TensorFlow {index.release.version} does not define. "
-            "Give --python the release that you build."
+            "Point --python at the release that you build."
         )
 
 

@@ -1,4 +1,4 @@
-"""A plan: for each need, what serves it and why, or the reason that nothing can."""
+"""The plan's records: a `Provision` for each need that can be met, and a `Gap` for the rest."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -27,7 +27,7 @@ class Kind(StrEnum):
 
 
 class Origin(StrEnum):
-    """Who asks for an op."""
+    """Why an op is needed."""
 
     MODEL = "model"
     SESSION = "session"
@@ -35,14 +35,14 @@ class Origin(StrEnum):
     MEMMAPPED = "memmapped"
     GRAPPLER = "grappler"
     LOADING = "loading"
-    """The file has the op, and the workload never runs it. Loading the file still asks for it."""
+    """The workload never runs the op, but loading the model file requires it."""
     TRACED = "traced"
     """TensorFlow instantiated the kernel when it ran the model."""
 
 
 @dataclass(frozen=True)
 class Provision:
-    """A need, with default attributes filled in, and what serves it."""
+    """A need, with its default attributes filled in, and the kernel and targets that meet it."""
 
     need: Need
     op_def: OpDef
@@ -61,7 +61,7 @@ class Provision:
     reason: str = ""
     """Why the runtime inserts the op. Empty for the model's own."""
     certain: bool = True
-    """False where the runtime may do without the op. A check never fails on these."""
+    """False if the runtime might not need the op. A check fails on it only if Grappler must."""
     traced: bool = False
     """A traced run instantiated this kernel, whether or not it was predicted."""
 
@@ -86,12 +86,12 @@ class Dep:
     role: str
     """`kernel` or `op-library`. A patch may also add a `session`."""
     inserted: tuple[str, ...] = ()
-    """Those of `ops` that no model contains: the runtime inserts them."""
+    """The subset of `ops` that the runtime inserts and no model contains."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Computed once by `make_plan`, with no side effects. Every output is a view of it."""
+    """The result of `make_plan`. Every command's output is derived from it."""
 
     index: Index
     needs: Needs
@@ -101,7 +101,7 @@ class Plan:
     """Kernel targets, then op libraries, each sorted by label."""
     notes: tuple[str, ...] = ()
     label_notes: tuple[str, ...] = ()
-    """Those of the notes that matter only to someone who links the labels themselves."""
+    """The subset of `notes` that matters only to users who link the labels themselves."""
 
     @property
     def labels(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The nodes that TensorFlow refuses although it has their op and a kernel for their dtypes."""
+"""Find nodes that TensorFlow rejects even though it has their op and a matching kernel."""
 
 from collections.abc import Iterator, Sequence
 
@@ -23,7 +23,7 @@ _CHANNELS_LAST = frozenset(
     DepthwiseConv2dNativeBackpropInput DepthToSpace SpaceToDepth _FusedConv2D
     """.split()  # noqa: SIM905
 )
-# The kernels of these took it only after the last release that holds the message.
+# These kernels refuse it only in old releases, up to the last that contains the error message.
 _ONCE_CHANNELS_LAST = {
     **dict.fromkeys(("BiasAdd", "BiasAddGrad"), BIAS_IS_CHANNELS_LAST),
     **{
@@ -43,7 +43,7 @@ def refusals(need: Need, needs: Needs) -> Iterator[tuple[Releases, Gap]]:
 
 
 def refused(running: Sequence[Need], needs: Needs, index: Index) -> list[Gap]:
-    """The gaps of some needs that run, in the release of an index."""
+    """The gaps for the running needs that the index's release rejects."""
     release = release_of(index.release.version) or known_releases()[-1]
     found = (each for need in running for each in refusals(need, needs))
     return [gap for releases, gap in found if release in releases]

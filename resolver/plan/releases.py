@@ -1,4 +1,4 @@
-"""Which of TensorFlow's stock releases can run some models, and what decides it."""
+"""Work out which official TensorFlow releases can run some models, and why."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from resolver.plan.runtime import REWRITTEN
 
 @dataclass(frozen=True)
 class Requirement:
-    """One thing that some nodes ask of a runtime, with the releases that have it."""
+    """One thing that some nodes require of a runtime, and the releases that provide it."""
 
     need: Need
     what: str
@@ -58,9 +58,9 @@ class Support:
     """The releases that run some models."""
 
     releases: Releases
-    """Those that meet every requirement but the `gaps`."""
+    """The releases that meet every requirement, apart from the `gaps`."""
     because: tuple[Requirement, ...]
-    """What the release before the oldest of them lacks."""
+    """The requirements that rule out the release just before the oldest supported one."""
     gaps: tuple[Gap, ...]
     """What keeps every stock release from running the models."""
     notes: tuple[str, ...]

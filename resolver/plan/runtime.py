@@ -42,7 +42,7 @@ _HOLDS_DTYPE = ("TemporaryVariable", "_ParallelConcatStart", "Const")
 
 
 def inserted(op: str, types: Types, cause: Need) -> Need:
-    """A need for an op that is added on account of `cause`."""
+    """A need for an op that the runtime adds because of `cause`."""
     return Need(op, types, cause.device, examples=cause.examples, count=cause.count)
 
 
@@ -82,7 +82,7 @@ def lowered_ops(needs: Sequence[Need]) -> Iterator[Insertion]:
 
 
 def inlined_calls(flow: Flow) -> Iterator[Insertion]:
-    """What takes the place of nodes whose op is the name of a function."""
+    """The ops that inlining adds for nodes whose op is the name of a function."""
     for op in ("Identity", "IdentityN") if CALL in flow.operations else ():
         yield Insertion(Need(op), Origin.LOWERING, "a function may be inlined with it", False)
 

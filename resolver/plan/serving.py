@@ -1,4 +1,4 @@
-"""The provisions for one need: its kernel on each device where it may run."""
+"""Create the provisions for a need or a traced kernel, on each device where it may run."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from resolver.plan.runtime import REWRITTEN, Insertion
 
 
 def serve(request: Insertion, index: Index, device: str) -> Iterator[Provision]:
-    """Nothing if the index has no kernel for the need."""
+    """The provisions for one need. Empty if the index has no kernel for it."""
     op_def = index.op(request.need.op)
     if op_def is None:
         return

@@ -1,5 +1,6 @@
 """Patched workspaces, analysed by real Bazel against the 2.14.1 tree's own BUILD files."""
 
+import difflib
 import shutil
 import subprocess
 from collections import Counter
@@ -63,6 +64,15 @@ def files_of(labels):
     return {label[2:].replace(":", "/") for label in labels}
 
 
+def reformatted(buildifier, data):
+    """The lines that buildifier would add or remove. Some of TensorFlow's own files have a few."""
+    result = subprocess.run(
+        [buildifier, "-type=build"], input=data, capture_output=True, check=True
+    )
+    diff = difflib.unified_diff(data.decode().splitlines(), result.stdout.decode().splitlines())
+    return [line for line in diff if line.startswith(("+", "-"))][2:]
+
+
 def test_a_plain_patch_analyses_and_links_what_the_index_says(ask, build, plan):
     make_patch(plan, build).write()
     linked = files_of(analysed(ask))
@@ -85,11 +95,8 @@ def test_a_slim_patch_analyses_and_registers_nothing_twice(ask, workspace, build
     libraries = Counter(label.removesuffix("_resolver_slim") for label in labels)
     assert [label for label, count in libraries.items() if count > 1] == []
     for change in patch.files:
-        command = [buildifier, "-type=build", "-mode=check"]
-        before, after = (
-            subprocess.run(command, input=d).returncode for d in (change.before, change.after)
-        )
-        assert after == 0 or before != 0, change.path
+        before, after = (reformatted(buildifier, data) for data in (change.before, change.after))
+        assert after == before, change.path
 
 
 def test_a_slim_target_grows_with_the_model_and_gives_way_to_the_whole(

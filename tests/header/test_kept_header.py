@@ -105,7 +105,7 @@ def test_a_header_that_admits_everything_passes(tmp_path):
 )
 def test_a_header_whose_meaning_is_unsure_is_refused(tmp_path, text):
     result = check(tmp_path, text)
-    assert (result.returncode, "not a header that can be judged" in result.stderr) == (2, True)
+    assert (result.returncode, "cannot interpret this header" in result.stderr) == (2, True)
 
 
 def test_the_help_names_the_folder_of_the_header_that_includes_it(tf_tree):

@@ -1,4 +1,4 @@
-"""Reading a header back, as TensorFlow's tool or ours wrote it, with any edits by hand."""
+"""Parse an `ops_to_register.h` that TensorFlow's tool or ours wrote, even if it was edited."""
 
 import re
 from bisect import bisect_left
@@ -25,10 +25,10 @@ _HINT = (
 
 @dataclass(frozen=True)
 class Table:
-    """The names that one of the header's macros admits."""
+    """The names that one of the header's SHOULD_REGISTER macros accepts."""
 
     names: tuple[str, ...] = ()
-    """Without their spaces, which the header ignores."""
+    """The names without spaces, which the header ignores when it compares."""
     admits_all: bool = False
     is_bisected: bool = False
 
@@ -49,7 +49,7 @@ class ParsedHeader:
 
 
 class _UnsupportedHeader(Exception):
-    """The header is not in a form whose meaning is certain."""
+    """The header uses a construct whose meaning we cannot be sure of."""
 
 
 def read_header(path: StrPath) -> ParsedHeader:
@@ -63,9 +63,11 @@ def read_header(path: StrPath) -> ParsedHeader:
         )
         directives = [line.strip() for line in _CONDITIONAL.findall(code)]
         if unclear := directives[1:] if "ifndef" in "".join(directives[:1]) else directives:
-            raise _UnsupportedHeader(f"what it admits depends on `{unclear[0]}`")
+            raise _UnsupportedHeader(f"what it registers depends on `{unclear[0]}`")
     except _UnsupportedHeader as error:
-        raise InputError(f"{path}: not a header that can be judged: {error}", _HINT) from error
+        raise InputError(
+            f"{path}: resolver cannot interpret this header: {error}", _HINT
+        ) from error
     return header
 
 

@@ -1,4 +1,4 @@
-"""The ops and kernel classes that a header is to admit, and its text."""
+"""Collect the ops and kernel classes that a build must register, and write the header."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from resolver.plan.gaps import diagnose, open_need, serving_kernels
 DEFAULT_OPS = "NoOp:NoOp,_Recv:RecvOp,_Send:SendOp"
 
 _COMPARED = 400
-"""Names are compared this far, which keeps within the 512 nested calls of a constant expression."""
+"""How many characters of a name are compared. Compilers allow 512 nested constexpr calls."""
 _OP_NAME = re.compile(r"[A-Za-z_][\w>]*")
 
 
@@ -32,7 +32,7 @@ class Registry:
 
 
 def render_header(registry: Registry | None) -> str:
-    """The header's text. None admits everything."""
+    """The text of `ops_to_register.h`. With None, the header registers everything."""
 
     def ordered(names: Iterable[str]) -> list[str]:
         # The header searches by bisection, and ignores spaces.

@@ -1,4 +1,4 @@
-"""Checking a header that somebody keeps against a plan."""
+"""Check an existing `ops_to_register.h` against a plan."""
 
 from resolver.check.header.reading import ParsedHeader, read_header
 from resolver.check.verdict import Missing, Verdict, distinct, insertion_notes
@@ -7,7 +7,7 @@ from resolver.plan import Kind, Plan, Provision
 
 
 def check_header(plan: Plan, path: StrPath) -> Verdict:
-    """What the plan surely needs that an `ops_to_register.h` would leave unregistered."""
+    """Report what the plan needs and an `ops_to_register.h` would leave unregistered."""
     header = read_header(path)
     missing = [Missing.from_gap(gap) for gap in plan.gaps]
     risky = set()
@@ -17,7 +17,7 @@ def check_header(plan: Plan, path: StrPath) -> Verdict:
                 missing.append(found)
             elif found.kind is not Kind.MISSING_OP_DEF:
                 risky.add(provision.need.op)
-    why = "which the header admits without the kernel. If Run fails on one, write it again."
+    why = "which the header registers without a kernel. If Run fails, regenerate the header."
     notes = list(insertion_notes(risky, missing, why))
     known = (kernel.class_name.replace(" ", "") for kernel in plan.index.all_kernels())
     if missing and (unknown := set(header.classes.names).difference(known)):

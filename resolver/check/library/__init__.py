@@ -1,4 +1,4 @@
-"""A built library: asking it what it registers, and checking that against a plan."""
+"""Query a built library for its ops and kernels, and check them against a plan."""
 
 from resolver.check.library.ask import ask_library
 from resolver.check.library.review import check_library

@@ -1,4 +1,4 @@
-"""Asking a built library what it registers. This runs the library's code, in a child process."""
+"""Query a library for its ops and kernels. This runs the library's code in a child process."""
 
 import base64
 import os
@@ -35,21 +35,21 @@ def ask_library(path: StrPath, *, timeout: float = 60) -> Index:
         index = _index(answer)
     except (Malformed, KeyError, StopIteration, RuntimeError) as error:
         raise InputError(
-            f"{library}: its answer makes no sense: {error}", CHECK_BUILD_INSTEAD
+            f"{library}: its list of ops and kernels is malformed: {error}", CHECK_BUILD_INSTEAD
         ) from error
     index.name = str(path)
     return index
 
 
 def _first_answer(library: Path, timeout: float) -> Any:
-    """Ask in the usual way, and then in the slower ways that old releases need."""
+    """Probe the library, and retry with the slower methods that old releases need."""
     entry_points: Sequence[str] = binary.ENTRY_POINTS
     answer = _probe(library, entry_points, timeout)
     is_untried = answer["method"] == "none" and not answer["tried"]
     if is_untried and (entry_points := binary.mangled_entry_points(library)):
         answer = _probe(library, entry_points, timeout)
     if answer["method"] == "none" and answer["tried"]:
-        # TensorFlow 1.12 and older log their ops only if all of their code is verbose.
+        # TensorFlow 1.12 and older log their ops only if verbose logging is on globally.
         answer = _probe(library, entry_points, timeout, verbosity=3)
     return answer
 
@@ -99,7 +99,9 @@ def _failure(library: Path, error: WorkerError) -> InputError:
             f"{library}: it cannot be loaded: {error}",
             "If it needs other libraries, put them beside it, or their folder in LD_LIBRARY_PATH.",
         )
-    return InputError(f"{library}: it crashed when it was asked: {error}", CHECK_BUILD_INSTEAD)
+    return InputError(
+        f"{library}: it crashed while listing its kernels: {error}", CHECK_BUILD_INSTEAD
+    )
 
 
 def _cannot_be_queried(library: Path, tried: bool) -> InputError:

@@ -1,4 +1,4 @@
-"""What a library's file says: whether it can be loaded here, with what, and how it is called."""
+"""Inspect a library's file without loading it: its format, dependencies and entry points."""
 
 import mmap
 import platform
@@ -13,7 +13,7 @@ from resolver.host.files import unreadable
 ENTRY_POINTS = ("DS_CreateModel", "STT_CreateModel")
 
 _MANGLED = re.compile("|".join(f"_Z{len(name)}{name}" for name in ENTRY_POINTS))
-# Where ELF's name for a processor is not the start of the one that `uname -m` gives.
+# The ELF machine names that are not a prefix of what `uname -m` prints.
 _MACHINES = {"EM_386": "i686"}
 _ELSEWHERE = "Run this on a machine that can load it, or use `resolver check --build`."
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -50,7 +50,7 @@ def require_loadable(path: Path) -> None:
 
 
 def needed_beside(path: Path) -> dict[str, Path]:
-    """By name, the libraries beside a library that it needs, directly or through each other."""
+    """The library's transitive dependencies that are in its own folder, by name."""
     found: dict[str, Path] = {}
     folders = (path.absolute().parent, path.resolve().parent)
     pending = [path] if _is_elf(path) else []
@@ -73,13 +73,13 @@ def mangled_entry_points(path: Path) -> list[str]:
 
 
 def is_tflite_only(path: Path) -> bool:
-    """Whether a library that would not answer has TFLite's interpreter, and no op registry."""
+    """Whether a library contains TFLite's interpreter but no TensorFlow op registry."""
     has_tflite = any(_contains(path, marker) for marker in (b"tflite", b"TfLite", b"TFL3"))
     return has_tflite and not _contains(path, b"Op type not registered")
 
 
 def has_grappler(path: Path) -> bool:
-    """Whether a library, or one beside it, holds the name of a rewrite. Mobile builds do not."""
+    """Whether the library or a dependency beside it contains Grappler. Mobile builds do not."""
     files = filter(_is_elf, (path, *needed_beside(path).values()))
     return any(_contains(file, b"AddOpsRewrite") for file in files)
 

@@ -1,4 +1,4 @@
-"""Checking what a library registers against a plan."""
+"""Check a library's registered ops and kernels against a plan."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from resolver.plan.runtime import REWRITTEN
 
 
 def check_library(plan: Plan, library: Index) -> Verdict:
-    """What the plan surely needs that a library lacks. `library` comes from `ask_library`."""
+    """Report what the plan needs and a library lacks. `library` comes from `ask_library`."""
     unanswered = {problem.path for problem in library.problems} - set(REWRITTEN)
     if unknown := sorted(unanswered & {provision.need.op for provision in plan.provisions}):
         raise InputError(
@@ -24,7 +24,7 @@ def check_library(plan: Plan, library: Index) -> Verdict:
             CHECK_BUILD_INSTEAD,
         )
     device = plan.needs.device
-    # A library may have what the index lacks, but no kernel helps nodes that are refused.
+    # The library may fill a gap of the index, unless TensorFlow rejects the node outright.
     refusals = refused([gap.need for gap in plan.gaps], plan.needs, plan.index)
     missing = [
         Missing.from_gap(gap)

@@ -1,1 +1,1 @@
-"""The cures, a module for each family of errors. Each is a function from a `Case` to a `Fix`."""
+"""Advice for each family of errors. Each function takes a `Case` and returns a `Fix`."""

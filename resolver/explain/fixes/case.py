@@ -1,4 +1,4 @@
-"""What every cure starts from, and what it gives."""
+"""The input and the result of the functions that give advice."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,9 +20,9 @@ CHECK = (
 class Fix(NamedTuple):
     cause: Kind | Cause
     sentences: Sequence[str]
-    """Empty ones are left out."""
+    """The advice. Empty strings are dropped."""
     targets: Sequence[str] = ()
-    """The labels that the advice speaks of."""
+    """The Bazel labels that the advice mentions."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Case:
     symptom: Symptom
     index: Index
     needs: Needs | None = None
-    """Those of the model that failed, if the user gave it."""
+    """The needs of the model that failed, if the user named it."""
 
     @property
     def op(self) -> str:
@@ -46,11 +46,11 @@ class Case:
 
     @property
     def need(self) -> Need:
-        """The failing node, with the attributes that the text does not give left open."""
+        """The failing node. Attributes that the log does not show match any kernel."""
         return gaps.open_need(self.op, self.symptom.types, self.index)
 
     def may_lack(self, releases: Releases) -> list[str]:
-        """The releases that the failing runtime may be, other than these."""
+        """The releases that the failing runtime might be, and that are not in `releases`."""
         return [each for each in self.symptom.environment.releases if each not in releases]
 
     def kernels(self, device: str) -> list[Kernel]:

@@ -1,4 +1,4 @@
-"""Cures for an op or an attribute that the runtime does not know."""
+"""Advice for an op or an attribute that the runtime does not know."""
 
 from resolver.explain.environment import Runtime
 from resolver.explain.fixes import runtimes
@@ -52,7 +52,7 @@ def unknown_attribute(case: Case) -> Fix:
     sentences.append(
         "If the attribute has its default value, strip_default_attrs=True leaves it out."
     )
-    return Fix(Kind.VERSION_SKEW, [*sentences, runtimes.REQUIRES])
+    return Fix(Kind.VERSION_SKEW, [*sentences, runtimes.REQUIRES if releases else ""])
 
 
 def orphan_kernel(case: Case) -> Fix:
@@ -94,7 +94,7 @@ def _third_party_op(case: Case) -> Fix:
 
 
 def _other_release(case: Case, *, certain: bool) -> Fix:
-    """The runtime is of a release that lacks the op. If that is not certain, it is likeliest."""
+    """Advice for a runtime whose release certainly, or most likely, lacks the op."""
     op, defined = case.op, case.history.defined
     is_current = defined[-1] == known_releases()[-1]
     verdict = f"the model is newer {'' if is_current else 'or older '}than its runtime"
@@ -108,7 +108,7 @@ def _other_release(case: Case, *, certain: bool) -> Fix:
         )
     elif not certain:
         lead = f"Most likely {verdict}."
-        less_likely = "If the library is a selective build, write its ops_to_register.h again."
+        less_likely = "If the library is a selective build, regenerate its ops_to_register.h."
     origins = [
         f"It began in {origin.package}: with a TensorFlow of that time, Python must `import "
         f"{origin.module}` before loading the model."
@@ -125,7 +125,7 @@ def _other_release(case: Case, *, certain: bool) -> Fix:
 
 
 def _left_out(case: Case) -> Fix:
-    """The runtime's release may well have the op, so its build has left it out."""
+    """Advice for a runtime whose release has the op, but whose build left it out."""
     op, defined, op_def = case.op, case.history.defined, case.index.op(case.op)
     targets = _deps(case)
     sources = [*sorted({k.source for k in case.kernels("CPU")}), op_def.source if op_def else ""]

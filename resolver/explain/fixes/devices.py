@@ -1,4 +1,4 @@
-"""Cures for a device whose kernels are not TensorFlow's own: XLA, oneDNN and GPU plug-ins."""
+"""Advice for devices with their own kernels: XLA, oneDNN and GPU plug-ins."""
 
 from resolver import dtypes
 from resolver.explain.fixes.case import Case, Fix
@@ -66,7 +66,7 @@ def is_onednn_op(op: str) -> bool:
 
 def onednn_only(case: Case) -> Fix:
     sentences = [
-        f"{case.op} is oneDNN's: it runs only on the CPU of a build with oneDNN, and TensorFlow "
+        f"{case.op} is a oneDNN op: it runs only on the CPU of a build with oneDNN, and TensorFlow "
         "puts it in place of the model's own ops as it optimises the graph. No dep helps.",
         "Set TF_ENABLE_ONEDNN_OPTS=0 before TensorFlow starts (TF_DISABLE_MKL=1 in Intel's older "
         "builds).",
@@ -91,7 +91,7 @@ def not_in_plug_in(case: Case) -> Fix:
     has_others = symptom.kind is Kind.TYPE_MISMATCH and bool(symptom.types)
     types = f" for {dtypes.describe(symptom.types)}" if has_others else ""
     sentences = [
-        f"The {symptom.device} device is that of the {name} plug-in, which has no kernel of "
+        f"The {symptom.device} device comes from the {name} plug-in, which has no kernel of "
         f"{op}{types}. No dep extends a plug-in.",
         RUN_ON_CPU
         if case.kernels("CPU") or not case.history.defined

@@ -1,4 +1,4 @@
-"""Cures for an op that the runtime defines, and has no kernel for on the CPU or a CUDA GPU."""
+"""Advice for an op that the runtime defines but has no CPU or CUDA kernel for."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,7 +19,7 @@ _NO_GPU_SEEN = (
     "TensorFlow sees no GPU: check that it is a CUDA build, and the driver, the versions of CUDA "
     "and cuDNN, and CUDA_VISIBLE_DEVICES."
 )
-# What does the work of the ops that have one of these in their name, on other hardware.
+# Alternatives for hardware-specific ops, keyed by a part of the op's name.
 _OTHER_WAYS = {
     "CudnnRNN": "A plain LSTM or GRU layer runs anywhere, in place of a cuDNN one.",
     "Nccl": "Only Linux builds have NCCL. Elsewhere, give MirroredStrategy "
@@ -28,14 +28,14 @@ _OTHER_WAYS = {
     "it outside the TPU's strategy.",
 }
 _SLIM = (
-    "Slim mobile builds cut dtypes, as does an ops_to_register.h made for another model: rebuild "
+    "Slim mobile builds drop dtypes, as does an ops_to_register.h made for another model: rebuild "
     "with -D__ANDROID_TYPES_FULL__ and a header from `resolver header`."
 )
 
 
 def no_kernel(case: Case) -> Fix:
     if not case.index.op(case.op) and case.history.defined:
-        # The runtime defines the op, so it is of a release that does.
+        # The runtime defines the op, so use the index of a release that has it.
         case = replace(case, index=index_of_release(case.history.defined[-1]))
     op_def, symptom = case.index.op(case.op), case.symptom
     if op_def is None:
@@ -61,7 +61,7 @@ def python_callback(case: Case) -> Fix:
 
 
 def _third_party_op(case: Case) -> Fix:
-    """The op's own library is loaded, since the op is defined."""
+    """Advice for a custom or add-on op. Its library is loaded, since the op is defined."""
     symptom, packages = case.symptom, add_ons_with(case.op)
     whose = add_ons.owners(case.op, packages) if packages else f"{case.op} is a custom op."
     on = " and ".join(sorted({kernel.device for kernel in symptom.listed}))
@@ -76,7 +76,7 @@ def _third_party_op(case: Case) -> Fix:
     else:
         advice = (
             "Its definition is loaded, but none of its kernels. Load or link the library that has "
-            "them, built for this very TensorFlow."
+            "them, built for this exact TensorFlow version."
         )
         return Fix(Cause.ADD_ON_PACKAGE if packages else symptom.kind, [whose, advice])
     kind = Kind.DEVICE_MISMATCH if symptom.kind is Kind.MISSING_KERNEL else symptom.kind
@@ -84,7 +84,7 @@ def _third_party_op(case: Case) -> Fix:
 
 
 def _in_no_build(case: Case) -> Fix:
-    """The advice, after why a kernel or a device that the error lists is of no use."""
+    """Advice for a kernel that no build of this TensorFlow version has."""
     symptom = case.symptom
     gap = gaps.diagnose(case.need, case.index, symptom.device)
     sentences = [gap.message + ". No dep helps."]
@@ -112,7 +112,7 @@ def _needs_cuda(case: Case, in_general: str) -> str:
             f"This build has the CUDA kernel. {_NO_GPU_SEEN} With no GPU, export the model on a "
             "CPU, so that TensorFlow picks an implementation for it."
         )
-    return f"{in_general} To run it on a GPU takes a CUDA build of the runtime."
+    return f"{in_general} Running it on a GPU needs a CUDA build of the runtime."
 
 
 def _only_on_cpu(case: Case) -> Fix:
@@ -130,7 +130,7 @@ def _only_on_cpu(case: Case) -> Fix:
 
 
 def _fewer_types(case: Case, op_def: OpDef) -> Fix:
-    """The tree has the kernel, and the failing build has only others of the same op."""
+    """Advice for a build that has kernels for the op, but not for these dtypes."""
     symptom, need, device = case.symptom, case.need, case.symptom.device
     if not need.types:
         kernels = gaps.on_device(case.index.kernels(need.op), device)
@@ -150,10 +150,9 @@ def _fewer_types(case: Case, op_def: OpDef) -> Fix:
     targets = [] if case.runtime.is_stock else case.kernel_targets(device)
     if device == "GPU":
         versions = ", ".join(gaps.versions_serving(need, device))
-        sentences += [
-            RUN_ON_CPU,
-            versions and f"Or upgrade: TensorFlow {versions} has this GPU kernel.",
-        ]
+        on_cpu = RUN_ON_CPU if case.kernels("CPU") else ""
+        upgrade = f"{'Or upgrade' if on_cpu else 'Upgrade'}: TensorFlow {versions}"
+        sentences += [on_cpu, versions and f"{upgrade} has this GPU kernel."]
     else:
         sentences += _newer_or_slim(case, built)
     if targets:
@@ -164,10 +163,11 @@ def _fewer_types(case: Case, op_def: OpDef) -> Fix:
 
 
 def _newer_or_slim(case: Case, built: list[Kernel]) -> list[str]:
-    """A CPU kernel is absent since the release is too old, or since the build cut dtypes."""
+    """Advice for a CPU dtype that is missing because the release is old or the build is slim."""
     too_old, upgrade = _too_old(case)
     if not too_old:
-        return [_SLIM]
+        is_prebuilt = case.runtime.is_stock and not case.runtime.may_be_mobile
+        return [runtimes.reduced(case) if is_prebuilt else _SLIM]
     # A stock release that has just the listed dtypes is most likely the runtime.
     is_whole = any(_dtypes(case.history.kernels(each)) == _dtypes(built) for each in too_old)
     if case.runtime.is_stock:
@@ -176,7 +176,7 @@ def _newer_or_slim(case: Case, built: list[Kernel]) -> list[str]:
 
 
 def _too_old(case: Case) -> tuple[list[str], list[str]]:
-    """The releases that the runtime may be that have the op without the kernel, and their cure."""
+    """The possible releases that define the op but lack the kernel, and how to upgrade."""
     serving = gaps.releases_serving(case.need)
     too_old = [each for each in case.may_lack(serving) if serving and each in case.history.defined]
     if not too_old:
@@ -211,7 +211,7 @@ def _left_out(case: Case) -> Fix:
         return Fix(Kind.MISSING_KERNEL, [lead, runtimes.reduced(case)])
     targets = case.kernel_targets(device)
     in_bazel = (
-        f"{' and '.join(targets)} to its deps, and write its ops_to_register.h again if it has one."
+        f"{' and '.join(targets)} to its deps, and regenerate its ops_to_register.h if it has one."
     )
     sentences = [f"Add {in_bazel}"]
     if runtime is Runtime.UNKNOWN:

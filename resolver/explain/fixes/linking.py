@@ -1,4 +1,4 @@
-"""Cures for a program that was linked wrongly: with too little of TensorFlow, or with it twice."""
+"""Advice for a program that links too little of TensorFlow, or links it twice."""
 
 from resolver.explain.environment import Runtime
 from resolver.explain.fixes.case import Case, Fix
@@ -6,7 +6,7 @@ from resolver.explain.records import Cause
 from resolver.index.history import add_ons_with
 from resolver.plan import Kind
 
-# Every graph has these, and every build registers them, so no list of deps explains their lack.
+# Every graph uses these ops and every build compiles them, so only the linker can lose them.
 _IN_EVERY_BUILD = ("NoOp", "Const", "Placeholder")
 _SESSION = "//tensorflow/core:direct_session"
 _GRPC_SESSION = "//tensorflow/core/distributed_runtime/rpc:grpc_session"
@@ -91,7 +91,7 @@ def duplicate(case: Case) -> Fix:
         packages = " or ".join(each.package for each in add_ons_with(case.op))
         sentences.append(
             f"Two libraries in the process have it: two copies of {packages or 'one library'}, "
-            "or one that TensorFlow has since taken in. Load only one, and keep one TensorFlow "
+            "or an add-on that is now part of TensorFlow. Load only one, and keep one TensorFlow "
             "package installed."
         )
     else:

@@ -1,4 +1,4 @@
-"""Cures for a TFLite model whose interpreter lacks an op."""
+"""Advice for a TFLite model whose interpreter lacks an op."""
 
 from resolver.explain.environment import Runtime
 from resolver.explain.fixes.case import Case, Fix

@@ -1,4 +1,4 @@
-"""How each kind of runtime is upgraded, given an add-on, or rebuilt with more in it."""
+"""Advice on how to upgrade, extend or rebuild each kind of runtime."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ REQUIRES = "`resolver requires MODEL` gives the oldest release that has all of t
 _BUILT_RELEASE = "2.14"
 """The release that `resolver build` compiles."""
 _BUILD = (
-    "For the C API on Linux's CPUs, `resolver build MODEL --out DIR` makes a small libtensorflow "
+    "For the C API on a Linux CPU, `resolver build MODEL --out DIR` makes a small libtensorflow "
     f"{_BUILT_RELEASE} that has it."
 )
 _UPGRADES = {
@@ -24,8 +24,8 @@ _UPGRADES = {
     "TensorFlow.version() shows: org.tensorflow:tensorflow and tensorflow-android end with 1.x, "
     "and org.tensorflow:tensorflow-core-platform has the later ones.",
     Runtime.NODE: "tfjs-node brings its own libtensorflow, which is only 2.9.1 in tfjs-node 4.22. "
-    "Upgrade that to {release} or later: with a newer tfjs-node where that is enough, else by "
-    "rebuilding it with a scripts/custom-binary.json that names the library.",
+    "Upgrade that library to {release} or later. Use a newer tfjs-node if one has it, or else "
+    "rebuild tfjs-node with a scripts/custom-binary.json that names the library.",
     Runtime.DOTNET: "Upgrade the native library to {release} or later: for TensorFlow.NET and "
     "ML.NET it is the package SciSharp.TensorFlow.Redist, and TensorFlowSharp stops at 1.15.",
     Runtime.SERVING: "Upgrade the model server, such as the tensorflow/serving image, to {release} "
@@ -51,7 +51,7 @@ _KERNELS_PACKAGE = "//tensorflow/core/kernels:"
 
 
 def upgrade(case: Case, releases: Releases) -> list[str]:
-    """How to get one of some releases in place of the failing runtime."""
+    """How to replace the failing runtime with one of `releases`."""
     if releases[-1] != known_releases()[-1]:
         return [f"Use TensorFlow {describe(releases)}, or export the model again without it."]
     how = _UPGRADES.get(case.runtime, "Upgrade the runtime to TensorFlow {release} or later.")
@@ -86,7 +86,7 @@ def load_add_on(case: Case, add_on: AddOn) -> str:
 
 
 def load_custom_op(case: Case) -> str:
-    """How to load a library of ops that nobody has published."""
+    """How to load a custom op that belongs to no known package."""
     in_python = "import the package that brings it, or call tf.load_op_library on its .so file"
     if case.runtime is Runtime.PIP:
         return f"Before loading the model, {in_python}."
@@ -102,7 +102,7 @@ def load_custom_op(case: Case) -> str:
 
 
 def add_to_file_lists(case: Case, sources: Sequence[str]) -> tuple[str, list[str]]:
-    """How a mobile or Makefile build gets some source files, and the labels that this names."""
+    """How to add source files to a mobile or Makefile build, and the labels involved."""
     if _IMAGE_CODEC.fullmatch(case.op):
         return (
             "Mobile builds have no image codecs. Decode or encode the image outside the graph: "
@@ -113,16 +113,16 @@ def add_to_file_lists(case: Case, sources: Sequence[str]) -> tuple[str, list[str
         return (
             "The Makefile builds, iOS's among them, take no deps: they compile a list of files. "
             f"Put {files} in {MAKEFILE_LIST}, and rebuild. If it is there already, an "
-            f"ops_to_register.h left the op out: write that again with `resolver header`. {_STRIP}"
+            f"ops_to_register.h left the op out: regenerate it with `resolver header`. {_STRIP}"
         ), []
     lists = [t for name in _MOBILE_LISTS if (t := case.index.target(_KERNELS_PACKAGE + name))]
     label = lists[-1].label if lists else _KERNELS_PACKAGE + _MOBILE_LISTS[-1]
     how = f"Put {files} in {label}, and rebuild it. Or convert the model to TFLite."
     if all(any(k.source in each.srcs for each in lists) for k in case.kernels("CPU")):
         how = (
-            f"In TensorFlow {case.index.release.version} they have this op, so the library is "
-            f"either older (upgrade it, or put {files} in {label}) or selective (write its "
-            "ops_to_register.h again with `resolver header`, and rebuild it)."
+            f"In TensorFlow {case.index.release.version} those lists have this op, so the library "
+            f"is either older (upgrade it, or put {files} in {label}) or selective (regenerate its "
+            "ops_to_register.h with `resolver header`, and rebuild it)."
         )
     lead = (
         "The mobile library, such as Android's AAR, takes no deps: it is built from lists of files."
@@ -131,7 +131,7 @@ def add_to_file_lists(case: Case, sources: Sequence[str]) -> tuple[str, list[str
 
 
 def otherwise(sources: Sequence[str]) -> str:
-    """The less likely choices, after that of a Bazel build."""
+    """Advice for the other kinds of build, to follow the advice for a Bazel build."""
     return (
         f"If it is a mobile or Makefile build, put {' and '.join(filter(None, sources))} in its "
         "list of files. If it is a static archive, link all of it, with --whole-archive."
@@ -139,7 +139,7 @@ def otherwise(sources: Sequence[str]) -> str:
 
 
 def reduced(case: Case) -> str:
-    """For a prebuilt runtime that lacks what its release's wheel has."""
+    """Advice for a prebuilt runtime that lacks something that its release's wheel has."""
     if not case.history.defined:
         return "TensorFlow's CPU builds leave it out: use a build for the hardware that it is for."
     advice = (

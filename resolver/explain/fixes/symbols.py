@@ -1,4 +1,4 @@
-"""Cures for a symbol that a linker or a loader cannot find."""
+"""Advice for a symbol that a linker or a loader cannot find."""
 
 import re
 
@@ -66,7 +66,7 @@ def _how_to_link(case: Case, found: Definition | None) -> str:
 
 
 def _generated_op(name: str) -> Definition | None:
-    """The C++ client's class for an op, which is in no source file."""
+    """The definition of an op's class in the C++ API, which is generated at build time."""
     op = name.removeprefix("tensorflow::ops::").partition("::")[0]
     if not name.startswith("tensorflow::ops::") or not (releases := op_history(op).defined):
         return None

@@ -1,9 +1,9 @@
-"""Which of Grappler's predicted rewrites are sure to happen.
+"""Decide which of the predicted Grappler rewrites are certain to happen.
 
-`rewriting` says what a node may become, so that a build lacks nothing. A check asks the opposite
-question: it may fail only for a kernel that the model cannot run without. That depends on control
-edges, on who else reads a tensor and on shapes, none of which a plan keeps. So the models are read
-again, and only when a check has found such a kernel absent.
+`rewriting` over-approximates, so that a build has every kernel that it might need. A check must
+under-approximate: it may fail only for a kernel that the model cannot run without. That depends on
+control edges, other consumers and shapes, which a plan does not keep. So the models are read again,
+but only once a check has found such a kernel missing.
 """
 
 import os
@@ -16,11 +16,11 @@ from resolver.plan.certainty.patterns import insertions_at
 from resolver.plan.records import Origin, Plan, Provision
 
 _FEWEST_NODES = 4
-"""Grappler leaves a smaller graph alone."""
+"""Grappler does not optimize graphs with fewer nodes."""
 
 
 class CertainInsertions:
-    """The provisions of a plan that a session with Grappler is sure to ask for."""
+    """The set of a plan's provisions that a session with Grappler is certain to need."""
 
     def __init__(self, plan: Plan) -> None:
         self._needs = plan.needs

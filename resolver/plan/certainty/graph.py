@@ -39,11 +39,11 @@ class Vertex:
     readers: list["Vertex"] = field(default_factory=list)
     is_fetched: bool = False
     is_pinned: bool = False
-    """Grappler may leave it alone: it is fetched, has a control edge, or may have a duplicate."""
+    """Grappler may skip the node: it is fetched, has a control edge, or may be a duplicate."""
     varies: bool = False
-    """It surely does not become a constant."""
+    """The node is certain not to be folded into a constant."""
     shape: Shape | None = None
-    """None unless Grappler surely knows the rank. It never knows that of a tensor that is fed."""
+    """None unless Grappler is certain to know the rank, which it never does for a fed tensor."""
 
     @property
     def dtype(self) -> str:
@@ -51,14 +51,14 @@ class Vertex:
 
     @property
     def origin(self) -> "Vertex":
-        """The vertex whose tensor this one hands on."""
+        """The vertex that produces this tensor, looking through identities."""
         vertex = self
         while vertex.op in IDENTITIES and vertex.inputs:
             vertex = vertex.inputs[0]
         return vertex
 
     def consumers(self) -> Iterator["Vertex"]:
-        """The readers, once the identities between are gone."""
+        """The vertices that read this tensor, looking through identities."""
         pending = list(self.readers)
         for reader in pending:
             if reader.op in IDENTITIES:
@@ -90,7 +90,7 @@ def running_vertices(graph: Graph, runs: Sequence[Run]) -> list[Vertex]:
 class _Inliner:
     def __init__(self, graph: Graph) -> None:
         self.vertices: list[Vertex] = []
-        """Each comes after its inputs."""
+        """In topological order."""
         self._functions = graph.functions
         self._first_like: dict[Hashable, Vertex] = {}
         self._original: dict[Vertex, Vertex] = {}
@@ -100,7 +100,7 @@ class _Inliner:
     ) -> dict[str, list[Vertex]]:
         """The outputs of each node, by its name. `given` has those of feeds or arguments."""
         by_name = {node.name: node for node in nodes if node.name not in given}
-        # A loop is cut where it returns to its start.
+        # Ignore the inputs of Merge nodes, which breaks the cycle of each loop.
         edges = {
             name: [] if node.op.endswith("Merge") else list(map(node_name, node.inputs))
             for name, node in by_name.items()
@@ -134,7 +134,7 @@ class _Inliner:
         return self._add(Node("", f"output {suffix}"), known[:1])
 
     def _inline(self, node: Node, inputs: list[Vertex], depth: int) -> list[Vertex]:
-        """The results of a call. Empty for any other node, and for a call that may stay one."""
+        """Inline a call and return its results. Empty if the node is not certain to be inlined."""
         called = [call.name for attr in node.attrs for call in attr.functions]
         function = self._functions.get(called[0]) if called and node.op in _CALLS else None
         if function is None or depth > _DEEPEST_CALL or len(self.vertices) > _MOST_VERTICES:
@@ -178,7 +178,7 @@ def _varies(vertex: Vertex) -> bool:
 
 
 def is_nontrivial(vertex: Vertex) -> bool:
-    """Whether a tensor surely is not all zeros or all ones, which make its reader needless."""
+    """Whether a tensor is certain not to be all zeros or all ones, which Grappler simplifies."""
     literal = vertex.origin.literal
     if literal and literal.fill is not None:
         return literal.fill not in (0, 1) and vertex.origin.attrs.get("dtype") != "DT_BOOL"

@@ -22,7 +22,7 @@ _PATTERNS: list[tuple[Collection[str], int, _Pattern]] = []
 
 
 def insertions_at(vertex: Vertex) -> Iterator[tuple[str, str]]:
-    """The op and the `T` of each node that surely takes the place of a running vertex."""
+    """The op and dtype `T` of each node that is certain to replace a vertex."""
     for triggers, inputs, pattern in _PATTERNS:
         if vertex.op in triggers and len(vertex.inputs) >= inputs and _is_free(vertex):
             dtype = vertex.dtype or vertex.inputs[0].dtype
@@ -34,7 +34,10 @@ def _on(triggers: Collection[str], inputs: int) -> Callable[[_Pattern], None]:
 
 
 def _is_free(vertex: Vertex) -> bool:
-    """Constant folding adds control edges: to a reader that it folds, and for a Pack of one."""
+    """Whether the vertex has no control edge, and constant folding will not add one.
+
+    Folding adds one for a consumer that it folds, and for a Pack of a single tensor.
+    """
     return not vertex.is_pinned and all(
         reader.varies and not (reader.op == "Pack" and len(reader.inputs) == 1)
         for reader in vertex.consumers()
@@ -42,7 +45,7 @@ def _is_free(vertex: Vertex) -> bool:
 
 
 def _is_private(inner: Vertex, outer: Vertex, kinds: Collection[str]) -> bool:
-    """Whether a node of some kinds is there only for another, so that the two can become one."""
+    """Whether `inner` is one of `kinds` and feeds only `outer`, so that the two can be fused."""
     is_movable = inner.varies and not inner.is_pinned and inner.device == outer.device
     return inner.op in kinds and is_movable and inner.readers == [outer]
 

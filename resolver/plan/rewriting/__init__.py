@@ -1,7 +1,6 @@
-"""The ops that Grappler's rewrites may put into a graph.
+"""Predict the ops that Grappler, TensorFlow's graph optimizer, may add to a graph.
 
-The rewrites are C++ code, which no index can read, so each is restated as a rule: one module for
-each of `constant_folding.cc`, `arithmetic_optimizer.cc` and `remapper.cc`. Shapes are not known
-here, so a rule says what a node may become, never what it will. `engine` applies the rules to the
-nodes, and to the nodes that they make, until nothing new appears.
+Grappler's rewrites are C++ code that the indexer cannot read, so each is restated as a rule in
+`simplifier`, `arithmetic` or `remapper`. Shapes are unknown here, so a rule says what a node may
+become, not what it will become. `engine` applies the rules until nothing new appears.
 """

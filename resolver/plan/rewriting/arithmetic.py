@@ -30,7 +30,7 @@ _BITS = {"DT_BOOL": 8, "DT_HALF": 16, "DT_FLOAT": 32, "DT_DOUBLE": 64}
 
 
 def _add(site: Site) -> str:
-    """The name by which this release's rewrites add two tensors."""
+    """The addition op that this release's rewrites emit."""
     return "AddV2" if site.since(2, 4) else "Add"
 
 
@@ -167,7 +167,7 @@ def _unary_moves_after_concat(site: Site) -> Iterator[Tensor]:
 
 @RULES.on("Split SplitV")
 def _unary_moves_before_split(site: Site) -> Iterator[Tensor]:
-    """An op that reads every part is moved to the whole, where it meets the whole's maker."""
+    """An op applied to every part moves before the split, next to the input's producer."""
     yield (site.y if site.op == "Split" else site.x).only(UNARY | ADD | {"Sub", "Softmax"})
 
 
@@ -188,7 +188,7 @@ def _slice_of_pack(site: Site) -> Iterator[Tensor]:
 
 @RULES.on(MOVE)
 def _moves_before_widening(site: Site) -> Iterator[Tensor]:
-    """A cast changes places with an op that moves elements, so that the smaller ones are moved."""
+    """A widening cast moves after an op that rearranges elements, so less data is moved."""
     for cast in site.x.produced_by(CONVERT):
         source, result = _conversion(cast.op, dict(cast.types))
         if result == site.dtype and 0 < _bits(source) < _bits(result):

@@ -1,4 +1,4 @@
-"""Which nodes become constants, and what is known of their values."""
+"""Predict which nodes Grappler folds into constants, and what is known of their values."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _NEVER_FOLDED = ops(
 # The ops that make a tensor of a given shape, and the position of the input that gives it.
 _SHAPED_BY = {"Fill": 0, "LinSpace": 2, "Range": 1, "Tile": 1, "BroadcastTo": 1, "OneHot": 1}
 _MOST_FOLDED = 100 * 1024 // 8
-"""Grappler folds a result that is larger than its inputs only up to 100 kB: so many doubles."""
+"""Grappler lets a folded result grow to at most 100 kB, which is this many doubles."""
 _HIGHEST_RANK = 4
 _POSITIVE = (1.0, 2.0, 3.0)
 
@@ -56,7 +56,7 @@ def may_fold(site: Site) -> bool:
 
 
 def surely_folds(site: Site) -> bool:
-    """Whether a node that may fold does. Grappler leaves one whose result grows large."""
+    """Whether a foldable node is certain to be folded. Grappler skips large results."""
     if not all(tensor.is_constant for tensor in site.inputs):
         return False
     arrays = [_size(tensor) for tensor in site.inputs if _rank(tensor) != 0]
@@ -84,7 +84,7 @@ def _result_size(site: Site) -> float:
         return repeated * _volume(site.input(_SHAPED_BY[site.op]))
     if site.op in _JOIN:
         return sum(map(_size, site.inputs))
-    # This falls short after a broadcast, but `surely_folds` has weighed that one in full.
+    # This underestimates a broadcast, but `surely_folds` has already checked that case.
     if site.op in ELEMENTWISE or site.op in ("Gather", "GatherV2"):
         return max(map(_size, site.inputs))
     return _size(site.x) if site.op in _NEVER_LARGER else math.inf

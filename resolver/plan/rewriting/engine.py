@@ -1,4 +1,4 @@
-"""Applying the rules to a flow, and to what they make, until nothing new appears."""
+"""Apply the rewrite rules to a dataflow graph, and to their results, until a fixed point."""
 
 import re
 from collections import defaultdict
@@ -33,7 +33,8 @@ _CHAINED = UNARY | MOVE | frozenset(CONVERT) | {"Unique", "UniqueV2"}
 _LOOKED_INTO = ADD | {"Pack"}
 # The attribute that has the dtype of what a node computes with, where that is not `T`.
 _DTYPE_OF_VALUES = {"Range": "Tidx", "Cast": "DstT", "Gather": "Tparams", "GatherV2": "Tparams"}
-# A session takes a NoOp for a node to fold, and then computes the constants beside it.
+# These ops leave a NoOp in the graph. A session treats a NoOp as foldable, and so runs its constant
+# folding on any constants in the graph.
 _LEAVES_NO_OPS = ops(
     "NoOp PartitionedCall StatefulPartitionedCall If StatelessIf Case StatelessCase While "
     "StatelessWhile Switch AccumulateNV2 ParallelConcat"
@@ -107,7 +108,7 @@ class _Engine:
         return Site(op, types, settings, inputs, False, self._context, insert)
 
     def _evaluate(self, cause: Operation, site: Site) -> Tensor:
-        """All that a node's output may be: its own, a constant, or what a rewrite gives."""
+        """Everything that a node's output may become: itself, a constant, or a rewrite's result."""
         results = [constants.from_shapes(site)]
         op_def = self._index.op(site.op)
         if site.inputs and op_def and not op_def.stateful and constants.may_fold(site):
@@ -139,7 +140,7 @@ class _Engine:
         return self._inserted[key]
 
     def _fold_dormant(self, cause: Operation, site: Site) -> None:
-        """Constants are computed even among nodes that never run."""
+        """Record a node that never runs, but that constant folding may still evaluate."""
         if cause.dormant == OTHER_DEVICE:
             reason = "Grappler folds constants in the function for the other device too"
             self._note(cause, site.op, site.types, Origin.GRAPPLER, reason)

@@ -1,4 +1,4 @@
-"""What a rule is, and what it sees."""
+"""The interface of a rewrite rule."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from resolver.plan.rewriting.tensor import OPAQUE, Tensor
 
 
 class GraphContext(NamedTuple):
-    """What is the same for every node."""
+    """The facts that are the same for every node of a graph."""
 
     release: tuple[int, ...]
     """TensorFlow's major and minor version."""
@@ -18,7 +18,7 @@ class GraphContext(NamedTuple):
 
 
 class Site(NamedTuple):
-    """One node, with its attributes' defaults filled in."""
+    """The node that a rule is applied to, with its attributes' defaults filled in."""
 
     op: str
     types: Mapping[str, str]
@@ -56,7 +56,7 @@ class Site(NamedTuple):
 
 
 Rewrite = Callable[[Site], Iterator[Tensor]]
-"""Gives each tensor that may take the place of a node's output."""
+"""A rule yields each tensor that may replace the node's output."""
 
 
 class Rules(list[tuple[str, Rewrite]]):

@@ -1,4 +1,4 @@
-"""What a tensor may be by the time the graph runs."""
+"""An abstract tensor: the set of nodes that may produce it after Grappler's rewrites."""
 
 import math
 from collections.abc import Collection, Iterable
@@ -9,18 +9,18 @@ SPECIAL_VALUES = frozenset((0.0, 1.0, 2.0, 3.0, -1.0, 0.5, -0.5))
 
 
 class Producer(NamedTuple):
-    """A node that may be the one that gives a tensor."""
+    """A node that may produce a tensor."""
 
     op: str
     types: tuple[tuple[str, str], ...] = ()
     fills: frozenset[float] = frozenset()
-    """For a constant, the notable values that all its elements may have."""
+    """For a constant, each of the `SPECIAL_VALUES` that it may be entirely filled with."""
     rank: int | None = None
     """For a constant, its rank, if that is known."""
     size: float = math.inf
-    """For a constant, about how many elements it has at most."""
+    """For a constant, an approximate upper bound on its number of elements."""
     volume: float = math.inf
-    """For a constant, about how many elements a tensor has at most whose shape it is."""
+    """For a constant used as a shape, an approximate upper bound on that shape's element count."""
 
     def dtype(self, attr: str = "T") -> str:
         return dict(self.types).get(attr, "")
@@ -29,21 +29,21 @@ class Producer(NamedTuple):
 class Tensor(NamedTuple):
     producers: frozenset[Producer] = frozenset()
     upstream: frozenset[Producer] = frozenset()
-    """What may feed the makers, as far back as a rewrite can reach."""
+    """The nodes that may feed the producers, as far back as a rewrite can look."""
 
     def produced_by(self, ops: Collection[str]) -> list[Producer]:
-        """In an order that is the same in every run."""
+        """The producers with one of these ops, in a deterministic order."""
         found = [producer for producer in self.producers if producer.op in ops]
         return sorted(found, key=lambda producer: producer[:2]) if found[1:] else found
 
     def only(self, ops: Collection[str]) -> "Tensor":
-        """The tensor, if one of these ops gives it."""
+        """The tensor, restricted to the producers with one of these ops."""
         producers = frozenset(self.produced_by(ops))
         return Tensor(producers, self.upstream) if producers else NOTHING
 
     @property
     def source(self) -> "Tensor":
-        """An input of the tensor's maker."""
+        """An input of the tensor's producer."""
         return Tensor(self.upstream, self.upstream) if self.upstream else OPAQUE
 
     @property
@@ -52,7 +52,7 @@ class Tensor(NamedTuple):
 
     @property
     def is_constant(self) -> bool:
-        """Whether it surely is."""
+        """Whether the tensor is certain to be a constant."""
         return all(producer.op == "Const" for producer in self.producers)
 
     @property
@@ -65,7 +65,7 @@ class Tensor(NamedTuple):
 
 
 NOTHING = Tensor()
-"""No tensor yet: the start of the fixed point."""
+"""The empty set of producers, from which the fixed-point iteration starts."""
 OPAQUE = Tensor(frozenset([Producer("_Arg")]))
 """A tensor that no rewrite matches."""
 

@@ -1,4 +1,4 @@
-"""Which index to use: what `--tf` names, the workspace's checkout, or the best bundled one."""
+"""Choose an index: the one that `--tf` names, the workspace's checkout, or a bundled one."""
 
 from resolver.plan.selection.checkouts import find_checkout
 from resolver.plan.selection.choice import select_index

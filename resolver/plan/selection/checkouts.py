@@ -1,4 +1,4 @@
-"""Where a workspace keeps its TensorFlow checkout."""
+"""Find a workspace's TensorFlow checkout."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from resolver.index.tree.checkout import is_checkout
 
 
 def find_checkout(start: Path) -> Path | None:
-    """The TensorFlow checkout that a folder's workspace names, that it is in, or that it holds."""
+    """The checkout that the folder's workspace declares, or else one around or inside it."""
     if (pin := find_pin(start)) and pin.folder and is_checkout(pin.folder):
         return pin.folder.resolve()
     return next(filter(is_checkout, likely_places(start)), None)

@@ -1,4 +1,4 @@
-"""Choosing an index from what the workspace, the BUILD file and the models show."""
+"""Choose an index from the evidence in the workspace, the BUILD file and the models."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -56,7 +56,7 @@ def select_index(
 
 
 def likely_indexes(needs: Needs, near: Path, labels: Collection[str] = ()) -> list[Index]:
-    """The bundled indexes that could each be the workspace's. Empty where nothing is guessed."""
+    """The bundled indexes that fit the workspace equally well. Empty if its version is known."""
     if find_checkout(near):
         return []
     if (pin := find_pin(near)) and (pinned := _pinned_version(pin)):
@@ -77,7 +77,7 @@ def _from_pin(pin: Pin, version: str, needs: Needs | None) -> Selection:
 
 
 def _pinned_version(pin: Pin) -> str:
-    """The pin's release. A commit tells it only if a bundled index was made from that commit."""
+    """The pinned release. A commit identifies one only if a bundled index was made from it."""
     if pin.version or not pin.commit:
         return pin.version
     releases = (bundled_index(name).release for name in bundled_versions())
@@ -94,7 +94,7 @@ def _unresolved_pin_notes(pin: Pin | None) -> tuple[str, ...]:
     if pin is None:
         return ()
     problem = f"at {pin.folder}, which is no checkout" if pin.folder else "with no release number"
-    return (f"{pin.file} declares @{pin.repository} {problem}; --tf would settle it.",)
+    return (f"{pin.file} declares @{pin.repository} {problem}; use --tf to name the version.",)
 
 
 def _is_bundled(version: str) -> bool:
@@ -127,7 +127,7 @@ def _guess(needs: Needs | None, labels: Collection[str]) -> Selection:
 
 
 def _by_age(needs: Needs | None) -> list[Index]:
-    """The bundled indexes, from the oldest that is as new as the models; else from the newest."""
+    """The bundled indexes: first those new enough for the models, oldest first, then the rest."""
     indexes = [bundled_index(version) for version in reversed(bundled_versions())]
     if not (producer := _producer(needs)):
         return indexes
@@ -155,7 +155,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def _unknown_counts(needs: Needs, index: Index) -> tuple[int, int]:
-    """How many of the needs have an op, and how many an attribute, that a tree does not know."""
+    """Count the needs whose op the index lacks, and those with an attribute that it lacks."""
     live = [(need, index.op(need.op)) for need in needs.items if not need.dormant]
     return (
         sum(op_def is None for _, op_def in live),

@@ -1,4 +1,4 @@
-"""The index that `--tf` names."""
+"""Open the index that `--tf` names."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ class Selection:
 def select_named(
     tf: StrPath, progress: Progress | None = None, needs: Needs | None = None
 ) -> Selection:
-    """With `needs`, the notes speak only of the ops that the models use."""
+    """Open the named index. With `needs`, the notes cover only the ops that the models use."""
     index = open_index(tf, progress)
     if not isinstance(index, BorrowedIndex):
         return Selection(index, "as --tf asks")

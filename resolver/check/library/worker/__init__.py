@@ -1,1 +1,1 @@
-"""What runs in the child process that loads a library."""
+"""Code that runs in the child process that loads a library."""

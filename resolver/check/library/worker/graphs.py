@@ -1,4 +1,4 @@
-"""Graphs that are valid in every way but one: their node asks for a kernel that does not exist."""
+"""Build valid graphs that request a nonexistent kernel, so that the error lists the real ones."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from resolver import dtypes
 from resolver.model.wire import encode
 
 _FUNCTION = b"ResolverInputs"
-# An AttrValue of each kind that needs no thought. A list holds the same fields, repeated.
+# A placeholder AttrValue for each unconstrained kind. A list repeats the same field.
 _FILLERS = {
     "bool": encode(5, 0),
     "float": b"\x25\0\0\0\0",

@@ -39,7 +39,7 @@ class _String(ctypes.Structure):
 
 
 def main(request: dict[str, Any]) -> dict[str, Any]:
-    """The answer's `method` is `protos`, `text` or `none`. The current folder is scratch space."""
+    """The reply's `method` is `protos`, `text` or `none`. The current folder is scratch space."""
     # Python would not notice an interrupt while a library is stuck in its own code.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     log = _Log()
@@ -84,7 +84,7 @@ def _through_framework(library: ctypes.CDLL) -> dict[str, Any]:
 
 
 def _through_errors(library: ctypes.CDLL, entry_point: str, log: "_Log") -> dict[str, Any]:
-    """Offer graphs that cannot load, and read the registry out of the complaints.
+    """Load invalid graphs, and read the registry from the error messages.
 
     An unknown op makes TensorFlow log every op. A `_kernel` label that matches nothing makes it
     list the op's kernels.
