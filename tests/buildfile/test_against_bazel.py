@@ -202,8 +202,8 @@ def test_few_files_are_refused_and_a_second_patch_changes_nothing(cases):
     refused = [case for case in cases if case.patch is None]
     # A label that is wanted only where two selects agree has no list to go in.
     assert len(refused) <= len(cases) // 5, refused
-    for case in cases:
-        assert not case.patch or not make_patch(case.plan, case.after, prune=case.prune).files, case
+    for case in (case for case in cases if case.patch):
+        assert make_patch(case.plan, case.after, prune=case.prune).files == (), case
 
 
 def test_each_configuration_that_runs_the_model_gets_all_that_it_needs(cases, graphs):
@@ -223,7 +223,8 @@ def test_other_configurations_get_no_kernels(cases, graphs):
                 neutral(linked(graphs[key], case.label(s))) for s in ("before", "after")
             )
             gained = {label for label in after - before if label.startswith("//tensorflow")}
-            assert not gained or FORK in before, (case, key)
+            # A shared list may trade the fork's label for the stock target that replaces it.
+            assert gained <= ({KERNELS + "cwise_op"} if FORK in before else set()), (case, key)
 
 
 def test_only_kernels_go_and_other_rules_lose_nothing(cases, graphs):
@@ -236,7 +237,9 @@ def test_only_kernels_go_and_other_rules_lose_nothing(cases, graphs):
             if rule == RULE and case.prune:
                 lost = {x for x in lost - {*STOCK, KERNELS + "cwise_op"} if "//files:" not in x}
             # A TFLite arm has no use for the successor of a fork's label that it shared.
-            assert not lost or (rule == RULE and {LITE, FORK} <= before), (case, rule)
+            if rule == RULE and {LITE, FORK} <= before:
+                lost -= markers_of(FORK, FORK_OPS)
+            assert lost == set(), (case, rule)
 
 
 @pytest.mark.parametrize("state", ["before", "after"])
