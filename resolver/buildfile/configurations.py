@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
-from resolver.buildfile import heuristics
 from resolver.buildfile.conditions import CUDA, Arm, Assumption, assume
 from resolver.buildfile.entries import Deps, Entry, Owner
+from resolver.buildfile.heuristics import is_lite, is_lite_condition, is_runtime
 
 MAX_CONFIGURATIONS = 512
 
@@ -110,9 +110,7 @@ def find_configurations(deps: Deps) -> tuple[list[Configuration], list[int]]:
 
 def runtime_choices(deps: Deps) -> list[int]:
     """The selects that decide which runtime is linked."""
-    return _choices_above(
-        deps, lambda e: heuristics.is_runtime(e.label) or heuristics.is_lite(e.label)
-    )
+    return _choices_above(deps, lambda e: is_runtime(e.label) or is_lite(e.label))
 
 
 def _deciding_choices(deps: Deps) -> Iterator[int]:
@@ -121,7 +119,7 @@ def _deciding_choices(deps: Deps) -> Iterator[int]:
     for number, choice in deps.choices.items():
         # A select without a default restricts which builds are possible.
         limits_builds = deps.choices_at[number][0] == deps.root and not choice.has_default
-        if limits_builds or any(heuristics.is_lite_condition(arm.condition) for arm in choice.arms):
+        if limits_builds or any(is_lite_condition(arm.condition) for arm in choice.arms):
             yield number
     yield from _choices_above(deps, lambda e: e.label.startswith("//tensorflow") or e.commented_ops)
 

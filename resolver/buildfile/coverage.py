@@ -6,9 +6,9 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from resolver.bazel import labels
-from resolver.buildfile import heuristics
 from resolver.buildfile.comments import listed_names
 from resolver.buildfile.entries import Entry
+from resolver.buildfile.heuristics import is_kernel_label
 from resolver.index import Index, Target
 from resolver.plan import Provision
 
@@ -90,7 +90,7 @@ class Catalogue:
         unknown = names - stock - self._model_ops
         if unknown and any(len(words) > 1 for words in groups):
             return Claim()
-        is_trusted = heuristics.is_kernel_label(entry.label) and not entry.is_followed
+        is_trusted = is_kernel_label(entry.label) and not entry.is_followed
         if is_trusted and all(map(_CAMEL_CASE.search, unknown)):
             return Claim(stock, frozenset(names - stock))
         return Claim(custom=frozenset(names - stock - unknown))
@@ -141,7 +141,7 @@ class Catalogue:
     def _has_kernels(self, label: str) -> bool:
         """Whether a label is a kernel target, or links kernels beyond those of a bare session."""
         if not self.knows(label):
-            return heuristics.is_kernel_label(label) and not is_op_library(label)
+            return is_kernel_label(label) and not is_op_library(label)
         if self.only_registers(label):
             return self.holds_kernels(label)
         more = self.compiled(label).keys() - self.compiled(SESSION).keys()

@@ -54,7 +54,12 @@ class DepsReader:
         self._choices = 0
         self._deps = Deps()
 
-    def read(self, rule: Rule, *, follow_rules: bool = True) -> Deps:
+    def own(self, rule: Rule) -> list[Entry]:
+        """The direct deps of one of the BUILD file's rules."""
+        return self._own_deps(self._build, rule, f"{self._build.package}:{rule.name}").entries
+
+    def read(self, rule: Rule) -> Deps:
+        """The deps of a rule, and of the workspace's rules that it links."""
         total = Deps()
         pending = [(self._build, rule)]
         for file, each in pending:
@@ -68,8 +73,7 @@ class DepsReader:
             total.names_read |= own.names_read
             total.choices |= own.choices
             total.choices_at |= own.choices_at
-            if follow_rules:
-                pending += [self._followed[e.label] for e in own.entries if e.is_followed]
+            pending += [self._followed[e.label] for e in own.entries if e.is_followed]
         return total
 
     def _own_deps(self, file: BuildFile, rule: Rule, label: str) -> Deps:

@@ -9,10 +9,11 @@ from tree_sitter import Node
 
 from resolver.bazel import labels
 from resolver.bazel.syntax import operands, text_of
-from resolver.buildfile import comments, heuristics
+from resolver.buildfile import comments
 from resolver.buildfile.conditions import DEFAULT, Choice
 from resolver.buildfile.coverage import is_op_library
 from resolver.buildfile.entries import DepList, Entry
+from resolver.buildfile.heuristics import is_kernel_label
 from resolver.buildfile.locate import Site
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.host.quoting import one_line, string_literal
@@ -187,7 +188,7 @@ def _groups(build: BuildFile, entries: list[Entry]) -> list[list[Entry]]:
 def _is_similar(entry: Entry, dep: Dep) -> bool:
     if dep.role == "op-library":
         return is_op_library(entry.label)
-    return heuristics.is_kernel_label(entry.label) and not is_op_library(entry.label)
+    return is_kernel_label(entry.label) and not is_op_library(entry.label)
 
 
 def _written(site: Site, label: str) -> str:

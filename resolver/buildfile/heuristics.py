@@ -5,8 +5,9 @@ cause a dep to be removed.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
+from resolver.buildfile.entries import Entry
 from resolver.buildfile.source import Rule
 
 _LITE = re.compile(
@@ -42,11 +43,16 @@ def is_runtime(label: str) -> bool:
     return bool(_RUNTIME.match(label)) and not is_lite(label) and not label.endswith("_py")
 
 
-def count_labels(labels: Iterable[str]) -> tuple[int, int, int]:
+def count_labels(entries: Sequence[Entry]) -> tuple[int, int, int]:
     """Count the labels that look like kernels, like a runtime, and like any part of the core."""
-    listed = list(labels)
-    core = sum(bool(_CORE.match(label)) for label in listed)
-    return sum(map(is_kernel_label, listed)), sum(map(is_runtime, listed)), core
+    labels = [entry.label for entry in entries]
+    core = sum(bool(_CORE.match(label)) for label in labels)
+    return sum(map(is_kernel_label, labels)), sum(map(is_runtime, labels)), core
+
+
+def links_tensorflow(entries: Sequence[Entry]) -> bool:
+    """Whether some label looks like a kernel or a runtime."""
+    return any(count_labels(entries)[:2])
 
 
 def is_other_language(rule: Rule) -> bool:

@@ -8,7 +8,6 @@ from functools import cached_property
 from tree_sitter import Node
 
 from resolver.bazel import labels
-from resolver.buildfile import heuristics
 from resolver.buildfile.configurations import (
     MAX_CONFIGURATIONS,
     Configuration,
@@ -17,6 +16,7 @@ from resolver.buildfile.configurations import (
 )
 from resolver.buildfile.deps import DepsReader
 from resolver.buildfile.entries import DepList, Deps, Entry
+from resolver.buildfile.heuristics import count_labels, is_runtime, links_tensorflow
 from resolver.buildfile.packages import Packages
 from resolver.buildfile.rules import choose_rule
 from resolver.buildfile.sharing import Sharing
@@ -46,18 +46,10 @@ class Site:
     @cached_property
     def lists(self) -> list[DepList]:
         """The dep lists of the rule and of its libraries that link TensorFlow, best first."""
-
-        def count_labels(entries: list[Entry]) -> tuple[int, ...]:
-            return heuristics.count_labels(entry.label for entry in entries)
-
-        rules = {label for label, own in self.deps.by_rule.items() if any(count_labels(own)[:2])}
+        rules = {label for label, own in self.deps.by_rule.items() if links_tensorflow(own)}
         return sorted(
             (each for each in self.deps.lists if each.owner.rule in {self.deps.root, *rules}),
-            key=lambda each: (
-                count_labels(each.entries),
-                each.rule is self.rule,
-                not each.variables,
-            ),
+            key=lambda e: (count_labels(e.entries), e.rule is self.rule, not e.variables),
             reverse=True,
         )
 
@@ -69,7 +61,7 @@ class Site:
     @property
     def is_bundle(self) -> bool:
         """Whether the rule only gathers kernels, for other rules to link with a session."""
-        has_runtime = any(heuristics.is_runtime(entry.label) for entry in self.entries)
+        has_runtime = any(is_runtime(entry.label) for entry in self.entries)
         has_code = any(rule.value("srcs") for rule in self.deps.rules)
         return self.rule.kind == "cc_library" and not (has_code or has_runtime)
 
@@ -124,13 +116,9 @@ def _prefixes(entries: list[Entry]) -> list[str]:
 
 
 def _require_not_shadowed(build: BuildFile) -> None:
-    preferred = build.path.with_name("BUILD.bazel")
-    if (
-        build.path.name == "BUILD"
-        and os.path.isfile(preferred)
-        and not preferred.samefile(build.path)
-    ):
+    other = build.path.with_name("BUILD.bazel")
+    if build.path.name == "BUILD" and os.path.isfile(other) and not other.samefile(build.path):
         raise InputError(
             f"{build.path}: Bazel ignores this file, because BUILD.bazel is beside it",
-            f"Give --build {preferred}.",
+            f"Give --build {other}.",
         )

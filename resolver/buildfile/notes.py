@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from resolver.buildfile import heuristics
 from resolver.buildfile.configurations import MAX_CONFIGURATIONS
 from resolver.buildfile.conflicts import registers_twice
 from resolver.buildfile.coverage import SESSION, Catalogue
 from resolver.buildfile.entries import Entry
+from resolver.buildfile.heuristics import is_kernel_label
 from resolver.buildfile.locate import Site
 from resolver.buildfile.variants import Variant, Variants, is_for_tflite, names_of
 from resolver.plan import Plan
@@ -68,7 +68,7 @@ def _on_unknown_label(entry: Entry, catalogue: Catalogue) -> Iterator[str]:
     claim = catalogue.claim(entry)
     if trusted := sorted(claim.stock | claim.custom):
         yield f"{unknown}; it is trusted for the ops in its comment: {', '.join(trusted)}."
-    elif heuristics.is_kernel_label(entry.label) and not entry.is_followed:
+    elif is_kernel_label(entry.label) and not entry.is_followed:
         yield (
             f"{unknown}, so it is left as it is and not counted. If it registers an op that "
             "another dep does too, that op fails at run time. Give --tf its checkout, or list its "

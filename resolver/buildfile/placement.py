@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
-from resolver.buildfile import edit, heuristics
+from resolver.buildfile import edit
 from resolver.buildfile.changes import Changes
 from resolver.buildfile.conflicts import registers_twice
 from resolver.buildfile.coverage import Catalogue, is_mobile
 from resolver.buildfile.entries import DepList, Entry
+from resolver.buildfile.heuristics import count_labels, is_kernel_label, is_lite, links_tensorflow
 from resolver.buildfile.locate import Site
 from resolver.buildfile.variants import Variant
 from resolver.index.indexer.bazel.ownership import SLIM_SUFFIX
@@ -75,18 +76,15 @@ class _Placer:
             ]
             if (
                 (candidate in fixed or candidate.surely_in & left)
-                and not (
-                    self._repeats([*chosen, candidate]) or self._gives_others_twice(dep, candidate)
-                )
+                and not self._repeats([*chosen, candidate])
+                and not self._gives_others_twice(dep, candidate)
                 and all(may_move and self._can_move(entry, candidate) for entry in duplicates)
             ):
                 chosen.append(candidate)
                 moved += [entry for entry in duplicates if entry not in moved]
                 left -= candidate.surely_in
         failures = len(left) + len(set(fixed) - set(chosen))
-        return Placement(
-            [(dep, candidate.uses[0]) for candidate in chosen], moved, [dep] * failures
-        )
+        return Placement([(dep, each.uses[0]) for each in chosen], moved, [dep] * failures)
 
     def _required_candidates(self, dep: Dep) -> list[_Candidate]:
         """The shared lists that must get `dep`, because it replaces one of their entries."""
@@ -95,11 +93,7 @@ class _Placer:
             for entry, labels in self._changes.replacements.items()
             if dep.label in labels and self._site.sharing.users(entry)
         ]
-        return [
-            candidate
-            for candidate in self._candidates
-            if any(use in holders for use in candidate.uses)
-        ]
+        return [each for each in self._candidates if any(use in holders for use in each.uses)]
 
     def _candidate(self, uses: list[DepList]) -> _Candidate:
         candidate = _Candidate(uses, set(), set())
@@ -119,12 +113,10 @@ class _Placer:
             v for v in self._variants.all if v not in needed_by and self._would_break(dep, v)
         )
         candidates = [
-            s
-            for s in self._candidates
-            if not s.possibly_in & barred and self._is_safe_for_others(dep, s)
-        ]
-        candidates = [
-            candidate for candidate in candidates if not any(map(_is_lite_arm, candidate.uses))
+            each
+            for each in self._candidates
+            if not each.possibly_in & barred and self._is_safe_for_others(dep, each)
+            if not any(map(_is_lite_arm, each.uses))
         ]
         needless = set(self._variants.checked) - needed_by
 
@@ -132,7 +124,7 @@ class _Placer:
             dep_list = candidate.uses[0]
             return (
                 not dep_list.keep,
-                any(heuristics.count_labels(entry.label for entry in dep_list.entries)),
+                any(count_labels(dep_list.entries)),
                 not self._is_shared(candidate),
                 len(candidate.surely_in & needed_by),
                 -len(candidate.surely_in & needless),
@@ -159,7 +151,7 @@ class _Placer:
             entry for use in candidate.uses for entry in self._site.deps.by_rule[use.owner.rule]
         )
         return (
-            any(heuristics.is_kernel_label(entry.label) for entry in entries)
+            any(is_kernel_label(entry.label) for entry in entries)
             and not dep.label.endswith(SLIM_SUFFIX)
             and not self._conflicts(dep, sharing.other_entries)
         )
@@ -203,7 +195,5 @@ class _Placer:
 
 def _is_lite_arm(use: DepList) -> bool:
     labels = [entry.label for entry in use.entries]
-    is_plain_lite = any(map(heuristics.is_lite, labels)) and not any(
-        "flex" in each for each in labels
-    )
-    return bool(use.arms) and is_plain_lite and not any(heuristics.count_labels(labels)[:2])
+    is_plain_lite = any(map(is_lite, labels)) and not any("flex" in each for each in labels)
+    return bool(use.arms) and is_plain_lite and not links_tensorflow(use.entries)

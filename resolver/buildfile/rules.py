@@ -4,8 +4,8 @@ import difflib
 import re
 
 from resolver.bazel.syntax import string_value, text_of
-from resolver.buildfile import heuristics
 from resolver.buildfile.deps import DepsReader
+from resolver.buildfile.heuristics import count_labels, is_lite, is_other_language, links_tensorflow
 from resolver.buildfile.source import BuildFile, Rule
 from resolver.errors import InputError
 
@@ -21,14 +21,12 @@ def choose_rule(build: BuildFile, name: str | None, reader: DepsReader) -> Rule:
     rules = [
         rule
         for rule in build.rules.values()
-        if not (
-            heuristics.is_other_language(rule) or _is_test(rule) or _LINKS_NOTHING.search(rule.kind)
-        )
+        if not (is_other_language(rule) or _is_test(rule) or _LINKS_NOTHING.search(rule.kind))
     ]
     libraries = list(filter(_is_shared_library, rules))
-    candidates = libraries or [rule for rule in rules if _own_labels(rule, reader)]
+    candidates = libraries or [rule for rule in rules if reader.own(rule)]
     if not candidates:
-        raise _nothing_to_judge(build)
+        raise _no_candidates(build)
     if len(candidates) > 1:
         candidates = _linking_most(libraries or _outermost(candidates, reader), reader)
     if len(candidates) > 1 and not libraries:
@@ -58,7 +56,7 @@ def _named(build: BuildFile, written: str, reader: DepsReader) -> Rule:
         if not found or found[0] is not build:
             break
         rule = found[1]
-    if heuristics.is_other_language(rule):
+    if is_other_language(rule):
         raise InputError(
             f"{build.where(rule.call)}: {rule.name} is a {rule.kind}, not a C++ rule",
             "Give --rule the cc_binary or cc_library that links TensorFlow.",
@@ -66,7 +64,7 @@ def _named(build: BuildFile, written: str, reader: DepsReader) -> Rule:
     return rule
 
 
-def _nothing_to_judge(build: BuildFile) -> InputError:
+def _no_candidates(build: BuildFile) -> InputError:
     others = [f"{r.name} ({r.kind})" for r in build.rules.values() if "deps" in r.arguments]
     problem = "no rule in it has deps"
     if others:
@@ -81,9 +79,9 @@ def _linking_most(rules: list[Rule], reader: DepsReader) -> list[Rule]:
     """The rules of the best tier: kernels or a runtime, then TensorFlow's core, then TFLite."""
 
     def tier(rule: Rule) -> int:
-        linked = [entry.label for entry in reader.read(rule).entries]
-        kernels, runtime, core = heuristics.count_labels(linked)
-        return 3 if kernels or runtime else 2 if core else int(any(map(heuristics.is_lite, linked)))
+        linked = reader.read(rule).entries
+        kernels, runtime, core = count_labels(linked)
+        return 3 if kernels or runtime else 2 if core else any(is_lite(e.label) for e in linked)
 
     tiers = [tier(rule) for rule in rules]
     return [rule for rule, own in zip(rules, tiers, strict=True) if own == max(tiers)]
@@ -91,25 +89,20 @@ def _linking_most(rules: list[Rule], reader: DepsReader) -> list[Rule]:
 
 def _outermost(rules: list[Rule], reader: DepsReader) -> list[Rule]:
     """The rules that none of the other given rules depends on."""
-    inner = {label for rule in rules for label in _own_labels(rule, reader)}
+    inner = {entry.label for rule in rules for entry in reader.own(rule)}
     package = reader.packages.build.package
     return [rule for rule in rules if f"{package}:{rule.name}" not in inner] or rules
 
 
 def _wrapped_library(rules: list[Rule], reader: DepsReader) -> list[Rule]:
     """The library through which all the given rules get their kernels and runtime, if any."""
-
-    def links_directly(rule: Rule) -> bool:
-        return any(heuristics.count_labels(_own_labels(rule, reader))[:2])
-
-    holders = [{e.name: e for e in filter(links_directly, reader.read(r).rules)} for r in rules]
+    holders = [
+        {each.name: each for each in reader.read(rule).rules if links_tensorflow(reader.own(each))}
+        for rule in rules
+    ]
     if any(each.keys() != holders[0].keys() for each in holders):
         return []
     return _outermost(list(holders[0].values()), reader)
-
-
-def _own_labels(rule: Rule, reader: DepsReader) -> list[str]:
-    return [entry.label for entry in reader.read(rule, follow_rules=False).entries]
 
 
 def _is_shared_library(rule: Rule) -> bool:

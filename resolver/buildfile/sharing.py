@@ -6,9 +6,9 @@ from functools import cached_property
 from tree_sitter import Node
 
 from resolver.bazel.syntax import string_value, text_of
-from resolver.buildfile import heuristics
 from resolver.buildfile.deps import DepsReader
 from resolver.buildfile.entries import DepList, Deps, Entry
+from resolver.buildfile.heuristics import is_other_language
 from resolver.buildfile.source import BuildFile, Rule
 
 
@@ -41,7 +41,7 @@ class Sharing:
     def other_entries(self) -> list[Entry]:
         """The deps of the file's other rules."""
         others = (rule for rule in self._build.rules.values() if not self._is_linked(rule))
-        return [e for rule in others for e in self._reader.read(rule, follow_rules=False).entries]
+        return [e for rule in others for e in self._reader.own(rule)]
 
     @cached_property
     def _variables(self) -> dict[str, set[str]]:
@@ -92,9 +92,7 @@ class Sharing:
     def _is_same_product(self, rule: Rule) -> bool:
         """Whether a rule is part of the checked one, or packages its code as an iOS framework."""
         has_code = rule.value("srcs") or self._deps.rules[0].value("srcs")
-        is_package = (
-            "framework" in rule.kind and heuristics.is_other_language(rule) and not has_code
-        )
+        is_package = "framework" in rule.kind and is_other_language(rule) and not has_code
         return is_package or self._is_linked(rule)
 
 

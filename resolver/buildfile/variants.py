@@ -8,11 +8,17 @@ from pathlib import Path
 
 from resolver.bazel import labels
 from resolver.bazel.syntax import operands, string_value
-from resolver.buildfile import heuristics
 from resolver.buildfile.configurations import Configuration
 from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
 from resolver.buildfile.deps import DepsReader, prebuilt_tensorflow
 from resolver.buildfile.entries import Entry
+from resolver.buildfile.heuristics import (
+    count_labels,
+    is_kernel_label,
+    is_lite,
+    is_lite_condition,
+    links_tensorflow,
+)
 from resolver.buildfile.locate import Site
 from resolver.buildfile.mobile import MobileRuntime
 from resolver.buildfile.packages import Packages
@@ -66,11 +72,7 @@ class Variant:
         return [
             entry
             for entry in self.configuration.possible_entries
-            if not (
-                entry.is_transparent
-                or heuristics.is_kernel_label(entry.label)
-                or heuristics.is_lite(entry.label)
-            )
+            if not (entry.is_transparent or is_kernel_label(entry.label) or is_lite(entry.label))
             and not self.catalogue.knows(entry.label)
             and not self.catalogue.is_below_tensorflow(entry.label)
         ]
@@ -80,7 +82,7 @@ class Variant:
         """Whether it links TFLite, or takes an arm named after TFLite with no TensorFlow deps."""
         used = {arm for entry in (*self.sessions, *self.kernels) for arm in entry.arms}
         bare = (arm.condition for arm in self.configuration.arms if arm not in used)
-        return bool(self._lite_entries) or any(map(heuristics.is_lite_condition, bare))
+        return bool(self._lite_entries) or any(map(is_lite_condition, bare))
 
     @property
     def is_for_lite(self) -> bool:
@@ -91,7 +93,7 @@ class Variant:
 
     @cached_property
     def _lite_entries(self) -> list[Entry]:
-        return [entry for entry in self.entries if heuristics.is_lite(entry.label)]
+        return [entry for entry in self.entries if is_lite(entry.label)]
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ def catalogue_for(plan: Plan, site: Site) -> Catalogue:
 def fork_target(label: str, tree: Path, index: Index, packages: Packages) -> Target | None:
     """Read a kernel target that the index lacks. None if it has files that the index lacks."""
     folder = labels.package_of(label)[2:]
-    file = packages.build_file(tree / folder) if heuristics.is_kernel_label(label) else None
+    file = packages.build_file(tree / folder) if is_kernel_label(label) else None
     rule = file.rules.get(labels.name_of(label)) if file else None
     if file is None or rule is None:
         return None
@@ -133,7 +135,7 @@ def fork_target(label: str, tree: Path, index: Index, packages: Packages) -> Tar
     # An index of this checkout has read every file. A bundled index knows only the stock files.
     if not index.tree and any(not s.endswith(".h") and s not in stock for s in sources):
         return None
-    entries = DepsReader(file).read(rule, follow_rules=False).entries
+    entries = DepsReader(file).own(rule)
     deps = tuple(entry.label for entry in entries if entry.label and not entry.arms)
     return Target(label, rule.kind, tuple(sources), deps=deps)
 
@@ -182,7 +184,7 @@ def _running(site: Site, every: list[Variant]) -> list[Variant]:
     """The variants with a session or kernels, or else those most likely to use TensorFlow."""
     candidates = [each for each in every if not each.is_for_lite]
     if not candidates:
-        candidates = [each for each in every if any(_evidence(each)[:2])]
+        candidates = [each for each in every if links_tensorflow(each.entries)]
     if not candidates:
         raise InputError(
             f"{site.build.where(site.rule.call)}: {site.rule.name} links only TensorFlow Lite, "
@@ -213,7 +215,7 @@ def _with_flex(plan: Plan, site: Site, lite: list[Variant]) -> list[Variant]:
 
 
 def _evidence(variant: Variant) -> tuple[bool, ...]:
-    return tuple(map(bool, heuristics.count_labels(entry.label for entry in variant.entries)))
+    return tuple(map(bool, count_labels(variant.entries)))
 
 
 def _except(variants: Iterable[Variant], others: Iterable[Variant]) -> list[Variant]:

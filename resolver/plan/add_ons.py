@@ -14,13 +14,11 @@ def owners(op: str, add_ons: Sequence[AddOn]) -> str:
     sentence = f"{op} belongs to {' or '.join(add_on.package for add_on in add_ons)}"
     if not add_ons[0].is_contrib:
         return sentence + ", and is not in TensorFlow's core library."
+    sentence += ", which only TensorFlow 1 has."
     successors = add_ons_with("Addons>" + op)
-    successor = (
-        f" {successors[0].package} has it as Addons>{op}."
-        if successors and successors[0].library
-        else ""
-    )
-    return f"{sentence}, which only TensorFlow 1 has.{successor}"
+    if successors and successors[0].library:
+        sentence += f" {successors[0].package} has it as Addons>{op}."
+    return sentence
 
 
 def in_python(add_on: AddOn) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from resolver.check.header.reading import MAX_BYTES
+from resolver.check.header.review import MAX_BYTES
 from resolver.errors import FindingError, InputError
 from resolver.host.files import StrPath, decode, read_bytes
 from resolver.host.templates import render

@@ -2,7 +2,7 @@
 
 from resolver.explain.environment import Runtime
 from resolver.explain.fixes import runtimes
-from resolver.explain.fixes.case import CHECK, Case, Fix
+from resolver.explain.fixes.case import Case, Fix
 from resolver.explain.records import Cause
 from resolver.index.history import Releases, add_ons_with, describe, known_releases
 from resolver.index.history.releases import position
@@ -11,10 +11,8 @@ from resolver.plan import Kind, add_ons, gaps
 
 def undefined_op(case: Case) -> Fix:
     op, defined = case.op, case.history.defined
-    if not defined and not case.index.op(op):
-        return _third_party_op(case)
     if not defined:
-        return _left_out(case)
+        return _left_out(case) if case.index.op(op) else _third_party_op(case)
     lacking = case.may_lack(defined)
     if not case.index.op(op) or (
         lacking and len(lacking) == len(case.symptom.environment.releases)
@@ -114,39 +112,19 @@ def _other_release(case: Case, *, certain: bool) -> Fix:
         f"{origin.module}` before loading the model."
         for origin in add_ons_with(op)[:1]
     ]
-    sentences = [
-        _availability(op, defined),
-        lead,
-        *runtimes.upgrade(case, defined),
-        *origins,
-        less_likely,
-    ]
-    return Fix(Kind.VERSION_SKEW, [*sentences, runtimes.REQUIRES], targets)
+    how = [*runtimes.upgrade(case, defined), *origins, less_likely, runtimes.REQUIRES]
+    return Fix(Kind.VERSION_SKEW, [_availability(op, defined), lead, *how], targets)
 
 
 def _left_out(case: Case) -> Fix:
     """Advice for a runtime whose release has the op, but whose build left it out."""
     op, defined, op_def = case.op, case.history.defined, case.index.op(case.op)
-    targets = _deps(case)
     sources = [*sorted({k.source for k in case.kernels("CPU")}), op_def.source if op_def else ""]
-    in_lists, lists = runtimes.add_to_file_lists(case, list(filter(None, sources)))
-    in_bazel = (
-        f"{' and '.join(targets) or sources[-1]} to its deps, and the op to its ops_to_register.h "
-        "if it has one."
-    )
-    sentences = [f"The binary does not define {op}."]
+    how, targets = runtimes.add_to_build(case, list(filter(None, sources)), _deps(case))
+    lead = f"The binary does not define {op}."
     if defined and defined[0] != known_releases()[0]:
-        sentences.append(
-            f"{_availability('The op', defined)} If the runtime is older, upgrade it first."
-        )
-    if case.runtime is Runtime.BAZEL:
-        return Fix(Kind.MISSING_OP_DEF, [*sentences, f"Add {in_bazel}", CHECK], targets)
-    if case.runtime.has_file_lists or case.runtime.may_be_mobile:
-        return Fix(Kind.MISSING_OP_DEF, [*sentences, in_lists], lists)
-    if case.runtime.is_stock:
-        return Fix(Kind.MISSING_OP_DEF, [*sentences, runtimes.reduced(case)])
-    sentences += [runtimes.UNKNOWN_BUILD, f"If it is a Bazel build, add {in_bazel}"]
-    return Fix(Kind.MISSING_OP_DEF, [*sentences, runtimes.otherwise(sources), CHECK], targets)
+        lead += f" {_availability('The op', defined)} If the runtime is older, upgrade it first."
+    return Fix(Kind.MISSING_OP_DEF, [lead, *how], targets)
 
 
 def _deps(case: Case) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from resolver import dtypes
 from resolver.explain.environment import Runtime
 from resolver.explain.fixes import runtimes
-from resolver.explain.fixes.case import CHECK, Case, Fix
+from resolver.explain.fixes.case import Case, Fix
 from resolver.explain.fixes.devices import RUN_ON_CPU, colocation
 from resolver.explain.records import Cause
 from resolver.index import Kernel, OpDef, bundled_versions
@@ -203,24 +203,8 @@ def _left_out(case: Case) -> Fix:
         return Fix(kind, [f"The runtime is too old to run this {case.op} on the CPU.", *upgrade])
     lead = f"The library was built without the {device} kernel of {case.op}."
     sources = sorted({kernel.source for kernel in case.kernels(device)})
-    # Every desktop build has the kernel, so a Java or Unity program that lacks it is on a phone.
-    if runtime.has_file_lists or runtime.may_be_mobile:
-        how, lists = runtimes.add_to_file_lists(case, sources)
-        return Fix(Kind.MISSING_KERNEL, [lead, how, *upgrade[:1]], lists)
-    if runtime.is_stock:
-        return Fix(Kind.MISSING_KERNEL, [lead, runtimes.reduced(case)])
-    targets = case.kernel_targets(device)
-    in_bazel = (
-        f"{' and '.join(targets)} to its deps, and regenerate its ops_to_register.h if it has one."
-    )
-    sentences = [f"Add {in_bazel}"]
-    if runtime is Runtime.UNKNOWN:
-        sentences = [
-            runtimes.UNKNOWN_BUILD,
-            f"If it is a Bazel build, add {in_bazel}",
-            runtimes.otherwise(sources),
-        ]
-    return Fix(Kind.MISSING_KERNEL, [lead, *sentences, *upgrade[:1], CHECK], targets)
+    how, targets = runtimes.add_to_build(case, sources, case.kernel_targets(device), upgrade[:1])
+    return Fix(Kind.MISSING_KERNEL, [lead, *how], targets)
 
 
 def _inserted(case: Case) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from resolver.explain.environment import Runtime
-from resolver.explain.fixes.case import Case
+from resolver.explain.fixes.case import CHECK, Case
 from resolver.index.history import AddOn, Releases, describe, known_releases
 from resolver.plan import add_ons
 
@@ -101,7 +101,29 @@ def load_custom_op(case: Case) -> str:
     return "Rebuild the runtime, and link the custom op's library into it."
 
 
-def add_to_file_lists(case: Case, sources: Sequence[str]) -> tuple[str, list[str]]:
+def add_to_build(
+    case: Case, sources: Sequence[str], targets: list[str], upgrade: Sequence[str] = ()
+) -> tuple[list[str], list[str]]:
+    """Advice on adding source files that the build left out, and the labels that it names."""
+    # Every desktop build has the op, so a Java or Unity program that lacks it is on a phone.
+    if case.runtime.has_file_lists or case.runtime.may_be_mobile:
+        how, lists = _add_to_file_lists(case, sources)
+        return [how, *upgrade], lists
+    if case.runtime.is_stock:
+        return [reduced(case)], []
+    deps = " and ".join(targets or sources[-1:])
+    in_bazel = f"{deps} to its deps, and regenerate its ops_to_register.h if it has one."
+    if case.runtime is Runtime.BAZEL:
+        return [f"Add {in_bazel}", *upgrade, CHECK], targets
+    by_kind_of_build = (
+        f"If it is a Bazel build, add {in_bazel} If it is a mobile or Makefile build, put "
+        f"{' and '.join(sources)} in its list of files. If it is a static archive, link all of "
+        "it, with --whole-archive."
+    )
+    return [UNKNOWN_BUILD, by_kind_of_build, *upgrade, CHECK], targets
+
+
+def _add_to_file_lists(case: Case, sources: Sequence[str]) -> tuple[str, list[str]]:
     """How to add source files to a mobile or Makefile build, and the labels involved."""
     if _IMAGE_CODEC.fullmatch(case.op):
         return (
@@ -128,14 +150,6 @@ def add_to_file_lists(case: Case, sources: Sequence[str]) -> tuple[str, list[str
         "The mobile library, such as Android's AAR, takes no deps: it is built from lists of files."
     )
     return f"{lead} {how} {_STRIP}", [label]
-
-
-def otherwise(sources: Sequence[str]) -> str:
-    """Advice for the other kinds of build, to follow the advice for a Bazel build."""
-    return (
-        f"If it is a mobile or Makefile build, put {' and '.join(filter(None, sources))} in its "
-        "list of files. If it is a static archive, link all of it, with --whole-archive."
-    )
 
 
 def reduced(case: Case) -> str:
