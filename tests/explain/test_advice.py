@@ -51,13 +51,10 @@ def test_any_op_in_any_wording_gets_whole_sentences(op, dtype, listed, device, r
         assert not re.search(r" [.,](?!so)|\[\]", finding.advice), finding.advice
 
 
-def test_advice_that_cannot_help_is_left_out():
+def test_requires_is_suggested_only_if_some_release_has_the_attribute():
     def advice(text):
         return explain_text(text)[0].advice
 
-    fewer_dtypes = t.no_kernel("Pad", "T=DT_DOUBLE", "device='CPU'; T in [DT_FLOAT]")
-    assert "ANDROID_TYPES_FULL" in advice(fewer_dtypes + t.ANDROID)
-    assert "ANDROID_TYPES_FULL" not in advice(fewer_dtypes + t.PYTHON)
     unknown = "NodeDef mentions attr '{}' not in Op<name=TensorArrayV3; signature=size:int32>"
     assert "resolver requires" in advice(unknown.format("identical_element_shapes"))
     assert "resolver requires" not in advice(unknown.format("from_a_fork"))

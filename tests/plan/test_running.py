@@ -2,7 +2,6 @@
 
 import base64
 import json
-from types import SimpleNamespace
 
 import pytest
 
@@ -41,7 +40,7 @@ def outline(steps):
 
 def test_a_reference_runs_only_the_chosen_metagraph_and_signature(saved, tf_python):
     (model,) = read_needs(saved, workload=Workload(("other",), ("serve", "tpu"))).models
-    recorded = reference(model, find_wheel(None), SimpleNamespace(inputs=None, python=tf_python))
+    recorded = reference(model, find_wheel(tf_python), None)
     assert recorded.model.tags == ("serve", "tpu")
     assert [step["setup"] for step in recorded.steps][:3] == [True, True, False]
     assert outline(recorded.steps)[-1] == (["x:0"], ["Erf:0"], False)

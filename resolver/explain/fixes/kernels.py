@@ -166,8 +166,8 @@ def _newer_or_slim(case: Case, built: list[Kernel]) -> list[str]:
     """Advice for a CPU dtype that is missing because the release is old or the build is slim."""
     too_old, upgrade = _too_old(case)
     if not too_old:
-        is_prebuilt = case.runtime.is_stock and not case.runtime.may_be_mobile
-        return [runtimes.reduced(case) if is_prebuilt else _SLIM]
+        # Even a pip package may be a slim build, as the early ones for the Raspberry Pi were.
+        return [_SLIM]
     # A stock release that has just the listed dtypes is most likely the runtime.
     is_whole = any(_dtypes(case.history.kernels(each)) == _dtypes(built) for each in too_old)
     if case.runtime.is_stock:

@@ -30,9 +30,6 @@ _POSITIVE = (1.0, 2.0, 3.0)
 def from_literal(literal: Literal | None, dtype: object) -> Tensor:
     if literal is None:
         return constant([] if dtype == "DT_STRING" else SPECIAL_VALUES)
-    if literal.rank is None and literal.fill not in (0, 1):
-        # The reader of the text format keeps no shapes, and no numbers but 0 and 1.
-        return constant(SPECIAL_VALUES - {0, 1})
     fills = [] if literal.fill is None else [literal.fill]
     return constant(fills, literal.rank, literal.size, literal.volume)
 
