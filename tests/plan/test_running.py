@@ -10,7 +10,7 @@ from resolver import InputError, Origin, Workload, make_plan, open_index, read_n
 from resolver.reference.recording import reference
 from resolver.reference.running import request_for
 from resolver.reference.tracing import trace
-from resolver.reference.wheel import find_wheel
+from resolver.reference.wheel import find_python
 from tests.support import run, run_json
 
 
@@ -40,7 +40,7 @@ def outline(steps):
 
 def test_a_reference_runs_only_the_chosen_metagraph_and_signature(saved, tf_python):
     (model,) = read_needs(saved, workload=Workload(("other",), ("serve", "tpu"))).models
-    recorded = reference(model, find_wheel(tf_python), None)
+    recorded = reference(model, find_python(tf_python), None)
     assert recorded.model.tags == ("serve", "tpu")
     assert [step["setup"] for step in recorded.steps][:3] == [True, True, False]
     assert outline(recorded.steps)[-1] == (["x:0"], ["Erf:0"], False)
