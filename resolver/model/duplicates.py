@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import combinations
 
-from resolver.model.flow import CONSTANTS, EITHER, UNKNOWN_STEP, Flow, Operation
+from resolver.model.flow import CONSTANTS, EITHER, UNKNOWN_STEP, Flow
 
 _SUMS = frozenset(("Add", "AddV2", "AddN"))
 _PRODUCTS = frozenset(("Mul", "MulNoNan"))
@@ -17,19 +17,16 @@ _MAX_TERMS = 8
 _MAX_COMPARISONS = 64
 
 
-def mark_repeated_inputs(flow: Flow) -> set[Operation]:
-    """Set `repeats_input` on a copy of each such step's operation, and return the originals."""
-    operations = flow.operations
+def mark_repeated_inputs(flow: Flow) -> None:
+    """Give each such step a copy of its operation that has `repeats_input` set."""
     repeating = {
         step: operation
-        for step, operation in enumerate(operations)
+        for step, operation in enumerate(flow.operations)
         if operation.op in _REGROUPED and len(flow.operands[step]) > 1 and _repeats(flow, step)
     }
-    found = set(repeating.values())
-    marked = {operation: replace(operation, repeats_input=True) for operation in found}
+    marked = {each: replace(each, repeats_input=True) for each in set(repeating.values())}
     for step, operation in repeating.items():
-        operations[step] = marked[operation]
-    return found
+        flow.operations[step] = marked[operation]
 
 
 def _repeats(flow: Flow, step: int) -> bool:

@@ -28,10 +28,7 @@ class Attr(NamedTuple):
 
     name: str
     kind: str
-    """`type` for a dtype or a list of them, `placeholder` for `$T`, `tensor`, else `value`.
-
-    A tensor's `value` is 0 if it is all zeros, 1 if it is all ones, and otherwise None.
-    """
+    """`type` for a dtype or a list of them, `placeholder` for `$T`, `tensor`, else `value`."""
     value: Value = None
     functions: tuple["Call", ...] = ()
     literal: Literal | None = None

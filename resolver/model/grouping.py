@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from functools import reduce
 
 from resolver.dtypes import Value
@@ -116,22 +116,16 @@ class NeedCounter:
 
     def needs(self) -> tuple[Need, ...]:
         """The needs, sorted. Call it once, when every graph has been added."""
-        inputs = dataflow.summarize(self.flow)
-        repeating = mark_repeated_inputs(self.flow)
-        needs = []
-        for key in sorted(self._groups, key=lambda key: (key[0], repr(key))):
-            operations = self._groups[key].operations.values()
-            summaries = [inputs[each] for each in operations if each in inputs]
-            needs.append(
-                _need(key, self._groups[key], summaries, not repeating.isdisjoint(operations))
-            )
-        return tuple(needs)
+        constants = dataflow.constant_operations(self.flow)
+        mark_repeated_inputs(self.flow)
+        keys = sorted(self._groups, key=lambda key: (key[0], repr(key)))
+        return tuple(_need(key, self._groups[key], constants) for key in keys)
 
 
-def _need(key: _Key, group: _Group, inputs: Sequence[dataflow.Inputs], repeats: bool) -> Need:
+def _need(key: _Key, group: _Group, constants: Mapping[Operation, dataflow.Ops]) -> Need:
     op, types, pin, label, dormant = key
     variants = {tuple(each.settings.items()): each.settings for each in group.operations.values()}
-    through = [each.constant_through for each in inputs]
+    through = map(constants.get, group.operations.values())
     return Need(
         op=op,
         types=dict(types),
@@ -140,9 +134,6 @@ def _need(key: _Key, group: _Group, inputs: Sequence[dataflow.Inputs], repeats: 
         examples=tuple(group.examples),
         count=group.count,
         variants=tuple(variants.values()),
-        fed_by=frozenset(producer for each in inputs for producer in each.fed_by),
-        fills=frozenset(fill for each in inputs for fill in each.fills),
-        repeats_input=repeats,
         constant_through=None if group.in_function else reduce(dataflow.merged, through),
         dormant=dormant,
     )

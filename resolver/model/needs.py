@@ -23,12 +23,6 @@ class Need:
     count: int = 0
     variants: tuple[Mapping[str, Value], ...] = ()
     """The distinct settings of the other attributes."""
-    fed_by: frozenset[str] = frozenset()
-    """The ops whose outputs these nodes read."""
-    fills: frozenset[int] = frozenset()
-    """Holds 0 if some node reads a constant of zeros, and 1 for a constant of ones."""
-    repeats_input: bool = False
-    """Some node reads one tensor twice, as in `x * x`."""
     constant_through: frozenset[str] | None = None
     """If every node depends on constants alone, the ops on the way, this one included."""
     dormant: str = ""

@@ -5,7 +5,7 @@ from functools import lru_cache
 from resolver import dtypes
 from resolver.model import wire
 from resolver.model.graph import Attr, Call, Node
-from resolver.model.tensors import read_literal, tensor_head, zero_or_one
+from resolver.model.tensors import read_literal, tensor_head
 from resolver.model.wire import Malformed, OverLimit, Span, as_bytes, as_text
 
 MAX_NESTING = 100
@@ -71,7 +71,7 @@ def decode_attr(name: str, data: bytes, depth: int = 0) -> Attr:
             if number == _STRING and len(value) <= _SHORT:
                 attr = Attr(name, "value", value.decode(errors="replace"))
             elif number == _TENSOR:
-                attr = _tensor(name, value)
+                attr = Attr(name, "tensor", literal=read_literal(value))
         elif number == _TYPE:
             attr = Attr(name, "type", dtypes.from_number(value))
         elif number == _INT:
@@ -79,11 +79,6 @@ def decode_attr(name: str, data: bytes, depth: int = 0) -> Attr:
         elif number == _BOOL:
             attr = Attr(name, "value", bool(value))
     return attr
-
-
-def _tensor(name: str, data: bytes) -> Attr:
-    literal = read_literal(data)
-    return Attr(name, "tensor", zero_or_one(literal), (), literal)
 
 
 def _list(name: str, data: bytes, depth: int) -> Attr:

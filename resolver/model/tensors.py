@@ -82,11 +82,6 @@ def tensor_head(tensor: Span) -> bytes:
     return bytes(kept)
 
 
-def zero_or_one(literal: Literal | None) -> int | None:
-    """0 for a constant of all zeros, 1 for one of all ones, and otherwise None."""
-    return int(literal.fill == 1) if literal and literal.fill in (0, 1) else None
-
-
 def _number(element: bytes, layout: str, dtype: int) -> float | None:
     if dtype == _BFLOAT16:  # It is the upper half of a float.
         element, layout = b"\0\0" + element, "<f"

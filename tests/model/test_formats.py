@@ -13,7 +13,9 @@ from tests.support import EXAMPLES, node, run, write_graph
 
 
 def facts(path):
-    return [(n.op, n.types, n.device, n.count, n.fed_by, n.fills) for n in read_needs(path).items]
+    needs = read_needs(path)
+    steps = [(each.op, each.literal) for each in needs.flow.operations]
+    return [(n.op, n.types, n.device, n.count) for n in needs.items], steps, needs.flow.operands
 
 
 def test_public_models_give_their_ops_and_formats(shared):
