@@ -9,7 +9,6 @@ from pathlib import Path
 from resolver.builder.options import Checks, Listener
 from resolver.errors import InputError
 from resolver.fold import folding
-from resolver.host.cache import digest, source_digest
 from resolver.host.processes import WorkerError, call_worker
 from resolver.model import ModelInfo, Workload, read_needs
 from resolver.model.file_names import SAVED_MODEL_NAMES
@@ -113,8 +112,7 @@ def _optimized(
 ) -> ModelCopy:
     assert python.wheel
     name = stem if model.format.startswith("saved_model") else f"{stem}.pb"
-    code = source_digest(Path(folding.__file__).parent)
-    purpose = digest("optimized", name, model.workload, checks.tolerance, checks.verify, code)
+    purpose = ("optimized", name, model.workload, checks.tolerance, checks.verify)
     folder = cache_folder(purpose, model, checks.inputs, python.wheel)
     path, workload = folder / "models" / name, model.workload
 

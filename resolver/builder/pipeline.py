@@ -14,7 +14,8 @@ from resolver.builder.report import timings
 from resolver.builder.request import Job, Request, Workspace
 from resolver.builder.results import BuildResult, DryRun, LinkedLibrary, Verification
 from resolver.builder.tools import Tools, runner_command
-from resolver.builder.verify import Settings, require_comparable, verify
+from resolver.builder.verify.outputs import require_comparable
+from resolver.builder.verify.verification import Settings, verify
 from resolver.errors import FindingError
 from resolver.host.files import require_not_input
 from resolver.model.location import files_of

@@ -14,7 +14,7 @@ from resolver.builder.options import Checks, Listener, PlatformSettings, ToolSet
 from resolver.builder.toolchain import compilers, emulators, zig
 from resolver.builder.toolchain.compilers import Compiler
 from resolver.builder.toolchain.platforms import host_platform
-from resolver.builder.verify import Runner
+from resolver.builder.verify.runner import Runner
 from resolver.errors import BuildError, InputError
 from resolver.host.cache import is_created
 from resolver.host.downloads import Artifact, Fetcher, artifacts

@@ -1,4 +1,4 @@
-"""Where a folded model may go, and putting it there in one step."""
+"""Checks the output path of `fold`, and writes the result there atomically."""
 
 import os
 import tempfile
@@ -68,7 +68,7 @@ def size_of(model: Path) -> int:
 
 
 @contextmanager
-def drafting(output: Path, form: str) -> Iterator[Path]:
+def staged(output: Path, form: str) -> Iterator[Path]:
     """A path at which to write the model. It moves to `output` unless the block fails."""
     place = Path(os.path.realpath(output))
     # A folder can be renamed only within its file system.

@@ -1,6 +1,5 @@
-"""Checking the request, having TensorFlow fold, and keeping the result only if it agrees."""
+"""Checks the request, has TensorFlow fold, and keeps the result only if its outputs match."""
 
-import difflib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from resolver.errors import FindingError, InputError
-from resolver.fold.destination import drafting, output_format, size_of
+from resolver.fold.destination import output_format, size_of, staged
 from resolver.host.files import StrPath, require_not_input
 from resolver.host.processes import WorkerError, call_worker
 from resolver.model import Workload, read_needs
 from resolver.model.file_names import SAVED_MODEL_NAMES
-from resolver.model.graph import Graph
+from resolver.model.graph import Graph, node_name
 from resolver.model.location import local_path
 from resolver.model.reader import read_model
 from resolver.model.workload import choose_graphs, runs_of
 from resolver.reference.recording import never_finite
 from resolver.reference.running import Inputs, checked_inputs, input_files, require_used
-from resolver.reference.wheel import find_python
+from resolver.reference.wheel import INSTALL_TENSORFLOW, find_python
 
 MAX_GROWTH = 1 << 20
 TOLERANCE = 1e-5
@@ -43,13 +42,13 @@ class Folded:
     removed_ops: tuple[str, ...]
     """The ops that the graph no longer contains."""
     left: Mapping[str, str]
-    """The nodes that depend on constants alone and yet stay, with the reason."""
+    """The constant nodes that were not folded, each with the reason."""
     compared: tuple[str, ...]
     """The outputs that were computed with both graphs."""
     difference: float
     """The largest difference in one of them, as a share of its largest magnitude, or of 1."""
     not_compared: str
-    """Which outputs were not, and why. Empty if all were."""
+    """Which outputs were not compared, and why. Empty if all were."""
 
 
 def fold(
@@ -80,7 +79,7 @@ def fold(
         tolerance = OPTIMIZED_TOLERANCE if optimize else TOLERANCE
     new_form = output_format(model, source, form, output)
     request = {
-        **_what_runs(model, graph, workload, new_form == "saved_model"),
+        **_workload_request(graph, workload, new_form == "saved_model"),
         "model": os.path.abspath(source),
         "format": form,
         "output_format": new_form,
@@ -90,7 +89,7 @@ def fold(
         "tolerance": tolerance,
     }
     size_before = size_of(source)
-    with drafting(output, new_form) as draft:
+    with staged(output, new_form) as draft:
         answer = _call({**request, "output": str(draft)}, model, python)
         original = answer["original"]
         require_used([original.get("input_files", {})])
@@ -116,7 +115,7 @@ def fold(
 
 
 def _inspect(model: Path, workload: Workload) -> tuple[str, Graph]:
-    """A model's format, and the graph in it that is meant."""
+    """A model's format, and the graph in it that the tags select."""
     if str(model) == "-" or (model.exists() and not (model.is_file() or model.is_dir())):
         raise InputError(f"{model}: cannot fold a stream", "Save the graph to a file first.")
     form, graphs = read_model(str(model))
@@ -128,9 +127,9 @@ def _inspect(model: Path, workload: Workload) -> tuple[str, Graph]:
             if form == "tflite"
             else "Export a SavedModel, or freeze it with convert_variables_to_constants.",
         )
-    if workload.signatures or workload.tags:
-        # A name that the model lacks is refused in the words of the other commands.
-        read_needs(model, workload=Workload(workload.signatures, workload.tags))
+    if any(workload):
+        # This refuses a name that the model lacks, in the same words as the other commands.
+        read_needs(model, workload=workload)
     chosen = choose_graphs(graphs, workload.tags)
     if chosen[1:]:
         raise InputError(
@@ -151,18 +150,15 @@ def _folder_of(source: Path) -> Path:
     return source.parent
 
 
-def _what_runs(
-    model: Path, graph: Graph, workload: Workload, is_saved_model: bool
-) -> dict[str, object]:
+def _workload_request(graph: Graph, workload: Workload, is_saved_model: bool) -> dict[str, object]:
     """The part of a request that says what must keep working."""
-    nodes = [node.name for node in graph.nodes]
     is_partial = bool(workload.signatures or workload.fetches)
     if not is_partial:
         workload = workload._replace(signatures=tuple(sorted(graph.signatures)))
     return {
-        "fetch": _node_names(workload.fetches, nodes, model),
-        "keep": _node_names(workload.keep, nodes, model),
-        "feed": _node_names(workload.feeds, nodes, model),
+        "fetch": [*map(node_name, workload.fetches)],
+        "keep": [*map(node_name, workload.keep)],
+        "feed": [*map(node_name, workload.feeds)],
         "tags": graph.tags,
         "signatures": workload.signatures,
         "is_partial": is_partial,
@@ -170,27 +166,15 @@ def _what_runs(
     }
 
 
-def _node_names(given: Iterable[str], nodes: list[str], model: Path) -> list[str]:
-    names = [name.partition(":")[0] for name in given]
-    for name in sorted(set(names) - set(nodes)):
-        close = difflib.get_close_matches(name, nodes, 1)
-        raise InputError(
-            f"{model}: has no node {name!r}",
-            f"Did you mean {close[0]!r}?" if close else "Name a node of the graph's top level.",
-        )
-    return names
-
-
 def _call(request: Mapping[str, object], model: Path, python: StrPath | None) -> Any:
     try:
-        return call_worker(
-            "resolver.fold.worker.main", request, python or find_python(None).program
-        )
+        program = python or find_python(None).program
+        return call_worker("resolver.fold.worker.main", request, program)
     except WorkerError as error:
         if error.kind in ("ModuleNotFoundError", "ImportError"):
             raise InputError(
                 f"folding needs TensorFlow, and {python or 'this Python'} says: {error}",
-                "Run `resolver setup`, or give --python an interpreter that has it.",
+                INSTALL_TENSORFLOW,
             ) from error
         if error.kind == "Unsupported":
             raise InputError(
@@ -203,7 +187,7 @@ def _call(request: Mapping[str, object], model: Path, python: StrPath | None) ->
 
 
 def _accepted(result: Any, model: Path, tolerance: float, optimize: bool) -> dict[str, float]:
-    """The difference in each output that was compared, unless the result fails or differs."""
+    """The difference of each compared output. Raises if the folded model fails or differs."""
     change = "optimizing" if optimize else "folding"
     advice = "Nothing was written. To leave a subgraph alone, name its constants with --feed."
     if optimize:
@@ -224,7 +208,7 @@ def _accepted(result: Any, model: Path, tolerance: float, optimize: bool) -> dic
 
 
 def _require_compared(original: Any, model: Path) -> None:
-    if gaps := _gaps(original):
+    if gaps := _uncomparable(original):
         raise FindingError(
             f"{model}: the result cannot be compared with the original: {'; '.join(gaps)}",
             "Nothing was written. Give real inputs with --inputs, --keep an initializer that it "
@@ -232,20 +216,20 @@ def _require_compared(original: Any, model: Path) -> None:
         )
 
 
-def _gaps(original: Any) -> list[str]:
+def _uncomparable(original: Any) -> list[str]:
     """Which outputs of the original give nothing to compare with, and why."""
     gaps = []
     if original["skipped"] or all(step["setup"] for step in original["steps"]):
         parts = [", ".join(original["skipped"]), original["error"]]
         gaps.append(": ".join(filter(None, parts)) or "it has no output")
-    if unproven := never_finite(original["steps"]):
-        gaps.append(f"{', '.join(unproven)}: no input gave a finite value")
+    if non_finite := never_finite(original["steps"]):
+        gaps.append(f"{', '.join(non_finite)}: no input gave a finite value")
     return gaps
 
 
 def _not_compared(original: Any, differences: Mapping[str, float]) -> str:
     outputs = {tensor["name"] for step in original["steps"] for tensor in step["fetches"]}
-    gaps = _gaps(original)
+    gaps = _uncomparable(original)
     if varying := sorted(outputs - set(differences)):
         gaps.append(f"{', '.join(varying)}: the values change from run to run")
     return "; ".join(gaps)

@@ -1,4 +1,4 @@
-"""What Python TensorFlow computes with a model, for a library to match."""
+"""Records what Python TensorFlow computes with a model, as the reference for a library."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,7 @@ from resolver.reference.running import (
     Inputs,
     cache_folder,
     cached_answer,
+    first_line,
     request_for,
     why_not_runnable,
 )
@@ -36,13 +37,13 @@ class Reference:
     """The outputs that could not be computed."""
     error: str = ""
     input_files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """What became of each file of `--inputs`, for `require_used`."""
+    """The outcome of each file of `--inputs`, which `require_used` checks."""
     ran: Sequence[dict[str, Any]] = ()
     """The kernels that the steps execute, each as an `op` and its `types`."""
     idle: Sequence[dict[str, Any]] = ()
     """The kernels of functions that no step executes, each with a `graph` that instantiates it."""
     rewritten: str = ""
-    """If the steps were run without Grappler, how the results with it differ."""
+    """How Grappler changes the results. Set only if the steps were run without Grappler."""
 
 
 def reference(model: ModelInfo, python: Python, inputs: Inputs, grappler: bool = True) -> Reference:
@@ -57,7 +58,7 @@ def reference(model: ModelInfo, python: Python, inputs: Inputs, grappler: bool =
     graph = path if model.format in _LOADED_AS_THEY_ARE and path.is_file() else None
     if (wheel := python.wheel) is None:
         return Reference(model, graph, error="TensorFlow is not installed; see --python")
-    folder = cache_folder("reference" + " as written" * (not grappler), model, inputs, wheel)
+    folder = cache_folder(("reference", grappler), model, inputs, wheel)
     converted = folder / "graph.pb"
     request |= {"grappler": grappler, "graph": None if graph else str(converted)}
     try:
@@ -66,13 +67,13 @@ def reference(model: ModelInfo, python: Python, inputs: Inputs, grappler: bool =
             lambda: call_worker("resolver.reference.worker.recorder", request, python.program),
         )
     except WorkerError as error:
-        reason = f"TensorFlow {wheel.version} cannot load it: {error}".splitlines()[0][:400]
+        reason = f"TensorFlow {wheel.version} cannot load it: {first_line(error)}"
         return Reference(model, graph, error=reason)
     return Reference(model, graph or converted, **answer)
 
 
 def never_finite(steps: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The outputs that hold only NaNs and infinities in every step. Matching those is no proof."""
+    """The outputs that hold only NaNs and infinities in every step, and so verify nothing."""
     finite: dict[str, bool] = {}
     for output in (output for step in steps for output in step["fetches"]):
         if tensors.is_inexact(output) and all(output["shape"]):

@@ -1,4 +1,4 @@
-"""Having a worker run a model. The answer is cached, because starting TensorFlow takes seconds."""
+"""Builds the requests for workers that run a model, and caches their slow answers."""
 
 import glob
 import json
@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from resolver.errors import InputError
-from resolver.host.cache import cache_dir, created, digest
+from resolver.host.cache import cache_dir, created, digest, source_digest
 from resolver.host.files import StrPath, unreadable
+from resolver.host.processes import WorkerError
 from resolver.model import ModelInfo
 from resolver.model.location import files_of, local_path
 from resolver.reference.wheel import Wheel
 
 Inputs = StrPath | Sequence[StrPath] | None
 """What `--inputs` names: no .npz file, one, or several."""
+
+_PACKAGE = Path(__file__).parent.parent
 
 
 def input_files(inputs: Inputs) -> list[str]:
@@ -25,8 +28,8 @@ def input_files(inputs: Inputs) -> list[str]:
 
 
 def require_used(models: Sequence[Mapping[str, Mapping[str, Any]]]) -> None:
-    """Refuse a file or an array that suits no model. Each model tells what became of each file."""
-    # A model that could not be loaded tells nothing, and has an error of its own.
+    """Refuse a file or array of `--inputs` that no model accepts, given their `input_files`."""
+    # A model that could not be loaded has no entries, and is reported elsewhere.
     for path in models[0] if models and all(models) else ():
         if names := sorted(set.intersection(*(set(each[path]["unused"]) for each in models))):
             raise InputError(
@@ -42,17 +45,16 @@ def require_used(models: Sequence[Mapping[str, Mapping[str, Any]]]) -> None:
 
 
 def why_not_runnable(model: ModelInfo) -> str:
-    """Empty if a session can be given the model."""
+    """The reason why a session cannot load the model. Empty if it can."""
     if model.format == "tflite":
         return "a TFLite model does not run in a session"
     path = Path(model.path)
-    return (
-        "" if path.is_file() or path.is_dir() else "it came from a pipe, which cannot be read twice"
-    )
+    is_stored = path.is_file() or path.is_dir()
+    return "" if is_stored else "it came from a pipe, which cannot be read twice"
 
 
 def request_for(model: ModelInfo, inputs: Inputs) -> dict[str, Any]:
-    """What every worker that runs a model is told."""
+    """The request fields that every worker needs to run a model."""
     return {
         "model": os.path.abspath(local_path(model.path)),
         "format": model.format,
@@ -62,20 +64,24 @@ def request_for(model: ModelInfo, inputs: Inputs) -> dict[str, Any]:
     }
 
 
-def cache_folder(purpose: str, model: ModelInfo, inputs: Inputs, wheel: Wheel) -> Path:
-    """A folder whose name changes with the workload, and with any file that an answer rests on."""
-    workers = (Path(__file__).parent / "worker").glob("*.py")
+def cache_folder(purpose: object, model: ModelInfo, inputs: Inputs, wheel: Wheel) -> Path:
+    """A folder whose name changes with the workload, the files involved and resolver's own code."""
     # A MetaGraph's variables are in the checkpoint that has its name.
     meta = Path(model.path)
     checkpoint = meta.parent.glob(f"{glob.escape(meta.stem)}.*") if meta.suffix == ".meta" else ()
-    files = [*files_of([model.path]), *checkpoint, *workers, wheel.folder, *input_files(inputs)]
-    stamps = map(_stamp, sorted(Path(file).absolute() for file in files))
-    key = digest(purpose, model.tags, model.runs, input_files(inputs), *stamps)
+    files = [*files_of([model.path]), *checkpoint, wheel.folder, *input_files(inputs)]
+    stamps = []
+    for path in sorted(Path(file).absolute() for file in files):
+        status = path.stat() if path.exists() else path.lstat()
+        stamps.append((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    # The workers of several packages make these answers, so all of the code counts.
+    code = source_digest(_PACKAGE)
+    key = digest(purpose, model.tags, model.runs, input_files(inputs), stamps, code)
     return cache_dir() / "references" / key
 
 
 def cached_answer(folder: Path, ask: Callable[[], Any]) -> Any:
-    """What `ask` returns, or returned in an earlier run."""
+    """The result of `ask`, which is called only if `folder` does not hold one yet."""
     answer = folder / "answer.json"
 
     def fill(_: Path) -> None:
@@ -100,6 +106,15 @@ def checked_inputs(inputs: Inputs) -> list[str]:
     return files
 
 
-def _stamp(path: Path) -> tuple[object, ...]:
-    status = path.stat() if path.exists() else path.lstat()
-    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def first_line(error: WorkerError) -> str:
+    return str(error).strip().partition("\n")[0][:400]
+
+
+def abbreviated(names: Sequence[str]) -> str:
+    """The first three names, and how many more there are."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+
+
+def kernel_types(kernel: Mapping[str, Any]) -> dict[str, str | tuple[str, ...]]:
+    """The type attributes of a kernel in a worker's answer. JSON turned their tuples into lists."""
+    return {name: x if isinstance(x, str) else tuple(x) for name, x in kernel["types"].items()}

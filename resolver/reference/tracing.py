@@ -4,20 +4,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from resolver.dtypes import Value
 from resolver.errors import InputError
 from resolver.host.files import StrPath
 from resolver.host.processes import WorkerError, call_worker
 from resolver.model import ModelInfo, Need, Needs, NodeRef
 from resolver.reference.running import (
     Inputs,
+    abbreviated,
     cache_folder,
     cached_answer,
+    first_line,
+    kernel_types,
     request_for,
     require_used,
     why_not_runnable,
 )
-from resolver.reference.wheel import Wheel, find_python
+from resolver.reference.wheel import INSTALL_TENSORFLOW, Wheel, find_python
 
 ENVIRONMENT = {
     # At this level, op_kernel.cc logs each kernel as it is instantiated.
@@ -26,8 +28,6 @@ ENVIRONMENT = {
     # oneDNN would rewrite graphs into kernels that a default build does not have.
     "TF_ENABLE_ONEDNN_OPTS": "0",
 }
-_NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
-_MOST_NAMED = 3
 
 
 def trace(needs: Needs, *, python: StrPath | None = None, inputs: Inputs = None) -> Needs:
@@ -39,7 +39,7 @@ def trace(needs: Needs, *, python: StrPath | None = None, inputs: Inputs = None)
     if (wheel := found.wheel) is None:
         raise InputError(
             f"--trace needs TensorFlow, and {python or 'this Python'} does not have it",
-            "Run `resolver setup`, or give --python an interpreter that has it.",
+            INSTALL_TENSORFLOW,
         )
     traced, notes, files = list(needs.traced), list(needs.notes), []
     for model in needs.models:
@@ -48,7 +48,7 @@ def trace(needs: Needs, *, python: StrPath | None = None, inputs: Inputs = None)
             continue
         answer = _ask(model, needs.device, wheel, found.program, inputs)
         traced += traced_needs(model.path, answer)
-        notes += _remarks(model.path, answer, needs.device)
+        notes += _notes(model.path, answer, needs.device)
         files.append(answer["input_files"])
     require_used(files)
     return replace(needs, traced=tuple(traced), notes=tuple(notes))
@@ -57,15 +57,13 @@ def trace(needs: Needs, *, python: StrPath | None = None, inputs: Inputs = None)
 def traced_needs(path: str, answer: Mapping[str, Any]) -> Iterator[Need]:
     """The kernels in a worker's answer."""
     for kernel in answer["kernels"]:
-        types = {k: v if isinstance(v, str) else tuple(v) for k, v in kernel["types"].items()}
-        settings: dict[str, Value] = kernel["settings"]
         yield Need(
             kernel["op"],
-            types,
+            kernel_types(kernel),
             label=kernel["label"],
             examples=(NodeRef(path, kernel["node"]),),
             count=1,
-            variants=(settings,),
+            variants=(kernel["settings"],),
         )
 
 
@@ -75,16 +73,15 @@ def _ask(
     if reason := why_not_runnable(model):
         raise InputError(f"{model.path}: cannot trace it: {reason}", "Save it to a file first.")
     request = request_for(model, inputs)
-    environment = ENVIRONMENT | (_NO_GPU if device == "CPU" else {})
+    environment = ENVIRONMENT | ({"CUDA_VISIBLE_DEVICES": "-1"} if device == "CPU" else {})
     try:
         answer = cached_answer(
             cache_folder(f"trace on {device}", model, inputs, wheel),
             lambda: call_worker("resolver.reference.worker.tracer", request, python, environment),
         )
     except WorkerError as error:
-        reason = str(error).strip().partition("\n")[0][:400]
         raise InputError(
-            f"{model.path}: TensorFlow {wheel.version} cannot run it: {reason}",
+            f"{model.path}: TensorFlow {wheel.version} cannot run it: {first_line(error)}",
             "Give --python an interpreter whose TensorFlow loads this model, or leave --trace out.",
         ) from error
     if answer["skipped"] and not answer["computed"]:
@@ -95,11 +92,10 @@ def _ask(
     return answer
 
 
-def _remarks(path: str, answer: Mapping[str, Any], device: str) -> Iterator[str]:
+def _notes(path: str, answer: Mapping[str, Any], device: str) -> Iterator[str]:
     if skipped := answer["skipped"]:
-        more = f" and {len(skipped) - _MOST_NAMED} more" if skipped[_MOST_NAMED:] else ""
         cause = answer["error"] or "it would write files, or call Python"
-        yield f"{path}: the trace leaves out {', '.join(skipped[:_MOST_NAMED])}{more}: {cause}"
+        yield f"{path}: the trace leaves out {abbreviated(skipped)}: {cause}"
     elif not answer["computed"]:
         yield f"{path}: it has no output to trace. Name one with --fetch."
     if device not in answer["devices"]:

@@ -1,4 +1,4 @@
-"""An installed TensorFlow, and whether a source tree is the one that it was built from."""
+"""Finds an installed TensorFlow, and checks that a source tree matches it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,9 @@ from resolver.host.files import StrPath
 from resolver.host.processes import WorkerError, call_worker
 from resolver.index.tree.sources import version_of
 
+INSTALL_TENSORFLOW = (
+    "Run `resolver setup` or `pip install tensorflow`, or give --python an interpreter that has it."
+)
 _COMPARED = ("framework", "kernels", "common_runtime", "public", "util")
 
 

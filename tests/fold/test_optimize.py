@@ -1,7 +1,6 @@
 """`fold --optimize`, and SavedModels. TensorFlow's own loaders run the results."""
 
 import json
-import re
 from contextlib import contextmanager
 from types import FunctionType
 
@@ -187,12 +186,12 @@ def test_seeded_models_compute_the_same(fold_here, tmp_path, seed):
         signatures=asked.signatures,
         feed=asked.feeds,
         fetch=asked.fetches,
-        keep=asked.keep,
+        keep=[*asked.keep, "init"] if path.name.startswith("training") else asked.keep,
         optimize=True,
-        verify=False,
     )
-    # `fold` itself refuses a result that differs. A few originals reject the made-up inputs.
-    assert result.compared or re.search("from run to run|Input to reshape", result.not_compared)
+    # `fold` itself refuses a result that differs.
+    assert result.compared
+    assert result.not_compared == ""
     assert not resolver.resolve([result.path], tf="2.14").gaps
 
 

@@ -97,6 +97,13 @@ def test_an_image_grows_until_the_network_has_room(tf):
     assert shapes == [(2, 35, 35, 5), (2, 37, 37, 5)]
 
 
+def test_a_batch_size_that_only_a_later_node_fixes_is_found(tf):
+    def fixed(tf, x):
+        return tf.reshape(tf.cumsum(x), [16])
+
+    assert made_up(tf, "float32", fixed, [None, 4])[0].shape == (4, 4)
+
+
 def test_indices_cover_the_table_whatever_the_magnitude(tf):
     def lookup(tf, x):
         return tf.gather(ones(50, 2), tf.cast(x, "int32"))
@@ -111,11 +118,11 @@ def test_a_seed_gives_its_own_file_each_time(tf):
 
 
 def test_where_nothing_fits_the_input_and_the_attempts_are_named(tf):
-    from resolver.reference.worker.inputs import NothingFits
+    from resolver.reference.worker.inputs import NoValidInputs
 
     def never(tf, x):
         with tf.control_dependencies([tf.debugging.Assert(tf.size(x) < 0, ["never"])]):
             return convolved(tf, x)
 
-    with pytest.raises(NothingFits, match=r"never.*input x:0 \(float32\).*\[3, 3, 3, 5\].* more"):
+    with pytest.raises(NoValidInputs, match=r"never.*input x:0 \(float32\).*\[3, 3, 3, 5\].* more"):
         made_up(tf, "float32", never)

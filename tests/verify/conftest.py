@@ -9,8 +9,9 @@ import pytest
 import resolver
 from resolver.builder.results import LinkedLibrary
 from resolver.builder.toolchain.compilers import system_compiler
-from resolver.builder.verify import Runner, Settings, verify
 from resolver.builder.verify.interfaces import CInterface
+from resolver.builder.verify.runner import Runner
+from resolver.builder.verify.verification import Settings, verify
 from resolver.host.processes import WorkerError
 from resolver.rebuild import Options
 from resolver.reference.recording import reference

@@ -7,8 +7,9 @@ import pytest
 import resolver
 from resolver.builder.results import LinkedLibrary
 from resolver.builder.toolchain.compilers import system_compiler
-from resolver.builder.verify import Runner, Settings, verify
 from resolver.builder.verify.interfaces import ClientInterface
+from resolver.builder.verify.runner import Runner
+from resolver.builder.verify.verification import Settings, verify
 from resolver.model import ModelInfo
 from resolver.reference.recording import Reference
 from resolver.reference.wheel import Python, Wheel

@@ -8,7 +8,7 @@ import pytest
 
 import resolver
 from resolver.builder.models import convert
-from resolver.builder.verify import require_comparable
+from resolver.builder.verify.outputs import require_comparable
 from resolver.fold import folding
 from resolver.reference.running import require_used
 from resolver.reference.wheel import Python

@@ -1,5 +1,6 @@
 """The ways in which a library can be made to list its kernels, and to run a model."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from resolver import dtypes
 from resolver.builder.results import LinkedLibrary
 from resolver.builder.verify.runner import Runner, Tensor
 from resolver.builder.verify.worker import protocol
+from resolver.builder.verify.worker.protocol import RunnerError
 from resolver.check.library.ask import ask_library
 from resolver.check.library.protos import read_kernels
 from resolver.errors import FindingError, InputError
@@ -24,20 +26,37 @@ from resolver.reference.running import request_for
 
 DELIVER_ANYWAY = "--no-verify delivers the library all the same."
 
-_MARK_OF_TENSORFLOW = b"Op type not registered"
+_TENSORFLOW_MARKER = b"Op type not registered"
+# What kernels say when their switch over dtypes has no case for a tensor. A "fusion type" or a
+# "loss type" is not a dtype.
+_UNSUPPORTED_DTYPE = re.compile(
+    r"(?i)(unsupported|unhandled|unimplemented|unexpected) (data ?|d)?type"
+    r"|(?<!fusion )type (is )?not supported|not supported, DataType"
+    r"|not (implemented|supported) for (data|d)?type|Cast \w+ to \w+ is not supported"
+)
 
 
 class Interface(ABC):
-    runner: Runner
     prefix = ""
-    """That of the functions that run a model. Empty for TensorFlow's C API."""
+    """The prefix of the functions that run a model. Empty for TensorFlow's C API."""
+
+    def __init__(self, built: LinkedLibrary, runner: Runner) -> None:
+        self._built, self.runner = built, runner
+
+    def hint_for(self, error: RunnerError) -> str:
+        """`--select kernels` helps only if dtypes were left out, and the error is about one."""
+        if _UNSUPPORTED_DTYPE.search(str(error)) and any(
+            unit.types is not None or unit.casts is not None for unit in self._built.units
+        ):
+            return "A kernel may need a dtype that was left out of it: try --select kernels."
+        return DELIVER_ANYWAY
 
     @abstractmethod
     def kernels(self) -> Iterable[Kernel]: ...
 
-    @abstractmethod
     def libraries(self) -> list[Path]:
         """What must be loaded to run a model. The last one is called."""
+        return [self._built.library]
 
     def saved_model(self, reference: Reference) -> tuple[Path | None, Sequence[str]]:
         """The folder and the tags, if the library loads the model as a SavedModel."""
@@ -64,7 +83,7 @@ class Interface(ABC):
     def ask_worker(
         self, name: str, reference: Reference, python: StrPath | None, **more: object
     ) -> Any:
-        """The answer of a worker that has both TensorFlow and this library at hand."""
+        """Call a verification worker, which can run both TensorFlow and this library."""
         saved_model, tags = self.saved_model(reference)
         with self.runner.prepared(self.libraries()) as folder:
             request = {
@@ -82,14 +101,14 @@ class Interface(ABC):
 
 
 class ClientInterface(Interface):
-    """A client may export anything. Unless it has the example's functions, a probe runs models.
+    """A client's library. Unless it exports `DS_RunModel`, a probe library runs the models.
 
-    Beside a shared framework the probe uses the library's own registries. Otherwise it is a twin,
-    linked from the same objects, and the library itself must show that it has the same kernels.
+    With a shared framework, the probe uses the client's own kernel registry. Otherwise the probe is
+    linked from the same objects, and the kernels are listed from the client's library if possible.
     """
 
     def __init__(self, built: LinkedLibrary, runner: Runner) -> None:
-        self._built, self.runner = built, runner
+        super().__init__(built, runner)
         shared = [built.library] * bool(built.companions)
         self._probe = [*shared, *built.others] if built.others else []
         with elf.opened(built.library) as file:
@@ -101,7 +120,7 @@ class ClientInterface(Interface):
         if self.runner.is_native and not built.companions:
             with suppress(InputError):
                 return ask_library(built.library).all_kernels()
-        if not self._has_framework and _MARK_OF_TENSORFLOW not in built.library.read_bytes():
+        if not self._has_framework and _TENSORFLOW_MARKER not in built.library.read_bytes():
             raise FindingError(
                 f"{built.library.name}: it was built, but holds no TensorFlow",
                 f"Check that --target links the rule that was patched. {DELIVER_ANYWAY}",
@@ -125,14 +144,8 @@ class ClientInterface(Interface):
 class CInterface(Interface):
     """TensorFlow's C API, called as its users call it."""
 
-    def __init__(self, built: LinkedLibrary, runner: Runner) -> None:
-        self._library, self.runner = built.library, runner
-
     def kernels(self) -> Iterable[Kernel]:
-        return read_kernels(self.runner.call([self._library], ["kernels of C API"])[0])
-
-    def libraries(self) -> list[Path]:
-        return [self._library]
+        return read_kernels(self.runner.call([self._built.library], ["kernels of C API"])[0])
 
     def saved_model(self, reference: Reference) -> tuple[Path | None, Sequence[str]]:
         model = reference.model
@@ -149,4 +162,4 @@ def _kernel(line: str) -> Kernel:
         name: tuple(dtypes.from_number(int(number)) for number in numbers)
         for name, *numbers in map(str.split, columns)
     }
-    return Kernel(op, device, label, dict(constraints))
+    return Kernel(op, device, label, constraints)

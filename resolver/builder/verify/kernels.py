@@ -1,4 +1,4 @@
-"""Holding a library to its plan: each kernel is registered, and can be instantiated."""
+"""Checks that a library registers each planned kernel, and can instantiate it."""
 
 import base64
 import tempfile
@@ -14,12 +14,13 @@ from resolver.errors import FindingError
 from resolver.index import Kernel
 from resolver.plan import Provision
 from resolver.reference.recording import Reference
+from resolver.reference.running import kernel_types
 
 
 def count_registered(
     library: Path, kernels: Iterable[Kernel], provisions: Iterable[Provision]
 ) -> int:
-    """How many of the needed kernels the library has. It is an error if it lacks a certain one."""
+    """Count the needed kernels in the library. Raise if one that is surely needed is missing."""
     registered = defaultdict(list)
     for kernel in kernels:
         registered[kernel.op, kernel.device, kernel.label].append(kernel.constraints)
@@ -58,7 +59,7 @@ def instantiate_idle(
     at a placeholder that is not fed.
     """
     planned = [each for each in provisions if each.kernel and each.certain]
-    idle = [kernel for kernel in reference.idle if any(_is(kernel, each) for each in planned)]
+    idle = [kernel for kernel in reference.idle if any(_matches(kernel, each) for each in planned)]
     if not idle or not any(each.need.op == "Placeholder" for each in planned):
         return
     step = {"feeds": [], "fetches": [], "targets": [kernel["node"] for kernel in idle]}
@@ -73,7 +74,7 @@ def instantiate_idle(
                 raise FindingError(
                     f"{reference.model.path}: the new library cannot instantiate a kernel of a "
                     f"branch that no input took: {error}",
-                    "If the model needs a dtype that was left out, try --select kernels.",
+                    interface.hint_for(error),
                 ) from error
 
 
@@ -82,11 +83,11 @@ def executed(references: Iterable[Reference], provisions: Iterable[Provision]) -
     ran = defaultdict(list)
     for kernel in (kernel for reference in references for kernel in reference.ran):
         ran[kernel["op"]].append(kernel)
-    return [p for p in provisions if p.kernel and any(_is(each, p) for each in ran[p.need.op])]
+    return [p for p in provisions if p.kernel and any(_matches(each, p) for each in ran[p.need.op])]
 
 
-def _is(kernel: Mapping[str, Any], provision: Provision) -> bool:
-    planned = provision.need.types
-    found = {name: x if isinstance(x, str) else tuple(x) for name, x in kernel["types"].items()}
+def _matches(kernel: Mapping[str, Any], provision: Provision) -> bool:
+    """Whether a kernel that a worker reported is the one that a provision stands for."""
+    planned, found = provision.need.types, kernel_types(kernel)
     is_alike = all(planned.get(name, value) == value for name, value in found.items())
     return is_alike and kernel["op"] == provision.need.op

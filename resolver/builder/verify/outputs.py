@@ -1,8 +1,6 @@
-"""Holding a library to the results that Python TensorFlow gives for one model."""
+"""Compares a library's outputs for one model with those of Python TensorFlow."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 from resolver.builder.results import VerifiedModel
 from resolver.builder.verify.interfaces import DELIVER_ANYWAY, Interface
@@ -11,32 +9,22 @@ from resolver.errors import FindingError
 from resolver.host.files import StrPath
 from resolver.host.processes import WorkerError
 from resolver.reference.recording import Reference, never_finite
-from resolver.reference.worker.comparison import difference, mismatch
+from resolver.reference.running import abbreviated, first_line
+from resolver.reference.worker.comparison import Pair, differences, mismatch, pairs_of
 
-_UNSUPPORTED_TYPE = re.compile(
-    r"(?i)(unsupported|not supported|not implemented|unhandled).*type|(type|cast) .*not supported"
-)
 _INPUTS = 'Save real inputs with numpy.savez("inputs.npz", NAME=array), and pass --inputs.'
 
 
-class _Doubt(NamedTuple):
-    """An output that differs by more than the tolerance."""
-
-    step: int
-    tensor: Mapping[str, Any]
-    message: str
-
-
 def require_comparable(references: Sequence[Reference]) -> None:
-    """Say before the build, not after it, that a model's outputs cannot all be compared."""
+    """Raise if a model's outputs cannot all be compared. Called before compiling, to fail early."""
     for reference in references:
         outputs = [output for step in reference.steps for output in step["fetches"]]
         if reference.skipped:
             why = reference.error or "they would write files or call Python"
-            cause = f"TensorFlow did not compute {_some(reference.skipped)}: {why}"
+            cause = f"TensorFlow did not compute {abbreviated(reference.skipped)}: {why}"
             step = f"{_INPUTS} Or name only the outputs that you use, with --fetch."
-        elif unproven := never_finite(reference.steps):
-            cause, step = f"no input gave {_some(unproven)} a finite value", _INPUTS
+        elif non_finite := never_finite(reference.steps):
+            cause, step = f"no input gave {abbreviated(non_finite)} a finite value", _INPUTS
         elif any(not output["random"] and all(output["shape"]) for output in outputs):
             continue
         elif any(not output["random"] for output in outputs):
@@ -61,20 +49,15 @@ def compare(
     try:
         results = interface.run(reference)
     except RunnerError as error:
-        raise _failure(reference.model.path, error) from error
-    largest, doubts = 0.0, []
-    compared: set[str] = set()
-    random: set[str] = set()
-    for number, step in enumerate(reference.steps):
-        for expected, actual in zip(step["fetches"], results[number], strict=True):
-            (random if expected["random"] else compared).add(expected["name"])
-            largest = max(largest, difference(expected, actual))
-            if message := mismatch(expected, actual, tolerance):
-                doubts.append(_Doubt(number, actual, message))
+        raise _failure(reference.model.path, error, interface) from error
+    pairs = pairs_of(reference.steps, results)
+    compared = differences(pairs)
+    largest = max(compared.values(), default=0.0)
+    mismatches = [pair for pair in pairs if mismatch(pair.expected, pair.actual, tolerance)]
     notes = []
-    if doubts:
-        _require_rounding(interface, reference, doubts, tolerance, python)
-    if doubts and largest > tolerance:
+    if mismatches:
+        _require_rounding(interface, reference, mismatches, tolerance, python)
+    if mismatches and largest > tolerance:
         notes.append(
             "the model magnifies rounding errors, so some outputs differ by more than the "
             "tolerance. Every node on the way to them gives TensorFlow's result on equal inputs."
@@ -85,8 +68,8 @@ def compare(
             f"change them ({reference.rewritten}). The library computes the graph as it is "
             "written, and was compared with a TensorFlow that does so too."
         )
-    if random - compared:
-        notes.append(f"random, so not compared: {_some(sorted(random - compared))}")
+    if random := sorted({pair.expected["name"] for pair in pairs} - set(compared)):
+        notes.append(f"random, so not compared: {abbreviated(random)}")
     runs = sum(not step["setup"] for step in reference.steps)
     return VerifiedModel(
         reference.model.path, len(compared), largest, notes=tuple(notes), runs=runs
@@ -100,7 +83,7 @@ def compare_eager(
     tolerance: float,
     python: StrPath | None,
 ) -> tuple[str, ...]:
-    """Execute the model's nodes of these ops through the `TFE_*` functions. Give those that ran."""
+    """Run the model's nodes of these ops through the `TFE_*` API. Return the ops that ran."""
     try:
         answer = interface.ask_worker("eager", reference, python, ops=ops, tolerance=tolerance)
     except WorkerError as error:
@@ -117,32 +100,31 @@ def compare_eager(
 def _require_rounding(
     interface: Interface,
     reference: Reference,
-    doubts: Sequence[_Doubt],
+    mismatches: Sequence[Pair],
     tolerance: float,
     python: StrPath | None,
 ) -> None:
-    listed = [doubt._asdict() for doubt in doubts]
     try:
         fault = interface.ask_worker(
-            "diagnosis", reference, python, doubts=listed, tolerance=tolerance
+            "diagnosis", reference, python, mismatches=mismatches, tolerance=tolerance
         )
     except WorkerError as error:
-        reason = str(error).strip().partition("\n")[0][:300]
-        fault = {"step": doubts[0].step, "cause": f"Its nodes cannot be judged singly: {reason}"}
+        cause = f"Its nodes cannot be checked one by one: {first_line(error)}"
+        fault = {"step": mismatches[0].run, "cause": cause}
     if fault is None:
         return
-    doubt = next(doubt for doubt in doubts if doubt.step == fault["step"])
-    inputs = reference.steps[doubt.step]["inputs"]
+    step, expected, actual = next(pair for pair in mismatches if pair.run == fault["step"])
+    inputs, message = reference.steps[step]["inputs"], mismatch(expected, actual, tolerance)
     cause = fault["cause"] or "No single node accounts for that"
     raise FindingError(
-        f"{reference.model.path}: the library's {doubt.tensor['name']} is not TensorFlow's"
-        f"{f', on {inputs}' if inputs else ''}: {doubt.message}. {cause}",
+        f"{reference.model.path}: the library's {actual['name']} is not TensorFlow's"
+        f"{f', on {inputs}' if inputs else ''}: {message}. {cause}",
         f"If so much error suits you, raise --tolerance from {tolerance:g}. If the model never "
         "gets such inputs, give real ones with --inputs.",
     )
 
 
-def _failure(model: str, error: RunnerError) -> FindingError:
+def _failure(model: str, error: RunnerError, interface: Interface) -> FindingError:
     if error.kind == "CreateError":
         return FindingError(
             f"{model}: the new library refuses it: {error}",
@@ -153,11 +135,6 @@ def _failure(model: str, error: RunnerError) -> FindingError:
             f"{model}: the new library creates a session, and then fails to run it: {error}",
             "If the model has no such node, the runtime inserted it: --trace finds those.",
         )
-    hint = DELIVER_ANYWAY
-    if _UNSUPPORTED_TYPE.search(str(error)):
-        hint = "A kernel may need a dtype that was left out of it: try --select kernels."
-    return FindingError(f"{model}: the new library fails to run it: {error}", hint)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+    return FindingError(
+        f"{model}: the new library fails to run it: {error}", interface.hint_for(error)
+    )

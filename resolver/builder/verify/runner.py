@@ -1,4 +1,4 @@
-"""The small C program that loads a new library, on whatever machine that library is for."""
+"""Builds and runs the C program that loads a new library, under an emulator if needed."""
 
 import subprocess
 import tempfile
@@ -20,7 +20,7 @@ Tensor = dict[str, Any]
 
 
 class Runner:
-    """Each call is one process, in a folder that has all that it reads."""
+    """Runs each task in a new process, in a temporary folder with links to all its files."""
 
     def __init__(self, compiler: Compiler, prefix: Sequence[str] = ()) -> None:
         """`prefix` is an emulator, or the user's command."""
@@ -85,7 +85,5 @@ def _program(compiler: Compiler) -> Path:
                 "Check that the compiler can link a program, or deliver with --no-verify.",
             )
 
-    return (
-        created(cache_dir() / "runners" / digest(sources, command, compiler.version), fill)
-        / "runner"
-    )
+    folder = cache_dir() / "runners" / digest(sources, command, compiler.version)
+    return created(folder, fill) / "runner"

@@ -1,6 +1,6 @@
 """The part of folding that runs in TensorFlow's interpreter, which may be Python 3.7.
 
-`main` reads a `graph_file` or a `saved_model`, changes it, writes it, and leaves `checking` to run
-both. To fold, `values` computes the nodes that `purity` allows, and `rewrite` puts the results in.
-`optimizer` does that and more.
+`main` reads a model, changes it, writes it, and has `checking` compare it with the original.
+To fold, `constants` computes the nodes that `purity` allows, and `rewrite` stores the results.
+`optimizer` also inlines, freezes and fuses.
 """

@@ -11,15 +11,23 @@ from tensorflow.core.framework import graph_pb2
 from tensorflow.core.protobuf import saver_pb2
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import Body, called, controls, every_node, op_def, producer
-from resolver.fold.worker.optimizer.draft import Draft, attr, become, wait_for
-from resolver.fold.worker.values import session_config
+from resolver.fold.worker.body import (
+    control_inputs,
+    copy_public_attrs,
+    drop_uncalled,
+    has_attrs,
+    unique_name,
+)
+from resolver.fold.worker.constants import run_on_cpu
+from resolver.fold.worker.optimizer.draft import Draft, add_control_inputs, replace_op
+from resolver.fold.worker.optimizer.passes import clear_placement
+from resolver.reference.worker.graphdefs import attr, called_functions, imported, producer, subgraph
 from resolver.reference.worker.loading import Model
 
 _VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _TABLES = ("MutableHashTableV2", "MutableHashTableOfTensorsV2", "MutableDenseHashTableV2")
-_LEAST_STORED_BYTES = 1 << 20
-"""Fewer weights than this stay in the graph, which then needs no kernels to restore them."""
+_MIN_STORED_BYTES = 1 << 20
+"""If all weights together are smaller, they stay in the graph and need no restore kernels."""
 _STRING = tf.string.as_datatype_enum
 
 
@@ -28,7 +36,7 @@ class Unsupported(Exception):
 
 
 class State:
-    """What the resources that a draft uses hold, once the original model is restored."""
+    """The restored values of the variables and tables that a draft uses."""
 
     def __init__(self, model: Model, draft: Draft) -> None:
         restore = producer(model.meta.saver_def.restore_op_name)
@@ -38,7 +46,11 @@ class State:
         restored = [draft.nodes[name] for name in sorted(loading)]
         # Copies, since the nodes themselves may be pruned or frozen.
         self._nodes = graph_pb2.GraphDef(
-            node=[node for node in restored if _is_resource(node) and _identity(node) in used]
+            node=[
+                node
+                for node in restored
+                if has_attrs(node, "shared_name") and _identity(node) in used
+            ]
         ).node
         for node in self._nodes:
             if node.op not in (*_VARIABLES, *_TABLES):
@@ -46,7 +58,7 @@ class State:
         self._values = _read(model, loading, self._nodes, feeds) if self._nodes else {}
 
     def variables(self, draft: Draft) -> dict[str, Value]:
-        """The values of the variables that nothing can reach but through their own nodes."""
+        """The values of the variables that only one node refers to, which are safe to freeze."""
         used = _resources(draft, draft.ancestry(draft.roots))
         return {
             node.name: self._values[node.name][0]
@@ -55,7 +67,7 @@ class State:
         }
 
     def write(self, draft: Draft, prefix: Path) -> Any:
-        """Save the state that is still used, and the large constants. Give the SaverDef, if any."""
+        """Save the state in use and the large constants. Return the SaverDef, if any."""
         used = _resources(draft, set(draft.nodes))
         targets = []
         for node in self._nodes:
@@ -74,49 +86,36 @@ class State:
         return _add_restore(draft, keys, targets)
 
 
-def _is_resource(node: Any) -> bool:
-    definition = op_def(node.op)
-    return definition is not None and any(each.name == "shared_name" for each in definition.attr)
-
-
 def _identity(node: Any) -> tuple[bytes, bytes]:
-    """Nodes that agree in this stand for one resource."""
+    """The container and shared name. Nodes with the same pair refer to the same resource."""
     return attr(node, "container").s, attr(node, "shared_name").s or node.name.encode()
 
 
 def _resources(draft: Draft, names: set[str]) -> Counter[tuple[bytes, bytes]]:
     """How many nodes stand for each resource, among the named ones and in their functions."""
     nodes = [draft.nodes[name] for name in names]
-    nodes += [node for each in called(nodes, draft.graph.library) for node in each.node_def]
-    return Counter(_identity(node) for node in nodes if _is_resource(node))
+    nodes += [
+        node for each in called_functions(nodes, draft.graph.library) for node in each.node_def
+    ]
+    return Counter(_identity(node) for node in nodes if has_attrs(node, "shared_name"))
 
 
 def _copy_of(node: Any, draft: Draft) -> Any:
     copy = draft.add(node.name, node.op)
-    for key in node.attr:
-        if not key.startswith("_"):
-            copy.attr[key].CopyFrom(node.attr[key])
+    copy_public_attrs(node, copy)
     copy.attr["shared_name"].s = _identity(node)[1]
     return copy
 
 
 def _read(model: Model, loading: set[str], nodes: Any, feeds: Any) -> dict[str, list[Value]]:
     """Have the model restore itself, and then ask each resource what it holds."""
-    source = model.graph
-    part = graph_pb2.GraphDef(versions=source.versions)
-    part.node.extend(node for node in source.node if node.name in loading)
-    part.library.function.extend(called(part.node, source.library))
-    for node in every_node(part):
-        node.device = ""
-        node.attr.pop("_class", None)
-    with tf.Graph().as_default() as graph:
-        tf.import_graph_def(part, name="")
+    part = subgraph(model.graph, loading)
+    clear_placement(part)
+    drop_uncalled(part)
+    with imported(part).as_default() as graph:
         tensors = {node.name: _contents(node, graph) for node in nodes}
-    present = Body(part).nodes
-    with tf.compat.v1.Session(graph=graph, config=_patient_config()) as session:
-        given = {name: value for name, value in feeds.items() if producer(name) in present}
-        session.run(model.meta.saver_def.restore_op_name, given)
-        arrays = session.run(tensors)
+    given = {name: value for name, value in feeds.items() if producer(name) in loading}
+    arrays = run_on_cpu(graph, (model.meta.saver_def.restore_op_name, given), (tensors, {}))
     return {
         name: [Value.of(arrays[name][i], each.dtype.base_dtype) for i, each in enumerate(outputs)]
         for name, outputs in tensors.items()
@@ -136,14 +135,8 @@ def _contents(node: Any, graph: Any) -> list[Any]:
     return [handle]
 
 
-def _patient_config() -> Any:
-    config = session_config()
-    config.operation_timeout_in_ms = 0
-    return config
-
-
 def _store_large_constants(draft: Draft) -> list[tuple[Any, list[Value]]]:
-    """Make variables of them: a session copies a constant several times, and a variable never."""
+    """Turn large constants into variables, because a session copies a constant several times."""
     constants = [
         (node, draft.value(node.name))
         for node in draft.messages
@@ -154,25 +147,23 @@ def _store_large_constants(draft: Draft) -> list[tuple[Any, list[Value]]]:
         for node, value in constants
         if value and value.is_large and draft.size(node.name) >= value.array.nbytes
     ]
-    if sum(value.array.nbytes for _, value in large) < _LEAST_STORED_BYTES:
+    if sum(value.array.nbytes for _, value in large) < _MIN_STORED_BYTES:
         return []
-    taken = {name for _, name in _resources(draft, set(draft.nodes))}
+    taken = {name.decode(errors="replace") for _, name in _resources(draft, set(draft.nodes))}
     targets = []
     for node, value in large:
         dtype = value.dtype.as_datatype_enum
         handle = draft.add(f"{node.name}/stored", "VarHandleOp", dtype=dtype)
         handle.attr["shape"].shape.CopyFrom(tf.TensorShape(value.array.shape).as_proto())
-        shared_name = handle.name.encode()
-        while shared_name in taken:
-            shared_name += b"_"
+        shared_name = unique_name(handle.name, taken)
         taken.add(shared_name)
-        handle.attr["shared_name"].s = shared_name
+        handle.attr["shared_name"].s = shared_name.encode()
         source = handle
-        if controls(node):
+        if control_inputs(node):
             # The constant may be in a loop, which the handle that restores it is not.
             source = _copy_of(handle, draft)
-            wait_for(source, controls(node))
-        become(node, "ReadVariableOp", [source.name], dtype=dtype)
+            add_control_inputs(source, control_inputs(node))
+        replace_op(node, "ReadVariableOp", [source.name], dtype=dtype)
         targets.append((handle, [value]))
     return targets
 
@@ -187,8 +178,7 @@ def _save(prefix: Path, keys: list[str], values: list[Value]) -> None:
             shape_and_slices=[""] * len(keys),
             tensors=inputs,
         )
-    with tf.compat.v1.Session(graph=graph, config=_patient_config()) as session:
-        session.run(save, {inputs[i].name: value.array for i, value in enumerate(values)})
+    run_on_cpu(graph, (save, {inputs[i].name: value.array for i, value in enumerate(values)}))
 
 
 def _add_restore(draft: Draft, keys: list[str], targets: list[tuple[Any, list[Value]]]) -> Any:

@@ -1,4 +1,4 @@
-"""Which nodes give the same answer whenever and wherever they run, and which have effects."""
+"""Tells which nodes are pure functions of their inputs, and which have side effects."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.ops import gen_control_flow_ops, gen_io_ops, gen_script_ops
 
-from resolver.fold.worker.body import called, every_node, functions_in, op_def
+from resolver.reference.worker.graphdefs import called_functions, every_node, functions_in, op_def
 
 _CHECKS = ("CheckNumerics", "CheckNumericsV2", "EnsureShape")
 _IN_PLACE = ("InplaceAdd", "InplaceSub", "InplaceUpdate")
@@ -24,7 +24,7 @@ def is_foldable(node: Any, library: Any) -> bool:
 
 
 def has_effect(node: Any, library: Any) -> bool:
-    """Whether it matters that this node runs, or when, apart from its outputs."""
+    """Whether a node has a side effect, or a result that depends on when it runs."""
     return any(
         each.op in _CHECKS or not (_is_stateless(each) or makes_handle(each))
         for each in _executed(node, library)
@@ -66,7 +66,7 @@ def makes_handle(node: Any) -> bool:
     return [each.type for each in definition.output_arg] == [tf.resource.as_datatype_enum]
 
 
-def steers(node: Any) -> bool:
+def is_control_flow(node: Any) -> bool:
     """Whether it is one of TensorFlow 1's control flow ops, which make frames and dead tensors."""
     return node.op == "_SwitchN" or (hasattr(gen_control_flow_ops, node.op) and node.op != "NoOp")
 
@@ -75,7 +75,7 @@ def _executed(node: Any, library: Any) -> list[Any]:
     """The node and those of the functions that it calls, without the calls by name."""
     if not is_call(node):
         return [node]
-    functions = called([node], library)
+    functions = called_functions([node], library)
     names = {function.signature.name for function in functions}
     inner = [inside for function in functions for inside in function.node_def]
     return [each for each in [node, *inner] if each.op not in names]
@@ -83,7 +83,12 @@ def _executed(node: Any, library: Any) -> list[Any]:
 
 def _is_stateless(node: Any) -> bool:
     definition = op_def(node.op)
-    if definition is None or definition.is_stateful or steers(node) or node.op in _IN_PLACE:
+    if (
+        definition is None
+        or definition.is_stateful
+        or is_control_flow(node)
+        or node.op in _IN_PLACE
+    ):
         return False
     # Some ops that use files or Python are not marked as stateful: `ReadFile` is one.
     outside = hasattr(gen_io_ops, node.op) or hasattr(gen_script_ops, node.op)

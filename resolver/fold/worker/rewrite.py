@@ -8,8 +8,9 @@ from typing import Any
 
 from tensorflow.core.framework import node_def_pb2
 
-from resolver.fold.worker.body import Body, Tensor, called, controls, drop_uncalled, fresh, producer
-from resolver.fold.worker.values import Constants
+from resolver.fold.worker.body import Body, Tensor, control_inputs, drop_uncalled, unique_name
+from resolver.fold.worker.constants import Constants
+from resolver.reference.worker.graphdefs import called_functions, producer
 
 
 @dataclass
@@ -20,8 +21,8 @@ class Outcome:
     growth: int = 0
     """Bytes of constants added, less those of the constants that they replace."""
     left: dict[str, str] = field(default_factory=dict)
-    """The nodes that depend on constants alone and yet stay, with the reason."""
-    ingredients: set[str] = field(default_factory=set)
+    """The constant nodes that were not folded, each with the reason."""
+    folded_inputs: set[str] = field(default_factory=set)
     """The nodes whose values went into new constants, which a feed of them would not change."""
 
     def add(self, other: Outcome, prefix: str = "") -> None:
@@ -30,13 +31,25 @@ class Outcome:
         self.left.update({prefix + name: reason for name, reason in other.left.items()})
 
 
+def roots_of(body: Body, request: dict[str, Any]) -> set[str]:
+    """The nodes that must stay, under their names."""
+    sinks = body.sinks()
+    roots = {*(request["fetch"] or sinks), *request["keep"], *request["feed"]}
+    # A constant that nothing reads is there for clients to read, as is DeepSpeech's metadata.
+    roots.update(name for name in sinks if body.nodes[name].op == "Const")
+    for name, node in body.nodes.items():
+        if node.op.startswith("Placeholder") or name.startswith("metadata"):
+            roots.add(name)
+    return roots
+
+
 def fold_graph(graph: Any, roots: set[str], fed: set[str], max_growth: int) -> Outcome:
     """Fold the top level, and then each function that it still calls."""
     top = Body(graph)
     original_names = set(top.nodes)
     total = fold_body(top, roots, fed, max_growth)
-    top.hide(total.ingredients, original_names)
-    for function in called(graph.node, graph.library):
+    top.rename_inner(total.folded_inputs, original_names)
+    for function in called_functions(graph.node, graph.library):
         body = Body(graph, function)
         # What a function neither returns nor reads may still be there for its effect.
         effects = set(body.sinks()) - {tensor.node for tensor in body.returned()}
@@ -52,7 +65,7 @@ def fold_body(body: Body, roots: set[str], fed: set[str], max_growth: int) -> Ou
     body.retain(body.ancestry(roots | {name for name, _ in body.returned()}))
     constants = Constants(body, roots, fed)
     outcome = Outcome(left=dict(constants.failures))
-    named = roots | {producer(edge) for node in body.messages for edge in controls(node)}
+    named = roots | {producer(edge) for node in body.messages for edge in control_inputs(node)}
     foldable = set(constants.order)
     for name in named & foldable:
         if body.nodes[name].op != "Const" and len(constants.outputs(name)) > 1:
@@ -74,15 +87,15 @@ def fold_body(body: Body, roots: set[str], fed: set[str], max_growth: int) -> Ou
     outcome.folded = sum(body.nodes[name].op != "Const" for name in foldable)
     computed = {name for name, _ in wanted}
     for name in reversed(constants.order):
-        if name in computed or name in outcome.ingredients:
-            outcome.ingredients.update(source for source, _ in body.reads(body.nodes[name]))
+        if name in computed or name in outcome.folded_inputs:
+            outcome.folded_inputs.update(source for source, _ in body.reads(body.nodes[name]))
     _replace(constants, foldable, wanted)
     body.retain(body.ancestry(roots | {name for name, _ in body.returned()}))
     return outcome
 
 
 def _frontier(body: Body, foldable: set[str], named: set[str]) -> set[Tensor]:
-    """The constant tensors that the rest of the body, or a client, can see."""
+    """The foldable tensors that a client or a remaining node reads. They become constants."""
     seen = {*body.returned(), *(Tensor(name, 0) for name in named)}
     for name, node in body.nodes.items():
         if name not in foldable:
@@ -129,13 +142,13 @@ def _growths(
 
 def _replace(constants: Constants, foldable: set[str], wanted: set[Tensor]) -> None:
     body = constants.body
-    # A constant waits for all that its ingredients waited for. That also keeps it in its loop
+    # A constant inherits the control inputs of the nodes it replaces. That keeps it in its loop
     # or its branch, which graphs express by control edges.
     waits: dict[str, set[str]] = {}
     for name in constants.order:
         if name in foldable:
             node = body.nodes[name]
-            waits[name] = set(controls(node))
+            waits[name] = set(control_inputs(node))
             for source, _ in body.reads(node):
                 waits[name] |= waits[source] if source in foldable else {"^" + source}
 
@@ -147,7 +160,7 @@ def _replace(constants: Constants, foldable: set[str], wanted: set[Tensor]) -> N
         if body.nodes[name].op != "Const":
             value = constants.outputs(name)[position]
             node = new[Tensor(name, position)] = node_def_pb2.NodeDef(
-                name=fresh(f"{name}/output_{position}", taken) if position else name,
+                name=unique_name(f"{name}/output_{position}", taken) if position else name,
                 op="Const",
                 input=sorted(waits[name]),
                 device=body.nodes[name].device,
@@ -157,7 +170,8 @@ def _replace(constants: Constants, foldable: set[str], wanted: set[Tensor]) -> N
 
     def renamed(reference: str) -> str:
         node = None if reference.startswith("^") else new.get(body.tensor(reference))
-        return reference if node is None else body.constant_reference(node.name)
+        suffix = "" if body.function is None else ":output:0"
+        return reference if node is None else node.name + suffix
 
     for node in body.messages:
         node.input[:] = [renamed(reference) for reference in node.input]

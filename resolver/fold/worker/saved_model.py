@@ -7,15 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tensorflow.core.protobuf import saved_model_pb2
-
-from resolver.fold.worker.body import Body, every_node, producer
+from resolver.fold.worker.body import Body, keep_only
 from resolver.fold.worker.checkpoint import State
-from resolver.fold.worker.graph_file import roots_of
 from resolver.fold.worker.optimizer.draft import Draft
 from resolver.fold.worker.optimizer.passes import optimize
-from resolver.fold.worker.rewrite import Outcome, fold_graph
-from resolver.reference.worker.loading import INITIALIZERS, Model, asset_files
+from resolver.fold.worker.rewrite import Outcome, fold_graph, roots_of
+from resolver.reference.worker.graphdefs import every_node, producer
+from resolver.reference.worker.loading import INITIALIZERS, Model, asset_files, write_saved_model
 
 _INIT, _TRAIN = "__saved_model_init_op", "__saved_model_train_op"
 _LOADERS_READ = (*INITIALIZERS, "saved_model_assets")
@@ -50,9 +48,8 @@ def fold_saved_model(model: Model, request: dict[str, Any]) -> Outcome:
         fed |= _nodes([saver.filename_tensor_name])
         outcome = fold_graph(graph, roots | saving, fed, request["max_growth"])
         _copy(source / "variables", output / "variables")
-    _forget_python_objects(meta)
-    message = saved_model_pb2.SavedModel(saved_model_schema_version=1, meta_graphs=[meta])
-    (output / "saved_model.pb").write_bytes(message.SerializeToString(deterministic=True))
+    _drop_python_objects(meta)
+    write_saved_model(meta, output)
     for name in ("assets", "assets.extra"):
         _copy(source / name, output / name)
     return outcome
@@ -90,16 +87,13 @@ def _nodes(tensors: Iterable[str]) -> set[str]:
     return {producer(name) for name in tensors if name}
 
 
-def _forget_python_objects(meta: Any) -> None:
-    """What lets Python rebuild layers and variables names nodes and functions that are gone."""
+def _drop_python_objects(meta: Any) -> None:
+    """Drop Python's object graph and collections, which name nodes that may be gone."""
     meta.ClearField("object_graph_def")
     for key in set(meta.collection_def).difference(_LOADERS_READ):
         del meta.collection_def[key]
     used = {node.op for node in every_node(meta.graph_def)}
-    definitions = meta.meta_info_def.stripped_op_list.op
-    for position in reversed(range(len(definitions))):
-        if definitions[position].name not in used:
-            del definitions[position]
+    keep_only(meta.meta_info_def.stripped_op_list.op, lambda op: op.name in used)
 
 
 def _copy(source: Path, destination: Path) -> None:

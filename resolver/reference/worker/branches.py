@@ -9,6 +9,8 @@ from typing import Any
 import numpy
 import tensorflow
 
+from resolver.reference.worker.graphdefs import producer
+
 _CASES = ("Case", "StatelessCase", "_SwitchN")
 _BRANCHING = ("If", "StatelessIf", "Switch", "RefSwitch", *_CASES)
 _COMPARISONS = ("Less", "LessEqual", "Greater", "GreaterEqual", "Equal", "NotEqual")
@@ -31,7 +33,7 @@ def variations(nodes: Sequence[Any], made_up: Mapping[str, Any]) -> Iterator[dic
 
 def _thresholds(nodes: Sequence[Any]) -> list[Any]:
     """The scalar constants that something is compared with, and the indices of all cases."""
-    compared = {x.partition(":")[0] for n in nodes if n.op in _COMPARISONS for x in n.input}
+    compared = {producer(x) for n in nodes if n.op in _COMPARISONS for x in n.input}
     found = [0, 1]
     for node in nodes:
         if node.op in _CASES:
@@ -55,7 +57,7 @@ def _values(value: Any, limits: Sequence[Any]) -> list[Any]:
     elif kind == "O":
         fills = [x for x in limits if isinstance(x, bytes)]
     elif kind == "f":
-        # The values stay uneven, so that the branch that they reach computes something telling.
+        # The elements stay different from each other, so that a wrong result can be noticed.
         moved = [x + sign * (abs(x) + 1) * (1 + abs(value)) for x in numbers for sign in (1, -1)]
         exact = [numpy.full(value.shape, x) for x in numbers]
         return [numpy.asarray(each, value.dtype) for each in (*moved, *exact)]

@@ -1,22 +1,53 @@
-"""The one rule by which a tensor is compared with TensorFlow's. It needs only NumPy."""
+"""Compares a tensor with TensorFlow's, element by element. It needs only NumPy."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy
 
 from resolver.reference.worker import tensors
 
-# The least tolerance that the precision of a short dtype allows: four of its last bits.
-_LEAST_TOLERANCE = {tensors.HALF: 2**-8, tensors.BFLOAT16: 2**-5}
+# The smallest tolerance for 16-bit floats: four units in the last place.
+_MIN_TOLERANCE = {tensors.HALF: 2**-8, tensors.BFLOAT16: 2**-5}
 # A sum that cancels to nearly zero keeps the rounding errors of its terms. So an element may be
 # measured against a value that is low for its tensor, but against no more than 100 times itself.
 _LOW_QUANTILE = 0.1
-_MOST_CANCELLATION = 100
-# What the order of its terms can do to a long sum of floats, as a share of those terms.
+_MAX_CANCELLATION = 100
+# The error that reordering can cause in a long sum of floats, relative to its terms.
 _SUMMING_ERROR = 4e-6
+
+
+class Pair(NamedTuple):
+    """Two results for one tensor of one run."""
+
+    run: int
+    expected: Mapping[str, Any]
+    actual: Mapping[str, Any]
+
+
+def pairs_of(steps: Sequence[Mapping[str, Any]], results: Sequence[Sequence[Any]]) -> list[Pair]:
+    return [
+        Pair(number, expected, results[number][position])
+        for number, step in enumerate(steps)
+        for position, expected in enumerate(step["fetches"])
+    ]
+
+
+def by_name(results: Sequence[Sequence[Any]]) -> list[dict[str, Any]]:
+    """The tensors that each run fetched, by their names."""
+    return [{tensor["name"]: tensor for tensor in fetched} for fetched in results]
+
+
+def differences(pairs: Sequence[Pair]) -> dict[str, float]:
+    """The largest `difference` of each output that is not random."""
+    found: dict[str, float] = {}
+    for _, expected, actual in pairs:
+        if not expected["random"]:
+            name = expected["name"]
+            found[name] = max(difference(expected, actual), found.get(name, 0.0))
+    return found
 
 
 def mismatch(
@@ -59,7 +90,7 @@ def difference(expected: Mapping[str, Any], actual: Mapping[str, Any]) -> float:
 
 
 def spread(expected: Mapping[str, Any], nearby: Mapping[str, Any]) -> Any:
-    """The noise of each element, given what TensorFlow computes from slightly other numbers.
+    """The noise of each element, given what TensorFlow computes from slightly changed inputs.
 
     It is infinite where a NaN, an infinity, an integer or a string changes.
     """
@@ -69,13 +100,13 @@ def spread(expected: Mapping[str, Any], nearby: Mapping[str, Any]) -> Any:
 
 
 def jittered(value: Any, tolerance: float, random: Any) -> Any:
-    """An array, with its inexact numbers moved by a small part of the tolerance."""
+    """A copy of an array, with its floating-point numbers moved by a fraction of the tolerance."""
     array = numpy.asarray(value)
     short = {"float16": tensors.HALF, "bfloat16": tensors.BFLOAT16}.get(array.dtype.name)
     if array.dtype.kind not in "fc" and not short:
         return value
     reach = max(tolerance / 16, min(tolerance / 2, _SUMMING_ERROR))
-    reach = max(reach, _LEAST_TOLERANCE[short] / 4 if short else 0)
+    reach = max(reach, _MIN_TOLERANCE[short] / 4 if short else 0)
     wide = array.astype("f4") if short else array
     with numpy.errstate(all="ignore"):
         moved = wide * (1 + random.uniform(-reach, reach, array.shape))
@@ -113,9 +144,9 @@ def _allowed(wanted: Any, dtype: int, tolerance: float) -> Any:
     # Each value counts once, so that a mask weighs little however much it covers.
     distinct = numpy.unique(sizes[sizes > 0])
     low = distinct[int(distinct.size * _LOW_QUANTILE)] if distinct.size else 0
-    least = _LEAST_TOLERANCE.get(dtype, 0)
+    least = _MIN_TOLERANCE.get(dtype, 0)
     if not least:
-        sizes = numpy.maximum(sizes, numpy.minimum(low, _MOST_CANCELLATION * sizes))
+        sizes = numpy.maximum(sizes, numpy.minimum(low, _MAX_CANCELLATION * sizes))
     # Below the smallest normal number, a float may be flushed to zero, and a half loses bits.
     smallest = float(numpy.finfo(wanted.dtype).tiny) * (least if dtype == tensors.HALF else 1)
     return max(tolerance, least) * sizes + smallest

@@ -6,9 +6,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from tensorflow.core.protobuf import saved_model_pb2
-
-from resolver.reference.worker.loading import asset_files, checkpoint_and_assets, load
+from resolver.reference.worker.loading import (
+    asset_files,
+    checkpoint_and_assets,
+    load,
+    write_saved_model,
+)
 
 MAIN_OP = "resolver/main_op"
 
@@ -16,7 +19,7 @@ MAIN_OP = "resolver/main_op"
 def main(request: dict[str, Any]) -> str:
     """Write to the path `output`, with `.pb` added for a GraphDef, and give the file's name."""
     source, output = Path(request["model"]), Path(request["output"])
-    model = load(source, request["format"], request["tags"])
+    model = load(request)
     output.parent.mkdir(parents=True, exist_ok=True)
     if not model.setup and not request["format"].startswith("saved_model"):
         output = output.with_name(output.name + ".pb")
@@ -40,6 +43,5 @@ def main(request: dict[str, Any]) -> str:
             raise ValueError(f"its asset {file} lies outside its folder")
         (output / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, output / name)
-    saved = saved_model_pb2.SavedModel(saved_model_schema_version=1, meta_graphs=[meta])
-    (output / "saved_model.pb").write_bytes(saved.SerializeToString(deterministic=True))
+    write_saved_model(meta, output)
     return output.name

@@ -10,9 +10,10 @@ from typing import Any
 
 import tensorflow
 from tensorflow.core.framework import types_pb2
-from tensorflow.python.framework import op_def_registry
+from tensorflow.core.protobuf import config_pb2
 
-from resolver.reference.worker.graphs import RUN_ERRORS, ImportedGraph, Run, called_functions
+from resolver.reference.worker.graphdefs import attr, functions_in, op_def, tensor_count
+from resolver.reference.worker.graphs import RUN_ERRORS, ImportedGraph, Run
 
 _LABEL = re.compile(r" = ([\w>]+)\(")
 _UNFED = "must feed a value"
@@ -26,11 +27,8 @@ class Coverage:
 
     def fetch(self, session: Any, run: Run) -> list[dict[str, Any]]:
         """Do a run, and remember what it executed."""
-        v1 = tensorflow.compat.v1
-        options, metadata = (
-            v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE),
-            v1.RunMetadata(),
-        )
+        options = config_pb2.RunOptions(trace_level=config_pb2.RunOptions.SOFTWARE_TRACE)
+        metadata = config_pb2.RunMetadata()
         outputs = self._graph.fetch(session, run, options=options, run_metadata=metadata)
         for device in metadata.step_stats.dev_stats:
             for node in device.node_stats:
@@ -40,9 +38,10 @@ class Coverage:
         return outputs
 
     def kernels(self, runs: Sequence[Run]) -> dict[str, list[dict[str, Any]]]:
-        """The kernels that `ran`, and the `idle` ones, each as an `op` and its `types`.
+        """The kernels that `ran`, and the `idle` ones that did not, as an `op` and its `types`.
 
-        An idle one has a `graph`, whose `node` instantiates it and then fails for want of a feed.
+        An idle kernel has a `graph`. Running its `node` instantiates the kernel, and then fails
+        because a placeholder is not fed.
         """
         reachable = {}
         for names, fed in {((*r.fetches, *r.targets), tuple(r.feeds)): 0 for r in runs}:
@@ -55,7 +54,10 @@ class Coverage:
             for node in reachable.values()
             if id(node) not in top_level and (node.op, _types(node)) not in ran
         }
-        graphs = {key: _alone(idle[key], f"idle{i}") for i, key in enumerate(sorted(idle, key=str))}
+        graphs = {
+            key: _standalone_graph(idle[key], f"idle{i}")
+            for i, key in enumerate(sorted(idle, key=str))
+        }
         return {
             "ran": [{"op": op, "types": dict(types)} for op, types in sorted(ran, key=str)],
             "idle": [
@@ -81,7 +83,7 @@ class Coverage:
             longest = max((len(node.name) for node in named), default=0)
             named = [node for node in named if len(node.name) == longest]
             if len(set(map(_types, named))) > 1:
-                named = [n for n in named if dtypes <= {attr.type for attr in n.attr.values()}]
+                named = [n for n in named if dtypes <= {each.type for each in n.attr.values()}]
             if len(set(map(_types, named))) < 2:
                 yield op, named[0] if named else None
 
@@ -90,39 +92,37 @@ def _types(node: Any) -> tuple[tuple[str, Any], ...]:
     """Each type attribute, with its dtype or its list of dtypes."""
     spell = types_pb2.DataType.Name
     return tuple(
-        (name, spell(attr.type) if attr.type else tuple(map(spell, attr.list.type)))
-        for name, attr in (sorted(node.attr.items()) if node else [])
-        if attr.type or attr.list.type
+        (name, spell(value.type) if value.type else tuple(map(spell, value.list.type)))
+        for name, value in (sorted(node.attr.items()) if node else [])
+        if value.type or value.list.type
     )
 
 
-def _alone(node: Any, name: str) -> Any:
+def _standalone_graph(node: Any, name: str) -> Any:
     """A graph of the node and of placeholders for its inputs, or None if it cannot stand alone."""
-    definition = op_def_registry.get(node.op)
-    if definition is None or called_functions(node) or node.op == "Const":
+    definition = op_def(node.op)
+    if definition is None or any(functions_in(node.attr)) or node.op == "Const":
         return None
-    attrs = {**{attr.name: attr.default_value for attr in definition.attr}, **node.attr}
     graph, inputs = tensorflow.compat.v1.GraphDef(), []
     graph.versions.producer = tensorflow.version.GRAPH_DEF_VERSION
     for arg in definition.input_arg:
         if arg.type_list_attr:
-            inputs += attrs[arg.type_list_attr].list.type
+            inputs += attr(node, arg.type_list_attr).list.type
         else:
-            count = attrs[arg.number_attr].i if arg.number_attr else 1
-            inputs += [arg.type or attrs[arg.type_attr].type] * count
+            inputs += [arg.type or attr(node, arg.type_attr).type] * tensor_count(arg, node)
     names = [f"{name}/input{position}" for position in range(len(inputs) + 1)]
     for position, dtype in enumerate([*inputs, types_pb2.DT_BOOL]):
         graph.node.add(name=names[position], op="Placeholder").attr["dtype"].type = dtype
     copy = graph.node.add(name=name, op=node.op, input=[*names[:-1], "^" + names[-1]])
-    for attr in definition.attr:
-        copy.attr[attr.name].CopyFrom(attrs[attr.name])
+    for each in definition.attr:
+        copy.attr[each.name].CopyFrom(attr(node, each.name))
     return graph
 
 
 def _instantiates(definition: Any) -> bool:
-    """A library is not asked for what TensorFlow cannot do either, such as a GPU's layout."""
+    """Whether TensorFlow itself can instantiate the kernel. A GPU-only layout, say, fails."""
     try:
-        ImportedGraph(definition, grappler=False).play([Run({}, [], [definition.node[-1].name])])
+        ImportedGraph(definition, grappler=False).run_all([Run({}, [], [definition.node[-1].name])])
     except RUN_ERRORS as error:
         return _UNFED in str(error)
     return False

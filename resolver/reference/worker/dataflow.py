@@ -8,16 +8,26 @@ from typing import Any, NamedTuple
 
 import tensorflow
 
+from resolver.reference.worker.graphdefs import CALLS, attr
+
 # For each op that calls functions: the attributes that name them, and how many of its inputs come
 # before their arguments.
 _CALLS = {
-    **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall", "BatchFunction"), (("f",), 0)),
+    **dict.fromkeys((*CALLS, "BatchFunction"), (("f",), 0)),
     **dict.fromkeys(("If", "StatelessIf"), (("then_branch", "else_branch"), 1)),
     **dict.fromkeys(("Case", "StatelessCase"), (("branches",), 1)),
     **dict.fromkeys(("While", "StatelessWhile"), (("body",), 0)),
 }
-_HAND_ON = ("Identity", "ReadVariableOp", "Enter", "Switch", "StopGradient", "Cast", "Dequantize")
-_DEEPEST_CALL = 30
+_FORWARDING = (
+    "Identity",
+    "ReadVariableOp",
+    "Enter",
+    "Switch",
+    "StopGradient",
+    "Cast",
+    "Dequantize",
+)
+_MAX_CALL_DEPTH = 30
 
 
 class Body:
@@ -59,11 +69,11 @@ class Body:
             node = self.nodes[name]
             keys, first = _CALLS.get(node.op, ((), 0))
             attrs = [node.attr[key] for key in keys if key in node.attr]
-            names = [node.op, *(f.name for attr in attrs for f in (attr.func, *attr.list.func))]
+            names = [node.op, *(f.name for each in attrs for f in (each.func, *each.list.func))]
             self._callees[name] = [
                 Body(function.node_def, self._functions, function, Use(self, name, first))
                 for function in map(self._functions.get, names)
-                if function and self.depth < _DEEPEST_CALL
+                if function and self.depth < _MAX_CALL_DEPTH
             ]
         return self._callees[name]
 
@@ -87,9 +97,7 @@ class Use(NamedTuple):
         return Tensor(self.body, self.name, port)
 
     def attr(self, name: str) -> Any:
-        """An empty AttrValue if the node has none. Indexing would add it to the graph."""
-        attrs = self.node.attr
-        return attrs[name] if name in attrs else tensorflow.compat.v1.AttrValue()
+        return attr(self.node, name)
 
 
 class Tensor(NamedTuple):
@@ -99,7 +107,7 @@ class Tensor(NamedTuple):
     port: int
 
     def uses(self) -> Iterator[Use]:
-        """The nodes that compute with it, inside the functions that it enters or leaves too."""
+        """The nodes that read this tensor, following it into and out of function calls."""
         seen, pending = {self}, [self]
         for tensor in pending:
             body, same = tensor.body, []
@@ -115,7 +123,8 @@ class Tensor(NamedTuple):
                     same.append(use.output(use.position))
                 elif not callees:
                     yield use
-            if call := body.call:
+            call = body.call
+            if call:
                 same += [call.output(at) for at, each in enumerate(body.results) if each == tensor]
             pending += [each for each in same if each not in seen]
             seen.update(same)
@@ -131,7 +140,7 @@ class Tensor(NamedTuple):
             elif tensor.name in body.nodes:
                 source = Use(body, tensor.name, 0)
                 op = source.node.op
-                if op not in _HAND_ON and not op.startswith("FakeQuant"):
+                if op not in _FORWARDING and not op.startswith("FakeQuant"):
                     return source
                 tensor = source.operand(0)
         return None

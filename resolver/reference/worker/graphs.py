@@ -1,16 +1,23 @@
-"""A model's graph, imported into TensorFlow: its sessions, and what a run in it takes."""
+"""Imports a graph into TensorFlow, runs it, and tells which nodes a run needs."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import tensorflow
 
 from resolver.reference.worker import tensors
+from resolver.reference.worker.graphdefs import (
+    CALLS,
+    called_functions,
+    every_node,
+    imported,
+    producer,
+)
 
-CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 OPAQUE = (tensorflow.resource, tensorflow.variant)
 """The dtypes that a client can neither feed nor fetch."""
 RUN_ERRORS = (tensorflow.errors.OpError, ValueError, TypeError)
@@ -19,7 +26,7 @@ CHANGES_STATE = re.compile(
     r"Assign|(Resource)?(Sparse)?Apply|LookupTable(Insert|Remove|Import)|ResourceScatter"
     r"|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|ResourceStridedSliceAssign"
 )
-DRAWS_NUMBERS = re.compile(
+RANDOM_OPS = re.compile(
     r"(?!Stateless).*(Random|TruncatedNormal|Multinomial|Sample|Shuffle|Fractional|Rng|Timestamp)"
     r"|Stateful(Uniform|Standard)"
 )
@@ -38,43 +45,34 @@ class Run(NamedTuple):
     """Where the feeds come from, in words for the user."""
 
 
-def every_node(definition: Any) -> Iterator[Any]:
-    """The nodes of a GraphDef, and those of its functions."""
-    yield from definition.node
-    for function in definition.library.function:
-        yield from function.node_def
-
-
-def called_functions(node: Any) -> list[str]:
-    return [f.name for attr in node.attr.values() for f in (attr.func, *attr.list.func) if f.name]
+def session_config(grappler: bool) -> Any:
+    """Without `grappler`, a session runs exactly the nodes that it is given."""
+    config = tensorflow.compat.v1.ConfigProto(
+        allow_soft_placement=True, operation_timeout_in_ms=_TIMEOUT_MS
+    )
+    if not grappler:
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        # Constant folding is off too, so that a trace shows every node that is computed.
+        config.graph_options.optimizer_options.opt_level = tensorflow.compat.v1.OptimizerOptions.L0
+    return config
 
 
 class ImportedGraph:
     def __init__(self, definition: Any, grappler: bool) -> None:
         """Without `grappler`, the graph runs as it is written."""
         self.definition = definition
-        self._config = tensorflow.compat.v1.ConfigProto(
-            allow_soft_placement=True, operation_timeout_in_ms=_TIMEOUT_MS
-        )
-        self._config.graph_options.rewrite_options.disable_meta_optimizer = not grappler
-        if not grappler:
-            # Nor are constants folded, so that a trace shows every node that is computed.
-            options = self._config.graph_options.optimizer_options
-            options.opt_level = options.L0
-        self.graph = tensorflow.Graph()
-        with self.graph.as_default():
-            tensorflow.import_graph_def(definition if grappler else self._as_written(), name="")
+        self._config = session_config(grappler)
+        self.graph = imported(definition if grappler else self._as_written())
         # An operation's `node_def` is a fresh copy each time, weights included.
         self.nodes = {node.name: node for node in definition.node}
         self.functions = {f.signature.name: f for f in definition.library.function}
         self._op_names: dict[tuple[str, ...], set[str]] = {}
 
     def _as_written(self) -> Any:
-        """A call optimizes its function by options of its own, whatever the session's say."""
+        """The graph with Grappler off in each call, since calls ignore the session's options."""
         if not self.definition.library.function:
             return self.definition
-        copy = tensorflow.compat.v1.GraphDef()
-        copy.CopyFrom(self.definition)
+        copy = deepcopy(self.definition)
         for node in every_node(copy):
             if node.op in CALLS:
                 node.attr.pop("config", None)
@@ -84,8 +82,8 @@ class ImportedGraph:
     def session(self) -> Any:
         return tensorflow.compat.v1.Session(graph=self.graph, config=self._config)
 
-    def play(self, runs: Iterable[Run]) -> list[list[dict[str, Any]]]:
-        """What each of some runs fetches, in one fresh session."""
+    def run_all(self, runs: Iterable[Run]) -> list[list[dict[str, Any]]]:
+        """Do the runs in one new session, and return the tensors that each fetches."""
         with self.session() as session:
             return [self.fetch(session, run) for run in runs]
 
@@ -96,19 +94,21 @@ class ImportedGraph:
     def encode(self, name: str, value: Any) -> dict[str, Any]:
         return tensors.encode(name, self.graph.get_tensor_by_name(name).dtype, value)
 
+    def step(self, run: Run, fetched: Sequence[Any]) -> dict[str, Any]:
+        """A run and the tensors that it fetched, in a form that JSON can hold."""
+        feeds = [*map(self.encode, run.feeds, run.feeds.values())]
+        return {**run._asdict(), "feeds": feeds, "fetches": fetched}
+
     def decode(self, tensor: Mapping[str, Any]) -> Any:
         return tensors.decode(tensor, self.graph.get_tensor_by_name(tensor["name"]).dtype)
 
     def sinks(self) -> list[Any]:
         """The operations that nothing reads."""
-        ops = self.graph.get_operations()
-        read = {
-            op.name for user in ops for op in (*(t.op for t in user.inputs), *user.control_inputs)
-        }
-        return [op for op in ops if op.name not in read]
+        read = {producer(reference) for node in self.definition.node for reference in node.input}
+        return [op for op in self.graph.get_operations() if op.name not in read]
 
     def ancestors(self, names: Iterable[str], fed: Container[str]) -> tuple[list[Any], list[Any]]:
-        """The operations that some tensors and nodes take, and the fed tensors that they read."""
+        """The operations needed to compute `names`, and the fed tensors that they read."""
         found: dict[str, Any] = {}
         reached: dict[str, Any] = {}
         pending = [self.graph.as_graph_element(name) for name in names]
@@ -128,21 +128,40 @@ class ImportedGraph:
 
     def with_called(self, nodes: Iterable[Any]) -> list[Any]:
         """Some NodeDefs, and those of all the functions that they may call."""
-        found, entered = list(nodes), set()
-        for node in found:
-            for name in (node.op, *called_functions(node)):
-                if name in self.functions and name not in entered:
-                    entered.add(name)
-                    found += self.functions[name].node_def
+        found = list(nodes)
+        functions = called_functions(found, self.definition.library, with_gradients=False)
+        found += [node for function in functions for node in function.node_def]
         return [node for node in found if node.op not in self.functions]
 
     def may_run(self, name: str, ops: re.Pattern[str], fed: Sequence[str] = ()) -> bool:
-        """Whether running a node, or fetching one of its tensors, may execute such an op."""
-        key = (name.partition(":")[0], *fed)
+        """Whether computing `name` may execute an op that matches the pattern `ops`."""
+        key = (producer(name), *fed)
         if key not in self._op_names:
             self._op_names[key] = {node.op for node in self.reachable_nodes(key[:1], fed)}
         return any(map(ops.match, self._op_names[key]))
 
-    def changes_state(self, run: Run) -> bool:
-        names = (*run.fetches, *run.targets)
-        return any(self.may_run(name, CHANGES_STATE, list(run.feeds)) for name in names)
+    def changes_state(self, *runs: Run) -> bool:
+        """Whether one of the runs, apart from setup, may write to a variable or a table."""
+        return any(
+            self.may_run(name, CHANGES_STATE, list(run.feeds))
+            for run in runs
+            for name in (() if run.setup else (*run.fetches, *run.targets))
+        )
+
+
+def error_summary(error: Exception) -> str:
+    """The cause of one of TensorFlow's errors, in one line."""
+    text = error.op and error.message if isinstance(error, tensorflow.errors.OpError) else ""
+    lines = [
+        line
+        for line in str(text or error).splitlines()
+        if line.strip() not in ("", "Graph execution error:")
+    ]
+    # TensorFlow 2 puts the Python stack of the node before the cause.
+    after = [i + 1 for i, line in enumerate(lines[:-1]) if line.startswith("Node: ")]
+    return lines[after[0] if after else 0].strip()[:300] if lines else type(error).__name__
+
+
+def is_plain(tensor: Any) -> bool:
+    """Whether a tensor is a value that can be fetched, and fed in its place."""
+    return tensor.dtype not in OPAQUE and tensor.dtype == tensor.dtype.base_dtype

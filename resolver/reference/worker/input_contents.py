@@ -1,9 +1,8 @@
-"""What the elements of an input must be: files of some format, or indices within some range."""
+"""Infers valid contents for an input: a file format for strings, or a range for indices."""
 
 from __future__ import annotations
 
 import base64
-import gzip
 import io
 import struct
 import wave
@@ -12,18 +11,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy
 import tensorflow
 
 from resolver.reference.worker.dataflow import Tensor, Use
 from resolver.reference.worker.input_shapes import IMAGE_DECODERS, ShapeHints, ops
+from resolver.reference.worker.tensors import product
 
 WORDS = (b"she", b"had", b"your", b"dark suit", b"in greasy wash water", b"all", b"year")
 PICTURE = Path(__file__).with_name("picture.jpg").read_bytes()
 """Gradients of colour, 48 pixels square."""
 
 # The ops whose output holds the elements of one of their inputs, with the position of that input.
-_MOVING = {
+_ELEMENT_MOVERS = {
     **dict.fromkeys(
         ops(
             "Identity StopGradient PlaceholderWithDefault EnsureShape Enter Switch Cast Reshape "
@@ -42,14 +41,15 @@ _FILE_DECODERS = IMAGE_DECODERS | {"DecodeWav", "DecodeRaw"}
 _SAMPLE_RATE = 16_000
 _SIDE = 48
 _PIECES = 8
+_GZIP_FORMAT = 16 + zlib.MAX_WBITS
 
 
 def final_uses(tensor: Tensor) -> Iterator[Use]:
-    """The nodes that look at a tensor's elements, past those that only move them about."""
+    """The nodes that interpret a tensor's elements, skipping nodes that only move them."""
     seen, pending = {tensor}, [tensor]
     for each in pending:
         for use in each.uses():
-            if use.position not in _MOVING.get(use.node.op, ()):
+            if use.position not in _ELEMENT_MOVERS.get(use.node.op, ()):
                 yield use
                 continue
             outputs = {use.output(), use.output(int(use.node.op == "Switch"))} - seen
@@ -58,7 +58,7 @@ def final_uses(tensor: Tensor) -> Iterator[Use]:
 
 
 def index_limit(tensor: Tensor) -> int | None:
-    """The number of rows or classes among which the elements choose, if they are indices."""
+    """The exclusive upper bound of the elements, if they are used as indices."""
     limits = []
     for use in final_uses(tensor):
         op = use.node.op
@@ -75,7 +75,8 @@ def encoded_string(tensor: Tensor, random: Any) -> bytes | None:
     """One element that the readers of a string can decode. None if they take any text."""
     uses = [use for use in final_uses(tensor) if use.position == 0]
     # Several parsers may each read some features of the same examples.
-    if parsers := [use for use in uses if use.node.op in _EXAMPLE_PARSERS]:
+    parsers = [use for use in uses if use.node.op in _EXAMPLE_PARSERS]
+    if parsers:
         return _example(parsers, random)
     return next(filter(None, (_decodable(use, random) for use in uses)), None)
 
@@ -110,7 +111,8 @@ def _decodable(use: Use, random: Any) -> bytes | None:
         inner = encoded_string(use.output(), random) or WORDS[random.randint(len(WORDS))]
         if op == "DecodeBase64":
             return base64.urlsafe_b64encode(inner)
-        packed = {b"ZLIB": zlib.compress(inner), b"GZIP": gzip.compress(inner, mtime=0)}
+        gzip = zlib.compressobj(wbits=_GZIP_FORMAT)
+        packed = {b"ZLIB": zlib.compress(inner), b"GZIP": gzip.compress(inner) + gzip.flush()}
         return packed.get(use.attr("compression_type").s, inner)
     return None
 
@@ -173,7 +175,7 @@ def _features(use: Use) -> Iterator[tuple[bytes, Any, int]]:
     shapes = use.attr("dense_shapes").list.shape
     types = [use.attr(name).list.type for name in ("sparse_types", "Tdense", "ragged_value_types")]
     counts = [2] * len(types[0])
-    counts += [int(numpy.prod([abs(dim.size) for dim in shape.dim])) for shape in shapes]
+    counts += [product(abs(dim.size) for dim in shape.dim) for shape in shapes]
     counts += [2] * len(types[2])
     if use.node.op == "ParseSingleExample":
         keys = [*use.attr("sparse_keys").list.s, *use.attr("dense_keys").list.s]

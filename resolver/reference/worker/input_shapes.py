@@ -1,12 +1,12 @@
-"""The shape that an input must have, as far as the nodes that read it tell."""
+"""Infers the shape of an input from the nodes that read it."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from resolver.reference.worker.dataflow import Tensor, Use
+from resolver.reference.worker.tensors import product
 
 
 def ops(names: str) -> frozenset[str]:
@@ -45,7 +45,7 @@ _SECOND_RANKS = {
 }
 _CONVOLUTIONS = ops("Conv2D DepthwiseConv2dNative Conv3D _FusedConv2D QuantizedConv2D")
 _RANK_MASKS = ("ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
-_FURTHEST = 40
+_MAX_DISTANCE = 40
 
 
 class ShapeHint(NamedTuple):
@@ -57,7 +57,7 @@ class ShapeHint(NamedTuple):
     """The number of elements must be a multiple of this."""
 
     def merged(self, other: ShapeHint) -> ShapeHint:
-        """Where the two disagree, this one holds."""
+        """Combine two hints. Where they disagree, `self` wins."""
         sizes = other.sizes if self.sizes is None else self.sizes
         if sizes and other.sizes and len(sizes) == len(other.sizes):
             sizes = [other.sizes[at] if size is None else size for at, size in enumerate(sizes)]
@@ -73,16 +73,16 @@ class ShapeHints:
         self._known: dict[Tensor, ShapeHint] = {}
 
     def of(self, tensor: Tensor, distance: int = 0) -> ShapeHint:
-        if tensor not in self._known and distance < _FURTHEST:
+        if tensor not in self._known and distance < _MAX_DISTANCE:
             # A loop that leads back here learns nothing more.
             hint = self._known[tensor] = ShapeHint()
             for use in tensor.uses():
-                hint = hint.merged(_demanded(use) or self._inherited(use, distance + 1))
+                hint = hint.merged(_required_by(use) or self._inherited(use, distance + 1))
             self._known[tensor] = hint
         return self._known.get(tensor, ShapeHint())
 
     def _inherited(self, use: Use, distance: int) -> ShapeHint:
-        """What a node needs of an input for its output to suit its own readers."""
+        """The input shape that gives a node's output the shape that its readers need."""
         op = use.node.op
         if op in _BROADCASTING or (op == "BiasAdd" and not _is_channels_first(use)):
             last = (use.operand(1 - use.position).sizes() or [1])[-1]
@@ -106,7 +106,7 @@ class ShapeHints:
 
 
 def _before(op: str, given: list[int], after: ShapeHint) -> ShapeHint:
-    """The input of an op that rearranges dimensions as its constant second input says."""
+    """The input shape of a transpose, expansion or padding, given its constant argument."""
     rank = {"Transpose": len(given), "ExpandDims": len(after.sizes or ())}.get(op, len(given) // 2)
     sizes = list(after.sizes if after.sizes and len(after.sizes) == rank else [None] * rank)
     if sizes:
@@ -120,8 +120,8 @@ def _before(op: str, given: list[int], after: ShapeHint) -> ShapeHint:
     return ShapeHint([size and max(size - margins[at], 1) for at, size in enumerate(sizes)])
 
 
-def _demanded(use: Use) -> ShapeHint | None:
-    """What a node needs of an input, whatever comes after it."""
+def _required_by(use: Use) -> ShapeHint | None:
+    """The shape that an op requires of an input by itself. None if it requires none."""
     op = use.node.op
     if op == "MatMul":
         return _factor(use)
@@ -141,13 +141,12 @@ def _demanded(use: Use) -> ShapeHint | None:
         return ShapeHint(last=weights[-1 if use.attr("adj_y").b else -2])
     if op == "EnsureShape" and not use.attr("shape").shape.unknown_rank:
         return ShapeHint([d.size if d.size >= 0 else None for d in use.attr("shape").shape.dim])
-    if op == "Reshape" and (target := use.operand(1).values()):
-        return ShapeHint(elements=math.prod(int(size) for size in target if size > 0))
-    return None
+    target = use.operand(1).values() if op == "Reshape" else None
+    return ShapeHint(elements=product(int(x) for x in target if x > 0)) if target else None
 
 
 def _factor(use: Use) -> ShapeHint:
-    """One operand of a matrix product has the depth of the other."""
+    """The inner dimension of a MatMul operand must equal that of the other operand."""
     depth_axes = (0 if use.attr("transpose_a").b else 1, 1 if use.attr("transpose_b").b else 0)
     other = use.operand(1 - use.position).sizes() or []
     sizes: list[int | None] = [None, None]

@@ -11,14 +11,15 @@ import numpy
 import tensorflow
 
 from resolver.reference.worker.dataflow import Body
+from resolver.reference.worker.graphs import error_summary
 from resolver.reference.worker.input_contents import PICTURE, WORDS, encoded_string, index_limit
 from resolver.reference.worker.input_shapes import ShapeHint, ShapeHints
-from resolver.reference.worker.messages import gist
+from resolver.reference.worker.tensors import product
 
-_MOST_ELEMENTS = 1 << 22
-_MOST_WITHOUT_FINITE_OUTPUTS = 8
+_MAX_ELEMENTS = 1 << 22
+_MAX_WITHOUT_FINITE_OUTPUTS = 8
 _SHOWN = 6
-# No other input would cure these.
+# These errors do not depend on the inputs, so trying others is pointless.
 _FINAL_ERRORS = (tensorflow.errors.DeadlineExceededError, tensorflow.errors.FailedPreconditionError)
 
 
@@ -32,12 +33,12 @@ class Trial(NamedTuple):
     """What real numbers are multiplied by."""
 
 
-class NothingFits(Exception):
+class NoValidInputs(Exception):
     """The model ran on none of the inputs that were tried. The message says why."""
 
 
 class _Guess(NamedTuple):
-    """What to assume where neither a placeholder nor its readers settle something."""
+    """What to assume where neither the placeholder nor its readers decide."""
 
     size: int | None = None
     batch: int | None = None
@@ -49,16 +50,18 @@ class _Guess(NamedTuple):
 
 
 def _guesses(trial: Trial) -> Iterator[_Guess]:
-    """The richest guesses come first."""
+    """The guesses, with those that exercise the model most coming first."""
     yield _Guess()
     yield _Guess(lowest=0.1)
-    # Strides and windows need room, and a dense layer after them needs one exact size.
+    # Strides and windows need larger images, and a dense layer after them needs one exact size.
     yield _Guess(size=32 + trial.size, batch=2)
     yield _Guess(size=2, integers=(0, 1))
     yield from (_Guess(size=2, rank=rank, integers=(1, 1)) for rank in (1, 0, 3, 4))
     for size in (1, 8, 16, 28, 32, 48, 64, 96, 128, 224, 256, 299, 1024, 16_000):
         yield _Guess(size=size, batch=1, integers=(1, 1))
-    # The readers may have been misunderstood, as where they stand in a branch that is not taken.
+    # A model may have a fixed batch size that its placeholders do not declare.
+    yield from (_Guess(size=size) for size in (4, 8, 16, 32))
+    # The inferred constraints may be wrong, for example if they come from an untaken branch.
     plain = _Guess(size=2, integers=(1, 1), follows_readers=False)
     yield from (plain._replace(rank=rank) for rank in (2, 1, 0, 3, 4))
     yield plain._replace(rank=1, words=(b"1", b"25"))
@@ -73,7 +76,7 @@ def made_up_inputs(
 
     `graph` is the GraphDef, and `tensors` are those of its imported form that need a value. `run`
     gives the outputs for some values, or raises TensorFlow's error. Values that give finite
-    outputs are preferred. Raises `NothingFits`.
+    outputs are preferred. Raises `NoValidInputs`.
     """
     body, hints = Body.of(graph), ShapeHints()
     inputs = [_Input(tensor, body, hints, trial) for tensor in tensors]
@@ -83,19 +86,19 @@ def made_up_inputs(
         try:
             outputs = run(values)
         except (tensorflow.errors.OpError, ValueError) as error:
-            errors.append(gist(error))
+            errors.append(error_summary(error))
             if not isinstance(error, _FINAL_ERRORS):
                 continue
             if not accepted:
-                raise NothingFits(errors[-1]) from error
+                raise NoValidInputs(errors[-1]) from error
             break
-        if all(map(_is_telling, outputs)):
+        if all(map(_is_informative, outputs)):
             return values
         accepted.append(values)
-        if len(accepted) == _MOST_WITHOUT_FINITE_OUTPUTS:
+        if len(accepted) == _MAX_WITHOUT_FINITE_OUTPUTS:
             break
     if not accepted:
-        raise NothingFits("; ".join([*errors[:1], *(each.attempts() for each in inputs)]))
+        raise NoValidInputs("; ".join([*errors[:1], *(each.attempts() for each in inputs)]))
     return accepted[0]
 
 
@@ -115,13 +118,13 @@ def _fingerprint(value: Any) -> tuple[object, ...]:
     return value.shape, tuple(value.flat) if value.dtype == object else zlib.crc32(value.tobytes())
 
 
-def _is_telling(value: Any) -> bool:
+def _is_informative(value: Any) -> bool:
     array = numpy.asarray(value)
     return bool(array.size and (array.dtype.kind not in "fc" or numpy.isfinite(array).all()))
 
 
 class _Input:
-    """A tensor that needs a value, with what its readers ask of it."""
+    """A tensor that needs a value, with the constraints that its readers put on it."""
 
     def __init__(self, tensor: Any, body: Body, hints: ShapeHints, trial: Trial) -> None:
         self.name, self._dtype, self._trial = tensor.name, tensor.dtype.base_dtype, trial
@@ -144,13 +147,13 @@ class _Input:
     def value(self, guess: _Guess) -> Any:
         """None if the guess would make it too large, or if no client can feed its dtype."""
         shape = self._shape(guess)
-        most = _MOST_ELEMENTS >> 12 if self._dtype == tensorflow.string else _MOST_ELEMENTS
-        if math.prod(shape) > max(most, math.prod(self._shape(guess._replace(size=8)))):
+        most = _MAX_ELEMENTS >> 12 if self._dtype == tensorflow.string else _MAX_ELEMENTS
+        if product(shape) > max(most, product(self._shape(guess._replace(size=8)))):
             return None
         random = numpy.random.RandomState(self._seed)
-        if self._dtype == tensorflow.string:
-            value = self._strings(shape, guess, random)
-        elif (value := self._numbers(shape, guess, random)) is None:
+        make = self._strings if self._dtype == tensorflow.string else self._numbers
+        value = make(shape, guess, random)
+        if value is None:
             return None
         self._tried[str(shape)] = None
         return numpy.asarray(value).astype(self._dtype.as_numpy_dtype)
@@ -169,11 +172,11 @@ class _Input:
         if hint.elements and unknown:
             # A Reshape must find whole rows. Two open sides of an image are taken to be equal.
             axes = [axis for axis in unknown if axis] or unknown
-            rest = math.prod(size for at, size in enumerate(shape) if at and at not in axes)
+            rest = product(size for at, size in enumerate(shape) if at and at not in axes)
             lacking = hint.elements // math.gcd(hint.elements, rest)
-            side = math.isqrt(lacking)
+            side = int(math.sqrt(lacking))
             sides = [side, side] if axes[1:] and side * side == lacking else [lacking]
-            if math.prod(shape[1:] or shape) % hint.elements and guess.size is None:
+            if product(shape[1:] or shape) % hint.elements and guess.size is None:
                 for at, axis in enumerate(axes):
                     shape[axis] = sides[at] if at < len(sides) else 1
         return shape

@@ -1,16 +1,17 @@
-"""A model file as a graph, with what must run before it, and what there is to run in it."""
+"""Loads a model file: its graph, its signatures, and the setup that must run first."""
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import tensorflow
 from google.protobuf import text_format  # type: ignore[import-untyped,unused-ignore]
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
-from tensorflow.core.util import memmapped_file_system_pb2
+
+from resolver.reference.worker.graphdefs import producer
+from resolver.reference.worker.memmapped import with_embedded_weights
 
 INITIALIZERS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 
@@ -30,13 +31,14 @@ class Model(NamedTuple):
     """The nodes that the last run of `setup` runs, after the variables are restored."""
 
 
-def load(path: Path, form: str, tags: Sequence[str] = ()) -> Model:
-    """`form` and `tags` are as `ModelInfo` gives them."""
+def load(request: Mapping[str, Any]) -> Model:
+    """Read the `model` of a request. Its `format` and `tags` are as `ModelInfo` gives them."""
+    path, form = Path(request["model"]), request["format"]
     if path.is_dir():
         path /= "saved_model.pbtxt" if form.endswith("_text") else "saved_model.pb"
     data = path.read_bytes()
     if form == "memmapped":
-        return Model(_unpacked(data), [], [])
+        return Model(with_embedded_weights(data), [], [])
     kinds = {
         "graphdef": tensorflow.compat.v1.GraphDef,
         "metagraph": meta_graph_pb2.MetaGraphDef,
@@ -50,11 +52,11 @@ def load(path: Path, form: str, tags: Sequence[str] = ()) -> Model:
         message.ParseFromString(data)
     if form.startswith("graphdef"):
         return Model(message, [], [])
-    if form.startswith("metagraph"):
-        return _restored(message, *checkpoint_and_assets(path, form))
-    wanted = set(tags or ["serve"])
-    tagged = [meta for meta in message.meta_graphs if set(meta.meta_info_def.tags) == wanted]
-    meta = (tagged or message.meta_graphs)[0]
+    meta = message
+    if form.startswith("saved_model"):
+        wanted = set(request["tags"] or ["serve"])
+        tagged = [each for each in message.meta_graphs if set(each.meta_info_def.tags) == wanted]
+        meta = (tagged or message.meta_graphs)[0]
     return _restored(meta, *checkpoint_and_assets(path, form))
 
 
@@ -90,7 +92,7 @@ def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
     for key in INITIALIZERS:
         if not initializers and key in meta.collection_def:
             initializers = list(meta.collection_def[key].node_list.value)
-    initializers = [name.partition(":")[0] for name in initializers]
+    initializers = [producer(name) for name in initializers]
     if initializers:
         setup.append((feeds, initializers))
     inputs = [
@@ -102,31 +104,6 @@ def _restored(meta: Any, checkpoint: Path, assets: Path) -> Model:
     return Model(meta.graph_def, setup, list(signatures.values()), inputs, meta, initializers)
 
 
-def regions_of(package: bytes) -> dict[str, bytes]:
-    """The parts of a memory-mapped package, by name."""
-    (start,) = struct.unpack("<Q", package[-8:])
-    directory = memmapped_file_system_pb2.MemmappedFileSystemDirectory.FromString(package[start:-8])
-    ends = [element.offset for element in directory.element[1:]] + [start]
-    regions = {}
-    for position, element in enumerate(directory.element):
-        # Packages from before 1.14 state no lengths.
-        end = element.offset + element.length if element.length else ends[position]
-        regions[element.name] = package[element.offset : end]
-    return regions
-
-
-def _unpacked(data: bytes) -> Any:
-    """Python has no `MemmappedEnv`, so each `ImmutableConst` becomes the `Const` that it was."""
-    regions = regions_of(data)
-    graph = tensorflow.compat.v1.GraphDef.FromString(regions["memmapped_package://."])
-    for node in graph.node:
-        if node.op == "ImmutableConst":
-            tensor = node.attr["value"].tensor
-            tensor.dtype = node.attr["dtype"].type
-            tensor.tensor_shape.CopyFrom(node.attr["shape"].shape)
-            count = tensorflow.TensorShape(tensor.tensor_shape).num_elements()
-            region = regions[node.attr["memory_region_name"].s.decode()]
-            tensor.tensor_content = region[: count * tensorflow.as_dtype(tensor.dtype).size]
-            node.op = "Const"
-            del node.attr["shape"], node.attr["memory_region_name"]
-    return graph
+def write_saved_model(meta: Any, folder: Path) -> None:
+    message = saved_model_pb2.SavedModel(saved_model_schema_version=1, meta_graphs=[meta])
+    (folder / "saved_model.pb").write_bytes(message.SerializeToString(deterministic=True))

@@ -7,10 +7,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from resolver.reference.worker.graphs import CHANGES_STATE, OPAQUE, RUN_ERRORS, ImportedGraph
+from resolver.reference.worker.comparison import pairs_of
+from resolver.reference.worker.graphdefs import producer
+from resolver.reference.worker.graphs import (
+    CHANGES_STATE,
+    OPAQUE,
+    RUN_ERRORS,
+    ImportedGraph,
+    error_summary,
+)
 from resolver.reference.worker.loading import Model, load
-from resolver.reference.worker.messages import gist
-from resolver.reference.worker.sensitivity import first_mismatch, pairs_of
+from resolver.reference.worker.sensitivity import first_mismatch
 from resolver.reference.worker.session import Recorder
 
 _STOCK_TOLERANCE = 1e-3
@@ -20,52 +27,39 @@ _FILLS_TABLE = re.compile(r"InitializeTable|LookupTableImport")
 
 
 def main(request: dict[str, Any]) -> dict[str, Any]:
-    recorder, skipped = run_model(request)
-    answer = {**report(recorder, skipped), **recorder.coverage.kernels(recorder.runs)}
+    model = load(request)
+    if request.get("graph"):
+        Path(request["graph"]).write_bytes(model.graph.SerializeToString())
+    recorder = run_model(model, request)
+    answer = {"steps": recorder.steps(), **recorder.problems()}
+    answer.update(recorder.coverage.kernels(recorder.runs))
     if not request.get("grappler", True):
         answer["rewritten"] = _changed_by_grappler(recorder, answer["steps"])
     return answer
 
 
-def report(recorder: Recorder, skipped: list[str]) -> dict[str, Any]:
-    return {
-        "steps": recorder.steps(),
-        "skipped": skipped,
-        "error": "".join(recorder.errors[:1]),
-        "input_files": recorder.files,
-    }
-
-
 def _changed_by_grappler(recorder: Recorder, steps: Sequence[dict[str, Any]]) -> str:
     """How the results of stock TensorFlow differ from those of the graph as it is written."""
     try:
-        results = ImportedGraph(recorder.graph.definition, grappler=True).play(recorder.runs)
+        results = ImportedGraph(recorder.graph.definition, grappler=True).run_all(recorder.runs)
     except RUN_ERRORS as error:
-        return f"it fails: {gist(error)}"
+        return f"it fails: {error_summary(error)}"
     pairs = pairs_of(steps, results)
     found = first_mismatch(recorder.graph, recorder.runs, pairs, _STOCK_TOLERANCE, seconds=0)
     return f"{found[0].expected['name']}: {found[1]}" if found else ""
 
 
-def run_model(request: dict[str, Any]) -> tuple[Recorder, list[str]]:
-    """Load a model and do its runs. The list names the outputs that could not be computed."""
-    model = load(Path(request["model"]), request["format"], request.get("tags", ()))
-    if request.get("graph"):
-        Path(request["graph"]).write_bytes(model.graph.SerializeToString())
-    return run_loaded(model, request)
-
-
-def run_loaded(model: Model, request: dict[str, Any]) -> tuple[Recorder, list[str]]:
+def run_model(model: Model, request: dict[str, Any]) -> Recorder:
+    """Set the model up, and record the runs that the request asks for."""
     recorder = Recorder(model, request["inputs"], request.get("grappler", True))
     for fixed, targets in model.setup:
         recorder.record([], targets, fixed=fixed, setup=True)
-    skipped = []
     for run in request.get("runs") or _every_run(model, recorder):
         if not run["setup"]:
-            skipped += _compute(recorder, run["fetches"], run["feeds"])
+            recorder.skipped += _compute(recorder, run["fetches"], run["feeds"])
         elif not model.setup and not recorder.graph.may_run(run["fetches"][0], _NOT_RUN):
             recorder.record([], list(run["fetches"]), setup=True)
-    return recorder, skipped
+    return recorder
 
 
 def _every_run(model: Model, recorder: Recorder) -> list[dict[str, Any]]:
@@ -86,7 +80,7 @@ def _initializes(op: Any, recorder: Recorder) -> bool:
 
 
 def _compute(recorder: Recorder, names: Sequence[str], fed: Sequence[str]) -> list[str]:
-    """Record some tensors and nodes, or, for none, every output. Give those that failed."""
+    """Record some tensors and nodes, or all outputs if none is named. Return the failed names."""
     if names:
         return _record_together(
             recorder, [x for name in names for x in _fetchable(recorder, name)], fed
@@ -105,15 +99,15 @@ def _compute(recorder: Recorder, names: Sequence[str], fed: Sequence[str]) -> li
 
 
 def _fetchable(recorder: Recorder, name: str) -> list[str]:
-    """The tensors that a name stands for, or its node, if it has none that a client can hold."""
+    """The fetchable tensors that a name stands for, or else the name of its node."""
     element = recorder.graph.graph.as_graph_element(name.lstrip("^"))
     tensors = [element] if ":" in name else element.outputs
     names = [tensor.name for tensor in tensors if tensor.dtype.base_dtype not in OPAQUE]
-    return names or [element.name.partition(":")[0]]
+    return names or [producer(element.name)]
 
 
 def _record_together(recorder: Recorder, names: list[str], fed: Sequence[str]) -> list[str]:
-    """Record as many of the names in one run as can share their inputs. Give those that failed."""
+    """Record the names in as few runs as possible, by bisection. Return the failed names."""
 
     def record(some: list[str]) -> list[str]:
         tensors, nodes = [x for x in some if ":" in x], [x for x in some if ":" not in x]

@@ -7,40 +7,25 @@ elements are sums that cancel, or lie on the edge of a threshold.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy
 import tensorflow
 
-from resolver.reference.worker import comparison
+from resolver.reference.worker.comparison import Pair, by_name, jittered, mismatch, spread
 from resolver.reference.worker.graphs import RUN_ERRORS, ImportedGraph, Run
 
 ROUNDS = 24
 """How many times the numbers are changed before a difference counts as a fault."""
 
 # Only a few in a hundred roundings may tip a given threshold, so a quick model gets more rounds.
-_MOST_ROUNDS = 500
+_MAX_ROUNDS = 500
 # The ops that give weights, each with the name of its output.
 _SOURCES = {"Const": "output", "ReadVariableOp": "value", "ResourceGather": "output"}
-
-
-class Pair(NamedTuple):
-    """Two results for one tensor of one run."""
-
-    run: int
-    expected: Mapping[str, Any]
-    actual: Mapping[str, Any]
-
-
-def pairs_of(steps: Sequence[Mapping[str, Any]], results: Sequence[Sequence[Any]]) -> list[Pair]:
-    return [
-        Pair(number, expected, results[number][position])
-        for number, step in enumerate(steps)
-        for position, expected in enumerate(step["fetches"])
-    ]
 
 
 def first_mismatch(
@@ -54,34 +39,30 @@ def first_mismatch(
 
     `runs` are all that a session does, in their order. Rounds beyond `ROUNDS` end after `seconds`.
     """
-    doubts = [pair for pair in pairs if comparison.mismatch(*pair[1:], tolerance)]
-    if not doubts:
+    mismatches = [pair for pair in pairs if mismatch(*pair[1:], tolerance)]
+    if not mismatches:
         return None
-    if not any(graph.changes_state(run) for run in runs if not run.setup):
-        doubted = {pair.run for pair in doubts}
-        runs = [run if run.setup or i in doubted else Run({}, [], []) for i, run in enumerate(runs)]
-    unchanged = _by_name(graph.play(runs))
-    noises: dict[int, Any] = dict.fromkeys(range(len(doubts)), 0.0)
-    for results in map(_by_name, _jittered_results(graph, runs, tolerance, seconds)):
+    if not graph.changes_state(*runs):
+        affected = {pair.run for pair in mismatches}
+        runs = [
+            run if run.setup or i in affected else Run({}, [], []) for i, run in enumerate(runs)
+        ]
+    unchanged = by_name(graph.run_all(runs))
+    noises: dict[int, Any] = dict.fromkeys(range(len(mismatches)), 0.0)
+    for results in map(by_name, _jittered_results(graph, runs, tolerance, seconds)):
         for number in list(noises):
-            run, expected, actual = doubts[number]
-            nearby, usual = (each[run, expected["name"]] for each in (results, unchanged))
+            run, expected, actual = mismatches[number]
+            nearby, usual = (each[run][expected["name"]] for each in (results, unchanged))
             noise = noises.pop(number)
             if usual["shape"] == expected["shape"]:
-                noise = numpy.maximum(noise, comparison.spread(usual, nearby))
+                noise = numpy.maximum(noise, spread(usual, nearby))
             # Rounding can even change a shape, as when one more score passes a threshold.
-            if comparison.mismatch(nearby, actual, tolerance) and comparison.mismatch(
-                expected, actual, tolerance, noise
-            ):
+            if mismatch(nearby, actual, tolerance) and mismatch(expected, actual, tolerance, noise):
                 noises[number] = noise
         if not noises:
             return None
-    pair = doubts[min(noises)]
-    return pair, comparison.mismatch(pair.expected, pair.actual, tolerance)
-
-
-def _by_name(results: Sequence[Sequence[Any]]) -> dict[tuple[int, str], Any]:
-    return {(run, each["name"]): each for run, fetched in enumerate(results) for each in fetched}
+    pair = mismatches[min(noises)]
+    return pair, mismatch(pair.expected, pair.actual, tolerance)
 
 
 def _jittered_results(
@@ -92,27 +73,26 @@ def _jittered_results(
     scratch = tensorflow.Graph()
     changed = ImportedGraph(_with_jittered_weights(graph.definition, scratch, jitter), False)
     deadline = time.monotonic() + seconds
-    for count in range(_MOST_ROUNDS):
+    for count in range(_MAX_ROUNDS):
         if count >= ROUNDS and time.monotonic() > deadline:
             return
         with suppress(*RUN_ERRORS):
-            yield changed.play(
+            yield changed.run_all(
                 run._replace(feeds={name: jitter(value) for name, value in run.feeds.items()})
                 for run in runs
             )
 
 
 def _jitter(tolerance: float, random: Any, value: Any) -> Any:
-    """Whole numbers are sizes, limits and exponents. No rounding went into them."""
-    array, moved = numpy.asarray(value), comparison.jittered(value, tolerance, random)
+    """Jitter a value, but not its whole numbers: those are exact sizes, limits and exponents."""
+    array, moved = numpy.asarray(value), jittered(value, tolerance, random)
     if array.dtype.kind != "f":
         return moved
     return numpy.where(array == numpy.floor(array), array, moved)
 
 
 def _with_jittered_weights(original: Any, scratch: Any, jitter: Any) -> Any:
-    definition = tensorflow.compat.v1.GraphDef()
-    definition.CopyFrom(original)
+    definition = deepcopy(original)
     with scratch.as_default():
         samples = map(tensorflow.compat.v1.placeholder, ("half", "bfloat16", "float", "double"))
         calls = {

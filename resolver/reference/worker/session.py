@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
 import tensorflow
@@ -14,12 +14,11 @@ import tensorflow
 from resolver.reference.worker.branches import variations
 from resolver.reference.worker.comparison import largest, mismatch
 from resolver.reference.worker.coverage import Coverage
-from resolver.reference.worker.given import Given, read_given
-from resolver.reference.worker.graphs import DRAWS_NUMBERS, RUN_ERRORS, ImportedGraph, Run
-from resolver.reference.worker.inputs import NothingFits, Trial, made_up_inputs
+from resolver.reference.worker.graphs import RANDOM_OPS, RUN_ERRORS, ImportedGraph, Run
+from resolver.reference.worker.inputs import NoValidInputs, Trial, made_up_inputs
 from resolver.reference.worker.loading import Model
 
-# A size of 17 fills the widest vector, and leaves an element over.
+# A size of 17 fills the widest SIMD register and leaves a remainder, so both code paths run.
 TRIALS = (
     Trial(),
     Trial(seed=1, size=1),
@@ -29,10 +28,36 @@ TRIALS = (
 )
 
 _LARGE_INPUT = 50_000
-_MOST_VARIATIONS = 48
+_MAX_VARIATIONS = 48
 _ROUNDING = 1e-5
-# A coin may fall alike in two sessions.
+# A random boolean is often equal in two sessions, so random outputs are computed this many times.
 _DRAWS = 12
+
+
+class Given(NamedTuple):
+    """The arrays of one `--inputs` file, matched to the tensors of a graph."""
+
+    values: dict[str, Any]
+    """By the name of a tensor."""
+    unused: list[str]
+    """The names of the arrays that match nothing."""
+
+
+def read_given(path: str, graph: Any, tensors_by_key: Mapping[str, Sequence[str]]) -> Given:
+    """An array is named by a signature's key, else by a tensor, else by a node."""
+    given = Given({}, [])
+    for name, array in sorted(numpy.load(path).items()):
+        names = tensors_by_key.get(name, [name if ":" in name else name + ":0"])
+        tensors = []
+        for each in names:
+            with suppress(KeyError, ValueError):
+                tensors.append(graph.get_tensor_by_name(each))
+        # Two signatures may use one key for inputs of different shapes.
+        fitting = [tensor for tensor in tensors if tensor.shape.is_compatible_with(array.shape)]
+        value = numpy.char.encode(array, "utf-8") if array.dtype.kind == "U" else array
+        given.values.update((tensor.name, value) for tensor in fitting or tensors)
+        given.unused.extend([] if tensors else [name])
+    return given
 
 
 class Recorder:
@@ -43,30 +68,26 @@ class Recorder:
         for key, tensor in model.inputs:
             tensors_by_key[key].append(tensor)
         self.given = {path: read_given(path, self.graph.graph, tensors_by_key) for path in inputs}
+        self.skipped: list[str] = []
+        """The outputs that could not be computed."""
         self.errors: list[str] = []
         self._file_errors: dict[str, str] = {}
         self.runs: list[Run] = []
         self.coverage = Coverage(self.graph)
-        self._session = self.graph.session()
+        self.session = self.graph.session()
 
-    @property
-    def computed(self) -> int:
-        """How many outputs and nodes were computed, not counting the setup."""
-        return sum(len(run.fetches) + len(run.targets) for run in self.runs if not run.setup)
+    def problems(self) -> dict[str, Any]:
+        """The `skipped` outputs, the first `error`, and the outcome of each of the `input_files`.
 
-    @property
-    def files(self) -> dict[str, dict[str, Any]]:
-        """What became of each file: its `unused` arrays, and its `error`.
-
-        That is empty if some run took the file, and None if no run had a use for it.
+        A file has its `unused` arrays and its own `error`, which is empty if some run accepted the
+        file, and None if no run had a use for it.
         """
-        return {
+        files = {
             path: {"unused": given.unused, "error": self._file_errors.get(path)}
             for path, given in self.given.items()
         }
-
-    def device_types(self) -> list[str]:
-        return sorted({device.device_type for device in self._session.list_devices()})
+        skipped = list(dict.fromkeys(self.skipped))
+        return {"skipped": skipped, "error": "".join(self.errors[:1]), "input_files": files}
 
     def record(
         self,
@@ -79,15 +100,17 @@ class Recorder:
     ) -> bool:
         """Record a run for each file of inputs, each trial, and each branch that can be reached.
 
-        Placeholders and the tensors of `fed` get a value; `fixed` has values for some. The answer
-        is false if no inputs could be found on which the call works.
+        Placeholders and the tensors of `fed` get a value; `fixed` has values for some. Return
+        False if no inputs could be found on which the call works.
         """
         call = Run(dict(fixed or {}), fetches, targets, setup)
         files, firsts = [], []
         for path, given in self.given.items():
             try:
-                fitted = self._fitted(call, fed, path, given, TRIALS[0]) if given.values else None
-            except NothingFits as error:
+                fitted = (
+                    self._with_inputs(call, fed, path, given, TRIALS[0]) if given.values else None
+                )
+            except NoValidInputs as error:
                 # The file may be meant for another model, or for another signature.
                 self._file_errors.setdefault(path, str(error))
                 continue
@@ -98,23 +121,25 @@ class Recorder:
         if not files:
             files = [("", Given({}, []))]
             try:
-                firsts = [self._fitted(call, fed, *files[0], TRIALS[0])]
-            except NothingFits as error:
+                firsts = [self._with_inputs(call, fed, *files[0], TRIALS[0])]
+            except NoValidInputs as error:
                 self.errors.append(str(error))
                 return False
         runs, (first, made_up) = [run for run, _ in firsts], firsts[0]
         if made_up and not setup:
             for trial in self._further_trials(first, made_up):
-                with suppress(NothingFits):
-                    runs.append(self._fitted(call, fed, *files[trial.seed % len(files)], trial)[0])
+                with suppress(NoValidInputs):
+                    runs.append(
+                        self._with_inputs(call, fed, *files[trial.seed % len(files)], trial)[0]
+                    )
             runs += self._other_branches(runs, made_up)
         distinct: dict[str, Run] = {}
         for run in runs:
-            distinct.setdefault(str([*map(self.graph.encode, run.feeds, run.feeds.values())]), run)
+            distinct.setdefault(str(self.graph.step(run, [])["feeds"]), run)
         self.runs += list(distinct.values())[: 1 if setup else None]
         return True
 
-    def _fitted(
+    def _with_inputs(
         self, call: Run, fed: Sequence[str], path: str, given: Given, trial: Trial
     ) -> tuple[Run, dict[str, Any]]:
         """The call with a value for every input, and those of the values that were made up."""
@@ -131,7 +156,7 @@ class Recorder:
                 unknown.append(tensor)
 
         def run(values: dict[str, Any]) -> Any:
-            return self._session.run((call.fetches, call.targets), {**feeds, **values})[0]
+            return self.session.run((call.fetches, call.targets), {**feeds, **values})[0]
 
         made_up = made_up_inputs(self.graph.definition, unknown, trial, run)
         origins = [path] if path else []
@@ -141,11 +166,11 @@ class Recorder:
     def _further_trials(self, first: Run, made_up: Mapping[str, Any]) -> Iterator[Trial]:
         is_large = sum(map(numpy.size, made_up.values())) > _LARGE_INPUT
         # A step of training on huge inputs would leave NaNs in the variables for all later runs.
-        is_fragile = self.graph.changes_state(first)
+        changes_state = self.graph.changes_state(first)
         for trial in TRIALS[1:]:
             yield trial._replace(
                 size=min(trial.size, 2) if is_large else trial.size,
-                magnitude=min(trial.magnitude, 1) if is_fragile else trial.magnitude,
+                magnitude=min(trial.magnitude, 1) if changes_state else trial.magnitude,
             )
 
     def _other_branches(self, runs: Sequence[Run], made_up: Mapping[str, Any]) -> list[Run]:
@@ -154,12 +179,12 @@ class Recorder:
         nodes = self.graph.reachable_nodes([*first.fetches, *first.targets], list(first.feeds))
         others = [
             first._replace(feeds={**first.feeds, **changed}, inputs="inputs made up for a branch")
-            for changed in islice(variations(nodes, made_up), _MOST_VARIATIONS)
+            for changed in islice(variations(nodes, made_up), _MAX_VARIATIONS)
         ]
         for position, run in enumerate([*runs, *others] if others else []):
             known = len(coverage.executed)
             try:
-                coverage.fetch(self._session, run)
+                coverage.fetch(self.session, run)
             except tensorflow.errors.DeadlineExceededError:
                 break
             except RUN_ERRORS:
@@ -169,28 +194,21 @@ class Recorder:
         return found
 
     def steps(self) -> list[dict[str, Any]]:
-        """The runs again, in fresh sessions. What differs between those is random."""
+        """Repeat the runs in new sessions. Outputs that differ between those are marked random."""
         with self.graph.session() as session:
             results = [self.coverage.fetch(session, run) for run in self.runs]
         draws = {
-            name: self.graph.may_run(name, DRAWS_NUMBERS, list(run.feeds))
+            name: self.graph.may_run(name, RANDOM_OPS, list(run.feeds))
             for run in self.runs
             for name in run.fetches
         }
         outputs = [output for result in results for output in result]
         for _ in range(_DRAWS if any(draws.values()) else 1):
-            again = [output for result in self.graph.play(self.runs) for output in result]
+            again = [output for result in self.graph.run_all(self.runs) for output in result]
             for position, output in enumerate(outputs):
                 is_same = _is_rounding(output, again[position], draws[output["name"]])
                 output["random"] = output.get("random") or not is_same
-        return [
-            {
-                **run._asdict(),
-                "feeds": [*map(self.graph.encode, run.feeds, run.feeds.values())],
-                "fetches": results[position],
-            }
-            for position, run in enumerate(self.runs)
-        ]
+        return [*map(self.graph.step, self.runs, results)]
 
 
 def _is_rounding(output: Mapping[str, Any], again: Mapping[str, Any], draws: bool) -> bool:

@@ -7,7 +7,9 @@ TensorProto's `tensor_content`, in base64.
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from operator import mul
 from typing import Any
 
 import numpy
@@ -46,7 +48,7 @@ def is_inexact(tensor: Mapping[str, Any]) -> bool:
 
 def elements(tensor: Mapping[str, Any]) -> Any:
     """A flat array. Inexact numbers keep their values, and other elements are only comparable."""
-    data, count = base64.b64decode(tensor["data"]), int(numpy.prod(tensor["shape"]))
+    data, count = base64.b64decode(tensor["data"]), product(tensor["shape"])
     if tensor["dtype"] == STRING:
         return numpy.array(_strings(data, count), object)
     if tensor["dtype"] == BFLOAT16:
@@ -71,3 +73,8 @@ def _strings(data: bytes, count: int) -> list[bytes]:
         position += 1
     ends = numpy.cumsum([position, *lengths])
     return [data[ends[index] : ends[index + 1]] for index in range(count)]
+
+
+def product(sizes: Iterable[int]) -> int:
+    """`math.prod`, which Python 3.7 lacks."""
+    return reduce(mul, sizes, 1)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
+from resolver.reference.worker.loading import load
 from resolver.reference.worker.recorder import run_model
 
 _LINE = re.compile(r"Instantiating kernel for node: (.*?) = ([\w>]+)\[(.*)")
@@ -19,19 +20,14 @@ _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[][,]|[^][,"]+')
 def main(request: dict[str, Any]) -> dict[str, Any]:
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         with _standard_error_into(log):
-            recorder, skipped = run_model(request)
+            recorder = run_model(load(request), request)
         log.seek(0)
         kernels = kernels_in(log)
-    if recorder.computed and not kernels:
+    computed = any(not run.setup for run in recorder.runs)
+    if computed and not kernels:
         raise RuntimeError("it does not log the kernels that it instantiates")
-    return {
-        "kernels": kernels,
-        "computed": recorder.computed,
-        "skipped": skipped,
-        "error": "".join(recorder.errors[:1]),
-        "input_files": recorder.files,
-        "devices": recorder.device_types(),
-    }
+    devices = [device.device_type for device in recorder.session.list_devices()]
+    return {"kernels": kernels, "computed": computed, "devices": devices, **recorder.problems()}
 
 
 def kernels_in(log: Iterable[str]) -> list[dict[str, Any]]:
@@ -45,13 +41,13 @@ def kernels_in(log: Iterable[str]) -> list[dict[str, Any]]:
         kernel["label"] = attrs.get("_kernel", "").strip('"')
         for name, text in attrs.items():
             if not name.startswith("_"):
-                _file(kernel, name, text)
+                _keep_attribute(kernel, name, text)
         named = _NODE.search(place)
         found.setdefault(repr(kernel), {**kernel, "node": named.group(1) if named else place})
     return list(found.values())
 
 
-def _file(kernel: dict[str, Any], name: str, text: str) -> None:
+def _keep_attribute(kernel: dict[str, Any], name: str, text: str) -> None:
     """Keep an attribute, if it is of a kind that can select a kernel."""
     if text.startswith("DT_"):
         kernel["types"][name] = text

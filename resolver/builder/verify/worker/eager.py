@@ -6,7 +6,7 @@ from typing import Any
 
 from resolver.builder.verify.worker import protocol
 from resolver.builder.verify.worker.flattening import flat_model, in_order
-from resolver.builder.verify.worker.library import Library, step_of
+from resolver.builder.verify.worker.library import Library
 from resolver.builder.verify.worker.sampling import can_stand_alone, isolated
 from resolver.reference.worker.comparison import mismatch
 from resolver.reference.worker.graphs import ImportedGraph, Run
@@ -26,13 +26,13 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
     alone = ImportedGraph(definition, grappler=False)
     calls, steps = [], []
     expected = {}
-    for number, results in enumerate(library.play(alone, samples) if samples else []):
+    for number, results in enumerate(library.run_all(alone, samples) if samples else []):
         for tensor in results:
             op = alone.graph.get_tensor_by_name(tensor["name"]).op
             if tensor["name"] not in expected:
                 expected[tensor["name"]] = (op.type, tensor)
                 feeds = {x.name: samples[number].feeds[x.name] for x in op.inputs}
-                steps.append(step_of(alone, Run(feeds, [x.name for x in op.outputs], [])))
+                steps.append(alone.step(Run(feeds, [], []), [{"name": x.name} for x in op.outputs]))
                 attrs = {
                     k: v.SerializeToString() for k, v in op.node_def.attr.items() if k[0] != "_"
                 }

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow
 from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.grappler import tf_optimizer
 
-from resolver.reference.worker.graphs import OPAQUE, ImportedGraph, Run
+from resolver.reference.worker.graphdefs import producer, subgraph
+from resolver.reference.worker.graphs import ImportedGraph, Run
 from resolver.reference.worker.loading import load
 
 
 def flat_model(request: Mapping[str, Any]) -> tuple[ImportedGraph, list[Run]]:
     """The part of a request's model that its steps need, and those steps."""
-    model = load(Path(request["model"]), request["format"], request["tags"])
+    model = load(request)
     steps = request["steps"]
-    roots = {_node_of(x["name"]) for step in steps for x in (*step["feeds"], *step["fetches"])}
+    roots = {producer(x["name"]) for step in steps for x in (*step["feeds"], *step["fetches"])}
     roots.update(name for step in steps for name in step["targets"])
-    definition = _pruned(model.graph, roots)
+    definition = subgraph(model.graph, roots)
     if definition.library.function:
-        definition = _pruned(_inlined(definition, roots), roots)
+        definition = subgraph(_inlined(definition, roots), roots)
     graph = ImportedGraph(definition, grappler=False)
     runs = [
         Run(
@@ -43,7 +43,7 @@ def in_order(graph: ImportedGraph, run: Run) -> list[Any]:
     return [op for op in graph.graph.get_operations() if op.name in needed]
 
 
-def enclosed(graph: ImportedGraph) -> set[str]:
+def inside_control_flow(graph: ImportedGraph) -> set[str]:
     """The tensors inside loops and branches. A session gives no value for those."""
     scopes: dict[str, frozenset[Any]] = {}
     for op in graph.graph.get_operations():
@@ -67,32 +67,7 @@ def enclosed(graph: ImportedGraph) -> set[str]:
     return {name for name, scope in scopes.items() if scope and ":" in name}
 
 
-def is_plain(tensor: Any) -> bool:
-    """Whether a tensor is a value that can be fetched, and fed in its place."""
-    return tensor.dtype not in OPAQUE and tensor.dtype == tensor.dtype.base_dtype
-
-
-def _node_of(name: str) -> str:
-    return name.lstrip("^").partition(":")[0]
-
-
-def _pruned(definition: Any, roots: Iterable[str]) -> Any:
-    nodes = {node.name: node for node in definition.node}
-    kept: set[str] = set()
-    pending = list(roots)
-    while pending:
-        name = pending.pop()
-        if name not in kept:
-            kept.add(name)
-            pending += map(_node_of, nodes[name].input)
-    result = tensorflow.compat.v1.GraphDef(versions=definition.versions, library=definition.library)
-    result.node.extend(node for node in definition.node if node.name in kept)
-    for node in result.node:
-        node.attr.pop("_class", None)
-    return result
-
-
-def _inlined(definition: Any, roots: Sequence[str] | set[str]) -> Any:
+def _inlined(definition: Any, roots: set[str]) -> Any:
     """Of Grappler's passes only the one for functions runs. It changes no arithmetic."""
     meta = meta_graph_pb2.MetaGraphDef(graph_def=definition)
     meta.collection_def["train_op"].node_list.value.extend(sorted(roots))

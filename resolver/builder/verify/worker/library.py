@@ -1,4 +1,4 @@
-"""The library under test, as a worker sees it: a program that runs graphs."""
+"""Runs graphs in the library under test, from within a worker."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ class Library:
         self._libraries, self._prefix = request["libraries"], request["prefix"]
         self._saved_model, self._tags = request["saved_model"], request["loaded_tags"]
 
-    def play(self, graph: ImportedGraph, runs: Sequence[Run]) -> list[list[dict[str, Any]]]:
+    def run_all(self, graph: ImportedGraph, runs: Sequence[Run]) -> list[list[dict[str, Any]]]:
         """What each of some runs fetches from a graph, in one session."""
-        steps = [step_of(graph, run) for run in runs]
+        steps = [graph.step(run, [{"name": name} for name in run.fetches]) for run in runs]
         if self._saved_model and any(run.setup for run in runs):
             self._save(graph.definition)
             # The library's own loader does the setup.
@@ -57,8 +57,3 @@ class Library:
                 meta.graph_def.CopyFrom(definition)
                 meta.graph_def.node.extend(main_ops)
         (copy / "saved_model.pb").write_bytes(saved.SerializeToString())
-
-
-def step_of(graph: ImportedGraph, run: Run) -> dict[str, Any]:
-    feeds = [*map(graph.encode, run.feeds, run.feeds.values())]
-    return {**run._asdict(), "feeds": feeds, "fetches": [{"name": name} for name in run.fetches]}

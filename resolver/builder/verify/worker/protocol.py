@@ -1,4 +1,4 @@
-"""What the C program that loads a library is told, and what it answers. See runner.c."""
+"""Encodes the requests for runner.c, which loads a library, and decodes its answers."""
 
 from __future__ import annotations
 

@@ -1,16 +1,17 @@
-"""Nodes taken out of a graph, each with inputs that it got in a real run."""
+"""Extracts nodes from a graph, each with the inputs that it had in a real run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
 import numpy
 import tensorflow
 
-from resolver.builder.verify.worker.flattening import is_plain
-from resolver.reference.worker.graphs import ImportedGraph, Run, called_functions
+from resolver.reference.worker.graphdefs import functions_in
+from resolver.reference.worker.graphs import ImportedGraph, Run, is_plain
 
 _CONTROL_FLOW = ("Switch", "_SwitchN", "Merge", "Enter", "Exit", "NextIteration", "LoopCond")
 
@@ -23,7 +24,7 @@ def can_stand_alone(op: Any) -> bool:
         and op.type not in _CONTROL_FLOW
         and not op.op_def.is_stateful
         and all(map(is_plain, (*op.inputs, *op.outputs)))
-        and not called_functions(op.node_def)
+        and not any(functions_in(op.node_def.attr))
     )
 
 
@@ -43,9 +44,8 @@ def isolated(
 
     # The scratch graph keeps the Python functions alive that the tapped one calls.
     scratch = tensorflow.Graph()
-    tapped, alone = tensorflow.compat.v1.GraphDef(), tensorflow.compat.v1.GraphDef()
-    tapped.CopyFrom(graph.definition)
-    alone.versions.CopyFrom(graph.definition.versions)
+    tapped = deepcopy(graph.definition)
+    alone = tensorflow.compat.v1.GraphDef(versions=tapped.versions)
     nodes = {node.name: node for node in tapped.node}
     for op in ops:
         with scratch.as_default():

@@ -8,10 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import controls, producer
-from resolver.fold.worker.optimizer.draft import FLOAT, Draft, attr, become, data_inputs, wait_for
+from resolver.fold.worker.body import control_inputs, data_inputs
+from resolver.fold.worker.optimizer.draft import FLOAT, Draft, add_control_inputs, replace_op
 from resolver.fold.worker.optimizer.shapes import UNKNOWN, Shapes
 from resolver.fold.worker.purity import overwrites_tensors
+from resolver.reference.worker.graphdefs import attr, producer
 
 _INT32 = tf.int32.as_datatype_enum
 
@@ -33,11 +34,11 @@ def _scalar(draft: Draft, reference: str) -> Any:
     return draft.constant(reference)
 
 
-def _pass_on(node: Any, reference: str, dtype: int) -> None:
-    """Make a node an identity. It still waits for its other inputs, if they have effects."""
+def _make_identity(node: Any, reference: str, dtype: int) -> None:
+    """Make a node an identity of one input. Its other inputs become control inputs."""
     others = ["^" + producer(each) for each in data_inputs(node) if each != reference]
-    become(node, "Identity", [reference], T=dtype)
-    wait_for(node, others)
+    replace_op(node, "Identity", [reference], T=dtype)
+    add_control_inputs(node, others)
 
 
 def _power(draft: Draft, _: Shapes, node: Any) -> None:
@@ -46,30 +47,30 @@ def _power(draft: Draft, _: Shapes, node: Any) -> None:
     if power is None or power not in (2, 3):
         return
     if power == 2:
-        become(node, "Square", [base], T=dtype)
+        replace_op(node, "Square", [base], T=dtype)
     else:
         square = draft.add(f"{node.name}/square", "Square", [base], T=dtype)
-        become(node, "Mul", [base, square.name], T=dtype)
-    wait_for(node, controls(draft.nodes[producer(exponent)]))
+        replace_op(node, "Mul", [base, square.name], T=dtype)
+    add_control_inputs(node, control_inputs(draft.nodes[producer(exponent)]))
 
 
 def _times_one(draft: Draft, _: Shapes, node: Any) -> None:
     left, right = data_inputs(node)
     if _scalar(draft, right) == 1:
-        _pass_on(node, left, node.attr["T"].type)
+        _make_identity(node, left, node.attr["T"].type)
     elif node.op == "Mul" and _scalar(draft, left) == 1:
-        _pass_on(node, right, node.attr["T"].type)
+        _make_identity(node, right, node.attr["T"].type)
 
 
 def _cast(_: Draft, __: Shapes, node: Any) -> None:
     if node.attr["SrcT"].type == node.attr["DstT"].type:
-        _pass_on(node, node.input[0], node.attr["DstT"].type)
+        _make_identity(node, node.input[0], node.attr["DstT"].type)
 
 
 def _transpose(draft: Draft, _: Shapes, node: Any) -> None:
     order = draft.constant(node.input[1])
     if order is not None and order.tolist() == list(range(order.size)):
-        _pass_on(node, node.input[0], node.attr["T"].type)
+        _make_identity(node, node.input[0], node.attr["T"].type)
 
 
 def _einsum(draft: Draft, shapes: Shapes, node: Any) -> None:
@@ -114,8 +115,8 @@ def _einsum(draft: Draft, shapes: Shapes, node: Any) -> None:
     rows = draft.add(f"{node.name}/rows", "Reshape", flat, T=FLOAT).name
     matrix = constant("weights", weights.reshape(depth, -1), FLOAT)
     product = draft.add(f"{node.name}/MatMul", "MatMul", [rows, matrix], T=FLOAT)
-    wait_for(product, controls(draft.nodes[producer(inputs[1])]))
-    become(node, "Reshape", [product.name, shape], T=FLOAT)
+    add_control_inputs(product, control_inputs(draft.nodes[producer(inputs[1])]))
+    replace_op(node, "Reshape", [product.name, shape], T=FLOAT)
 
 
 def _padded_convolution(draft: Draft, _: Shapes, node: Any) -> None:
@@ -128,7 +129,9 @@ def _padded_convolution(draft: Draft, _: Shapes, node: Any) -> None:
         return
     if node.attr["padding"].s == b"VALID" and attr(node, "data_format").s == b"NHWC":
         node.input[0] = pad.input[0]
-        wait_for(node, [*controls(pad), *controls(draft.nodes[producer(pad.input[1])])])
+        add_control_inputs(
+            node, [*control_inputs(pad), *control_inputs(draft.nodes[producer(pad.input[1])])]
+        )
         node.attr["padding"].s = b"EXPLICIT"
         node.attr["explicit_paddings"].list.i[:] = amounts.reshape(-1).tolist()
 

@@ -9,38 +9,27 @@ from typing import Any
 import tensorflow as tf
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import Body, Tensor, controls, fresh, op_def, producer
-from resolver.fold.worker.purity import steers
+from resolver.fold.worker.body import Body, Tensor, control_inputs, unique_name
+from resolver.fold.worker.purity import is_control_flow
+from resolver.reference.worker.graphdefs import attr, producer
 
 FLOAT = tf.float32.as_datatype_enum
 _HELD = "_held_value"
-
-
-def attr(node: Any, name: str) -> Any:
-    """An attribute or its default, which exporters leave out. Empty if the op has neither."""
-    if name in node.attr:
-        return node.attr[name]
-    defaults = (each.default_value for each in op_def(node.op).attr if each.name == name)
-    return next(defaults, tf.compat.v1.AttrValue())
-
-
-def data_inputs(node: Any) -> list[str]:
-    return [reference for reference in node.input if not reference.startswith("^")]
 
 
 def reference_to(tensor: Tensor) -> str:
     return f"{tensor.node}:{tensor.position}" if tensor.position else tensor.node
 
 
-def wait_for(node: Any, edges: Iterable[str]) -> None:
+def add_control_inputs(node: Any, edges: Iterable[str]) -> None:
     """Add the control edges that a node lacks."""
     present = set(node.input)
     node.input.extend(edge for edge in dict.fromkeys(edges) if edge not in present)
 
 
-def become(node: Any, op: str, inputs: Iterable[str], **types: int) -> None:
+def replace_op(node: Any, op: str, inputs: Iterable[str], **types: int) -> None:
     """Make a node another op. It keeps its name and its control edges, and no attribute."""
-    node.input[:] = [*inputs, *controls(node)]
+    node.input[:] = [*inputs, *control_inputs(node)]
     node.op = op
     node.ClearField("attr")
     node.ClearField("experimental_type")
@@ -49,7 +38,7 @@ def become(node: Any, op: str, inputs: Iterable[str], **types: int) -> None:
 
 
 class Draft(Body):
-    """Nodes that name their inputs as a graph's do. `graph` gives them functions and versions."""
+    """A graph or an opened function being optimized. `graph` supplies functions and versions."""
 
     def __init__(self, graph: Any, messages: Any, roots: set[str], fed: set[str]) -> None:
         super().__init__(graph)
@@ -59,9 +48,9 @@ class Draft(Body):
         """The nodes that keep their names and values. Clients may feed them, so readers stay."""
         self.fed = fed
         self.after_effects: set[str] = set()
-        """Arguments that may come only after an effect of the caller's, or of an earlier round."""
-        self.has_frames = any(map(steers, messages))
-        """If so, a control edge may also say in which loop or branch a node runs."""
+        """Arguments that may follow a side effect in the caller or in an earlier iteration."""
+        self.has_frames = any(map(is_control_flow, messages))
+        """With TensorFlow 1 control flow, control edges also place nodes in loops and branches."""
         # Large values stay out of the messages, which are copied often and cannot exceed 2 GB.
         self._held: list[Value] = []
 
@@ -96,16 +85,16 @@ class Draft(Body):
             del node.attr[_HELD]
 
     def constant(self, reference: str) -> Any:
-        """The array that an input is sure to have, or None."""
+        """The value of an input, if it is a constant that no client can feed. Otherwise None."""
         name = producer(reference)
         value = None if name in self.roots else self.value(name)
         return value and value.array
 
     def add(self, name: str, op: str, inputs: Iterable[str] = (), **types: int) -> Any:
         """A new node, with this name or one like it."""
-        node = self.messages.add(name=fresh(name, self.nodes))
+        node = self.messages.add(name=unique_name(name, self.nodes))
         self.nodes[node.name] = node
-        become(node, op, inputs, **types)
+        replace_op(node, op, inputs, **types)
         return node
 
     def add_constant(self, name: str, value: Value, beside: str) -> str:
@@ -115,15 +104,15 @@ class Draft(Body):
         if self.has_frames:
             source = self.nodes[producer(beside)]
             if source.op == "Const":
-                wait_for(node, controls(source))
-            elif steers(source):
+                add_control_inputs(node, control_inputs(source))
+            elif is_control_flow(source):
                 # An edge from a `Switch` itself would not say which of its outputs is meant.
                 dtype = attr(source, "T").type
-                wait_for(
+                add_control_inputs(
                     node, ["^" + self.add(f"{name}/pivot", "Identity", [beside], T=dtype).name]
                 )
             else:
-                wait_for(node, ["^" + source.name])
+                add_control_inputs(node, ["^" + source.name])
         return str(node.name)
 
     def users(self) -> dict[str, list[Any]]:
@@ -135,7 +124,7 @@ class Draft(Body):
         return found
 
     def only_reader(self, node: Any, users: dict[str, list[Any]]) -> Any:
-        """The one node that sees this one, and sees only its first output. Else None."""
+        """The only user of a node, if there is just one and it reads output 0. Otherwise None."""
         if node.name in self.roots or len(users[node.name]) != 1:
             return None
         (reader,) = users[node.name]
@@ -143,7 +132,7 @@ class Draft(Body):
         return reader if is_read and reader.name not in self.fed else None
 
     def ordered(self) -> list[Any]:
-        """The nodes, each after its inputs, but for the edges that close loops."""
+        """The nodes in topological order, ignoring the back edges of loops."""
         users = self.users()
         missing = {
             name: sum(not self.nodes[producer(x)].op.endswith("NextIteration") for x in node.input)
@@ -164,6 +153,6 @@ class Draft(Body):
 
 
 def _is_uniform(value: Value) -> bool:
-    """Whether a message needs only one of its numbers. Most arrays fail the first test."""
+    """Whether all elements are equal. Comparing the two ends first rejects most arrays quickly."""
     flat = value.array.flat
     return bool(flat[0] == flat[-1] and (value.array == flat[0]).all())

@@ -8,8 +8,9 @@ from typing import Any
 import tensorflow as tf
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import length, op_def, producer
-from resolver.fold.worker.optimizer.draft import Draft, attr, become, data_inputs
+from resolver.fold.worker.body import data_inputs
+from resolver.fold.worker.optimizer.draft import Draft, replace_op
+from resolver.reference.worker.graphdefs import attr, op_def, producer, tensor_count
 
 _HANDLE_CARRIERS = ("Identity", "Enter", "Switch")
 _HANDLE_READERS = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape")
@@ -27,7 +28,7 @@ def freeze(draft: Draft, values: Mapping[str, Value]) -> None:
         if uses is not None:
             for use in uses:
                 _read_constant(draft, use, value.dtype.as_datatype_enum)
-            become(node, "Const", [])
+            replace_op(node, "Const", [])
             draft.store(node, value)
 
 
@@ -56,23 +57,23 @@ def _takes_reference(node: Any, ports: list[int]) -> bool:
     definition = op_def(node.op)
     if definition is None:
         return True
-    flags = [x.is_ref for x in definition.input_arg for _ in range(length(x, node, definition))]
+    flags = [x.is_ref for x in definition.input_arg for _ in range(tensor_count(x, node))]
     return any(flags[port] for port in ports)
 
 
 def _read_constant(draft: Draft, node: Any, dtype: int) -> None:
     inputs = data_inputs(node)
     if node.op == "ReadVariableOp":
-        become(node, "Identity", inputs, T=dtype)
+        replace_op(node, "Identity", inputs, T=dtype)
     elif node.op == "VariableShape":
-        become(node, "Shape", inputs, T=dtype, out_type=attr(node, "out_type").type)
+        replace_op(node, "Shape", inputs, T=dtype, out_type=attr(node, "out_type").type)
     elif node.op == "ResourceGatherNd":
-        become(node, "GatherNd", inputs, Tparams=dtype, Tindices=node.attr["Tindices"].type)
+        replace_op(node, "GatherNd", inputs, Tparams=dtype, Tindices=node.attr["Tindices"].type)
     elif node.op == "ResourceGather":
         batch_dims, indices = attr(node, "batch_dims").i, node.attr["Tindices"].type
         axis = draft.add_constant(f"{node.name}/axis", Value.of(batch_dims, tf.int32), inputs[1])
         types = {"Tparams": dtype, "Tindices": indices, "Taxis": tf.int32.as_datatype_enum}
-        become(node, "GatherV2", [*inputs, axis], **types)
+        replace_op(node, "GatherV2", [*inputs, axis], **types)
         if batch_dims:
             node.attr["batch_dims"].i = batch_dims
     else:

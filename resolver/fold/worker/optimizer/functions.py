@@ -1,4 +1,4 @@
-"""Opening a function as a graph, and closing it again."""
+"""Converts a function to an editable graph ("opens" it), and back."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from tensorflow.core.framework import graph_pb2
 
-from resolver.fold.worker.body import Body, Tensor, called, controls, length, op_def
+from resolver.fold.worker.body import Body, control_inputs, output_names, signature_of
 from resolver.fold.worker.optimizer.draft import Draft, reference_to
-from resolver.fold.worker.purity import has_effect, steers
+from resolver.fold.worker.purity import has_effect, is_control_flow
+from resolver.reference.worker.graphdefs import called_functions
 
 
 class Opened(NamedTuple):
@@ -22,7 +23,7 @@ class Opened(NamedTuple):
 
 
 def can_open(function: Any, library: Any) -> bool:
-    """Not if it is generic or recursive, or has frames, whole lists as inputs or unknown ops."""
+    """False if it is generic or recursive, or has v1 control flow, list inputs or unknown ops."""
     signature, nodes = function.signature, function.node_def
     arguments = [*signature.input_arg, *signature.output_arg]
     references = [*function.ret.values(), *(each for node in nodes for each in node.input)]
@@ -30,8 +31,8 @@ def can_open(function: Any, library: Any) -> bool:
         not signature.attr
         and all(argument.type and not argument.is_ref for argument in arguments)
         and all(reference.count(":") != 1 for reference in references)
-        and all(_definition(node.op, library) and not steers(node) for node in nodes)
-        and all(each.signature.name != signature.name for each in called(nodes, library))
+        and all(signature_of(node.op, library) and not is_control_flow(node) for node in nodes)
+        and all(each.signature.name != signature.name for each in called_functions(nodes, library))
     )
 
 
@@ -39,11 +40,7 @@ def open_function(graph: Any, function: Any) -> Opened:
     body, library = Body(graph, function), graph.library
 
     def flat(reference: str) -> str:
-        if ":" not in reference:
-            return reference
-        name, argument, index = reference.split(":")
-        outputs = _outputs(body.nodes[name], library)
-        return reference_to(Tensor(name, outputs.index(f"{argument}:{index}")))
+        return reference_to(body.tensor(reference))
 
     draft = Draft(graph, graph_pb2.GraphDef(node=function.node_def).node, set(), set())
     for node in draft.messages:
@@ -74,12 +71,12 @@ def close_function(opened: Opened, function: Any) -> None:
         name, position = draft.tensor(reference)
         if name in opened.arguments:
             return name
-        return f"{name}:{_outputs(draft.nodes[name], draft.graph.library)[position]}"
+        return f"{name}:{output_names(draft.nodes[name], draft.graph.library)[position]}"
 
     outside = set(opened.arguments)
     for position, argument in enumerate(function.signature.output_arg):
         node = draft.nodes[opened.results[position]]
-        is_bare = node.op == "Identity" and not controls(node)
+        is_bare = node.op == "Identity" and not control_inputs(node)
         function.ret[argument.name] = qualified(node.input[0] if is_bare else node.name)
         outside.update([node.name] if is_bare else [])
     del function.node_def[:]
@@ -88,18 +85,3 @@ def close_function(opened: Opened, function: Any) -> None:
             copy = function.node_def.add()
             copy.CopyFrom(node)
             copy.input[:] = [qualified(reference) for reference in node.input]
-
-
-def _definition(op: str, library: Any) -> Any:
-    signatures = (each.signature for each in library.function if each.signature.name == op)
-    return op_def(op) or next(signatures, None)
-
-
-def _outputs(node: Any, library: Any) -> list[str]:
-    """What a function calls each output of a node, as in `values:0`."""
-    definition = _definition(node.op, library)
-    return [
-        f"{argument.name}:{index}"
-        for argument in definition.output_arg
-        for index in range(length(argument, node, definition))
-    ]

@@ -8,11 +8,12 @@ import numpy as np
 from tensorflow.core.framework import node_def_pb2
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import controls, op_def, producer
-from resolver.fold.worker.optimizer.draft import FLOAT, Draft, attr, become, data_inputs, wait_for
+from resolver.fold.worker.body import control_inputs, data_inputs, has_attrs
+from resolver.fold.worker.optimizer.draft import FLOAT, Draft, add_control_inputs, replace_op
 from resolver.fold.worker.optimizer.layers import channels_of, has_channels_last, is_layer
 from resolver.fold.worker.optimizer.shapes import UNKNOWN, Shapes
 from resolver.fold.worker.purity import overwrites_tensors
+from resolver.reference.worker.graphdefs import attr, producer
 
 _ACTIVATIONS = ("Relu", "Relu6", "Elu", "LeakyRelu")
 _RESHAPES = ("Reshape", "Squeeze")
@@ -46,11 +47,8 @@ def _can_fuse(node: Any, shapes: Shapes) -> bool:
     if not filters or min(filters) < 1:
         return False
     if node.op == "MatMul":
-        # TensorFlow's fused kernel leaves the bias out of a product whose depth is 0.
-        axes = (0 if attr(node, "transpose_a").b else 1, 1 if attr(node, "transpose_b").b else 0)
-        operands = zip(map(shapes.of, node.input[:2]), axes, strict=True)
-        return any(sizes and len(sizes) == 2 and sizes[axis] > 0 for sizes, axis in operands)
-    # The fused kernel has no grouped convolutions, and only the depths tell those from others.
+        return len(filters) == 2
+    # The fused kernel has no grouped convolutions, and which only the depths reveal.
     return bool(images and images[-1] == filters[2])
 
 
@@ -67,47 +65,44 @@ def _bias(draft: Draft, shapes: Shapes, layer: Any, reshape: Any, addition: Any)
         fits = not reshape or (before and added and added == before[-1:] != [UNKNOWN])
         return second if fits else None
     other = second if producer(first) == source else first
-    weights, numbers, sizes = (
-        draft.constant(layer.input[1]),
-        draft.constant(other),
-        shapes.of(source),
-    )
+    weights, numbers = draft.constant(layer.input[1]), draft.constant(other)
+    sizes = shapes.of(source)
     if weights is None or numbers is None or not sizes:
         return None
     # The last axes may split the channels, as the heads of an attention layer do.
     if numbers.size != channels_of(layer, weights) or sizes[-numbers.ndim :] != [*numbers.shape]:
         return None
     name = draft.add_constant(f"{addition.name}/bias", Value.of(np.ravel(numbers), FLOAT), other)
-    wait_for(draft.nodes[name], controls(draft.nodes[producer(other)]))
+    add_control_inputs(draft.nodes[name], control_inputs(draft.nodes[producer(other)]))
     return name
 
 
 def _fuse(
     draft: Draft, layer: Any, reshape: Any, addition: Any, bias: str, activation: Any
 ) -> None:
-    """The last of the nodes keeps its name and its value."""
+    """Replace the nodes by one fused node. The last of them keeps its name and its value."""
     last = activation or addition
     fused = node_def_pb2.NodeDef()
-    become(fused, f"_Fused{layer.op}", [*layer.input[:2], bias], T=FLOAT)
-    wait_for(fused, controls(layer))
+    replace_op(fused, f"_Fused{layer.op}", [*layer.input[:2], bias], T=FLOAT)
+    add_control_inputs(fused, control_inputs(layer))
     for name in _COPIED[layer.op]:
         if name in layer.attr:
             fused.attr[name].CopyFrom(layer.attr[name])
     fused.attr["num_args"].i = 1
-    if any(each.name == "TArgs" for each in op_def(fused.op).attr):
+    if has_attrs(fused, "TArgs"):
         fused.attr["TArgs"].list.type.append(FLOAT)
     fused.attr["fused_ops"].list.s.append(b"BiasAdd")
     if activation:
         fused.attr["fused_ops"].list.s.append(activation.op.encode())
         if activation.op == "LeakyRelu":
             fused.attr["leakyrelu_alpha"].f = attr(activation, "alpha").f
-    waits = [*controls(addition), *controls(last)]
+    waits = [*control_inputs(addition), *control_inputs(last)]
     if reshape:
         _replace(layer, fused)
         _replace(last, reshape)
     else:
         _replace(last, fused)
-    wait_for(last, waits)
+    add_control_inputs(last, waits)
 
 
 def _replace(node: Any, content: Any) -> None:

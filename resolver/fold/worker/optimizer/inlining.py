@@ -1,20 +1,19 @@
-"""Putting the bodies of functions in the place of their calls."""
+"""Inlines function calls."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any
 
-from resolver.fold.worker.body import Body, called, controls, producer
-from resolver.fold.worker.optimizer.draft import Draft, attr, become, data_inputs, wait_for
+from resolver.fold.worker.body import Body, control_inputs, data_inputs
+from resolver.fold.worker.optimizer.draft import Draft, add_control_inputs, replace_op
 from resolver.fold.worker.optimizer.functions import can_open, open_function
 from resolver.fold.worker.purity import LOWERING, writes_or_checks
-
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+from resolver.reference.worker.graphdefs import CALLS, attr, called_functions, producer
 
 
 def inline_calls(draft: Draft) -> bool:
-    """Inline every call, and every `If` and `Case` whose choice is constant. Say if any was."""
+    """Inline every call, and every `If` and `Case` whose choice is constant. True if any was."""
     library = draft.graph.library
     functions = {function.signature.name: function for function in library.function}
     before = len(draft.nodes)
@@ -34,9 +33,9 @@ def inline_calls(draft: Draft) -> bool:
 
 
 def _callee(draft: Draft, node: Any) -> tuple[str, list[str]]:
-    """What may be the name of the function that a node is sure to call, and the arguments."""
+    """The function that a node always calls, or else the node's op, and the arguments."""
     inputs = data_inputs(node)
-    if node.op in _CALLS:
+    if node.op in CALLS:
         return node.attr["f"].func.name, inputs
     kind = node.op.replace("Stateless", "")
     choice = draft.constant(inputs[0]) if kind in ("If", "Case") else None
@@ -70,13 +69,13 @@ def _misses_effects(graph: Any, function: Any, ends: Iterable[Iterable[str]]) ->
 
 
 def _inline(draft: Draft, call: Any, function: Any, inputs: list[str]) -> list[Any]:
-    """The call keeps its name and its outputs, as an identity. Give the new nodes."""
+    """The call keeps its name and its outputs, as an identity. Return the new nodes."""
     opened = open_function(draft.graph, function)
     inner = opened.draft
     inner.prune()
     names: dict[str, str] = {}
     for name in inner.nodes:
-        # Only the middle of a name changes, so that a random op is known by its end.
+        # The end of each name is kept, because `checking` seeds random ops by it.
         scope = call.name
         while f"{scope}/{name}" in draft.nodes:
             scope += "_"
@@ -86,18 +85,18 @@ def _inline(draft: Draft, call: Any, function: Any, inputs: list[str]) -> list[A
         name = producer(reference)
         return reference.replace(name, names[name], 1)
 
-    # A function starts when all its inputs are there. Only effects and frames can tell.
+    # A function starts once all its inputs are ready. That matters only to effects and loops.
     choice = data_inputs(call)[: len(data_inputs(call)) - len(inputs)]
-    waits = [*controls(call), *("^" + producer(reference) for reference in choice)]
+    waits = [*control_inputs(call), *("^" + producer(reference) for reference in choice)]
     start = draft.add(f"{call.name}/start", "NoOp")
-    wait_for(start, [*waits, *("^" + names[name] for name in opened.arguments)])
+    add_control_inputs(start, [*waits, *("^" + names[name] for name in opened.arguments)])
     given = {name: inputs[position] for position, name in enumerate(opened.arguments)}
     effects = set(opened.effects)
     for name, original in inner.nodes.items():
         node = draft.nodes[names[name]]
         if name in given:
-            become(node, "Identity", [given[name]], T=original.attr["dtype"].type)
-            wait_for(node, waits)
+            replace_op(node, "Identity", [given[name]], T=original.attr["dtype"].type)
+            add_control_inputs(node, waits)
             continue
         node.CopyFrom(original)
         node.name = names[name]
@@ -107,20 +106,20 @@ def _inline(draft: Draft, call: Any, function: Any, inputs: list[str]) -> list[A
         # In a function every effect runs. Once lowered outside it, only control outputs would.
         if LOWERING in node.attr and any(
             _misses_effects(draft.graph, each, [each.control_ret.values()])
-            for each in called([node], draft.graph.library)
+            for each in called_functions([node], draft.graph.library)
         ):
             del node.attr[LOWERING]
         if name in effects or (draft.has_frames and not original.input):
-            wait_for(node, ["^" + start.name])
+            add_control_inputs(node, ["^" + start.name])
 
     results = [names[name] for name in opened.results]
     types = [argument.type for argument in function.signature.output_arg]
     if len(results) == 1:
-        become(call, "Identity", results, T=types[0])
+        replace_op(call, "Identity", results, T=types[0])
     elif results:
-        become(call, "IdentityN", results)
+        replace_op(call, "IdentityN", results)
         call.attr["T"].list.type.extend(types)
     else:
-        become(call, "NoOp", [])
-    wait_for(call, ["^" + start.name, *("^" + names[name] for name in opened.effects)])
+        replace_op(call, "NoOp", [])
+    add_control_inputs(call, ["^" + start.name, *("^" + names[name] for name in opened.effects)])
     return [draft.nodes[name] for name in names.values()]

@@ -1,4 +1,4 @@
-"""Folding what scales and shifts each channel, such as a batch norm, into the layer before it."""
+"""Folds per-channel scales and shifts, such as batch norms, into the layer before them."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import controls, producer
-from resolver.fold.worker.optimizer.draft import FLOAT, Draft, attr, become, data_inputs, wait_for
+from resolver.fold.worker.body import control_inputs, data_inputs
+from resolver.fold.worker.optimizer.draft import FLOAT, Draft, add_control_inputs, replace_op
+from resolver.reference.worker.graphdefs import attr, producer
 
 _BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 _LARGEST_SHIFT = 1e4
@@ -40,7 +41,7 @@ def channels_of(layer: Any, weights: Any) -> int:
 
 
 def fold_into_weights(draft: Draft) -> None:
-    """Leave each layer that has constant weights with at most one `BiasAdd` in their place."""
+    """Fold the scales and shifts after each layer into its weights and at most one `BiasAdd`."""
     users = draft.users()
     for layer in list(filter(is_layer, draft.messages)):
         weights = draft.constant(layer.input[1])
@@ -111,7 +112,7 @@ def _apply(draft: Draft, chain: list[Any], weights: Any, total: _Affine) -> None
     is_scaled = np.any(total.scale != 1)
     scaled = Value.of(weights * factors if is_scaled else weights, FLOAT)
     bias = Value.of(total.shift, FLOAT)
-    # Infinities that were harmless after the sum would meet each other in it.
+    # Infinite weights could add up to NaN, where scaling after the sum gave infinity.
     if not (np.isfinite(scaled.array).all() and np.isfinite(bias.array).all()):
         return
     # A product can be -0 where a sum is +0, and a later division would show that.
@@ -119,12 +120,12 @@ def _apply(draft: Draft, chain: list[Any], weights: Any, total: _Affine) -> None
         return
     operands = [draft.nodes[name] for node in chain for name, _ in draft.reads(node)]
     waiting = [*chain[1:], *(node for node in operands if node.op == "Const")]
-    waits = [edge for node in waiting for edge in controls(node)]
+    waits = [edge for node in waiting for edge in control_inputs(node)]
     if is_scaled:
         layer.input[1] = draft.add_constant(f"{layer.name}/weights", scaled, layer.input[1])
     if bias.array.any():
         shift = draft.add_constant(f"{last.name}/bias", bias, layer.input[1])
-        become(last, "BiasAdd", [layer.name, shift], T=FLOAT)
+        replace_op(last, "BiasAdd", [layer.name, shift], T=FLOAT)
     else:
-        become(last, "Identity", [layer.name], T=FLOAT)
-    wait_for(last, waits)
+        replace_op(last, "Identity", [layer.name], T=FLOAT)
+    add_control_inputs(last, waits)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import called, drop_uncalled, every_node, op_def
+from resolver.fold.worker.body import drop_uncalled
 from resolver.fold.worker.optimizer.arithmetic import simplify
+from resolver.fold.worker.optimizer.cleanup import clean_up, merge_duplicates
 from resolver.fold.worker.optimizer.draft import Draft
 from resolver.fold.worker.optimizer.freezing import freeze
 from resolver.fold.worker.optimizer.functions import can_open, close_function, open_function
@@ -17,26 +18,28 @@ from resolver.fold.worker.optimizer.fusing import fuse
 from resolver.fold.worker.optimizer.inlining import inline_calls
 from resolver.fold.worker.optimizer.layers import fold_into_weights
 from resolver.fold.worker.optimizer.shapes import Shapes, fold_shapes
-from resolver.fold.worker.optimizer.tidying import merge_repeats, tidy
 from resolver.fold.worker.purity import writes_or_checks
 from resolver.fold.worker.rewrite import Outcome, fold_body
+from resolver.reference.worker.graphdefs import called_functions, every_node, op_def
 
-_MOST_ROUNDS = 8
+_MAX_ROUNDS = 8
 
 
 def optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> Outcome:
     """Optimize a graph's top level, and the functions that it still calls after that."""
     graph, library = draft.graph, draft.graph.library
-    _forget_placement(graph)
-    # Tools that edit a graph's inputs leave these as they were. A function's come from its tracing.
-    _forget_shapes(graph.node)
+    clear_placement(graph)
+    # Graph editors leave stale `_output_shapes` at the top level. Those in functions are reliable.
+    _clear_shapes(graph.node)
     original_names = set(draft.nodes)
     total = _optimize(draft, variables, max_growth)
     # An inner node may now have another value or other readers than its name promises.
     inner = [name for name, node in draft.nodes.items() if not _is_opaque(node)]
-    draft.hide(set(inner) - draft.roots, original_names)
+    draft.rename_inner(set(inner) - draft.roots, original_names)
     # Gradients are made from a function's body when it runs, and fused ops have none.
-    needed = [node for function in called(graph.node, library) for node in function.node_def]
+    needed = [
+        node for function in called_functions(graph.node, library) for node in function.node_def
+    ]
     if all(node.op != "SymbolicGradient" for node in [*graph.node, *needed]):
         del library.gradient[:]
         drop_uncalled(graph)
@@ -49,7 +52,7 @@ def optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> O
                 total.add(outcome, f"{function.signature.name}/")
                 close_function(opened, function)
     drop_uncalled(graph)
-    _forget_shapes(every_node(graph))
+    _clear_shapes(every_node(graph))
     return total
 
 
@@ -58,34 +61,34 @@ def _optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> 
     draft.prune()
     inline_calls(draft)
     # A known shape can settle a branch, whose body can read variables and ask for more shapes.
-    for _ in range(_MOST_ROUNDS):
-        tidy(draft)
+    for _ in range(_MAX_ROUNDS):
+        clean_up(draft)
         freeze(draft, variables)
-        tidy(draft)
+        clean_up(draft)
         total.left.clear()
         total.add(fold_body(draft, draft.roots, draft.fed, max_growth - total.growth))
         shapes = Shapes(draft)
         if not (fold_shapes(draft, shapes) | inline_calls(draft)):
             break
     simplify(draft, shapes)
-    tidy(draft)
+    clean_up(draft)
     with np.errstate(all="ignore"):
         fold_into_weights(draft)
-    tidy(draft)
+    clean_up(draft)
     fuse(draft, Shapes(draft))
-    merge_repeats(draft)
+    merge_duplicates(draft)
     total.left = {name: why for name, why in total.left.items() if name in draft.nodes}
     return total
 
 
 def _is_opaque(node: Any) -> bool:
-    """Whether no pass looks through this node. Resources are also known by their nodes' names."""
+    """Whether a node keeps its name: no pass rewrites it, and it may name a resource."""
     definition = op_def(node.op)
     return definition is None or definition.is_stateful or node.op.startswith("Placeholder")
 
 
-def _forget_placement(graph: Any) -> None:
-    """Everything will run on one CPU, so no function needs its twin for another device."""
+def clear_placement(graph: Any) -> None:
+    """Drop devices, colocation and device-specific function variants: all runs on one CPU."""
     for node in every_node(graph):
         node.device = ""
         node.attr.pop("_class", None)
@@ -95,6 +98,6 @@ def _forget_placement(graph: Any) -> None:
         function.attr.pop("api_preferred_device", None)
 
 
-def _forget_shapes(nodes: Any) -> None:
+def _clear_shapes(nodes: Any) -> None:
     for node in nodes:
         node.attr.pop("_output_shapes", None)

@@ -1,4 +1,4 @@
-"""What TensorFlow can infer of shapes, and the nodes that only ask for that."""
+"""Infers shapes with TensorFlow, and folds the nodes that only query a known shape."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ import tensorflow as tf
 from tensorflow.core.framework import graph_pb2
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import Tensor, called, fresh, op_def, producer
-from resolver.fold.worker.optimizer.draft import Draft, attr, become, data_inputs, wait_for
+from resolver.fold.worker.body import Tensor, data_inputs, unique_name
+from resolver.fold.worker.optimizer.draft import Draft, add_control_inputs, replace_op
 from resolver.fold.worker.purity import is_call
+from resolver.reference.worker.graphdefs import attr, called_functions, imported, op_def, producer
 
 UNKNOWN = -1
-_MOST_SHOWN_BYTES = 1 << 14
+_MAX_SHOWN_BYTES = 1 << 14
 
 
 class Shapes:
@@ -25,8 +26,7 @@ class Shapes:
         self._draft = draft
         self._known: dict[Tensor, list[int]] = {}
         try:
-            with tf.Graph().as_default() as graph:
-                tf.import_graph_def(_outline(draft), name="")
+            graph = imported(_for_inference(draft))
         except (tf.errors.OpError, ValueError):
             return  # Then nothing is known, and the passes that need shapes change nothing.
         for operation in graph.get_operations():
@@ -40,22 +40,22 @@ class Shapes:
         return self._known.get(self._draft.tensor(reference))
 
 
-def _outline(draft: Draft) -> Any:
-    """The draft without its weights, and without what would promise too much."""
+def _for_inference(draft: Draft) -> Any:
+    """A copy of the draft without weights, and without shapes that a feed could change."""
     outline = graph_pb2.GraphDef(versions=draft.graph.versions)
-    outline.library.function.extend(called(draft.messages, draft.graph.library))
+    outline.library.function.extend(called_functions(draft.messages, draft.graph.library))
     # A client may feed any shape to an inner node, and so change every shape after it.
     is_cut = any(_is_inner_feed(draft, name) for name in draft.fed)
     for node in draft.messages:
         copy = outline.node.add(name=node.name)
         if node.op == "Const" and (
-            node.name in draft.fed or draft.size(node.name) > _MOST_SHOWN_BYTES
+            node.name in draft.fed or draft.size(node.name) > _MAX_SHOWN_BYTES
         ):
-            become(copy, "Placeholder", [], dtype=node.attr["dtype"].type)
+            replace_op(copy, "Placeholder", [], dtype=node.attr["dtype"].type)
             if node.name not in draft.fed:
                 copy.attr["shape"].shape.CopyFrom(node.attr["value"].tensor.tensor_shape)
         elif node.name in draft.fed and _is_inner_feed(draft, node.name):
-            become(copy, "Placeholder", [], dtype=_only_type(node))
+            replace_op(copy, "Placeholder", [], dtype=_only_type(node))
         else:
             copy.CopyFrom(node)
             if is_cut:
@@ -63,19 +63,19 @@ def _outline(draft: Draft) -> Any:
             if node.op in ("Variable", "VariableV2"):
                 copy.attr["shape"].shape.CopyFrom(tf.TensorShape(None).as_proto())
         if node.name in draft.roots:
-            _conceal_value(outline, copy, fresh(f"{node.name}/value", draft.nodes))
+            _conceal_value(outline, copy, unique_name(f"{node.name}/value", draft.nodes))
     return outline
 
 
 def _conceal_value(outline: Any, node: Any, spare_name: str) -> None:
-    """Inference computes the sizes that integers give, but not through a stateful op."""
+    """Hide a feedable integer from shape inference, behind a stateful `DeepCopy`."""
     with suppress(ValueError):
         dtype = _only_type(node)
         if dtype in (tf.int32, tf.int64) and not op_def(node.op).is_stateful:
             source = outline.node.add()
             source.CopyFrom(node)
             source.name = spare_name
-            become(node, "DeepCopy", [spare_name], T=dtype)
+            replace_op(node, "DeepCopy", [spare_name], T=dtype)
 
 
 def _is_inner_feed(draft: Draft, name: str) -> bool:
@@ -94,11 +94,11 @@ def _only_type(node: Any) -> int:
 
 
 def fold_shapes(draft: Draft, shapes: Shapes) -> bool:
-    """Make constants of the shapes, and the parts of shapes, that are known. Say if any was."""
+    """Make constants of the shapes, and the parts of shapes, that are known. True if any was."""
     # Inference does not follow the edges that close a loop, where shapes may change.
     if any(node.op.endswith("NextIteration") for node in draft.messages):
         return False
-    answers = [(node, _answer(draft, shapes, node)) for node in draft.messages]
+    answers = [(node, _known_value(draft, shapes, node)) for node in draft.messages]
     known = [(node, value) for node, value in answers if value and node.name not in draft.fed]
     for node, value in known:
         source = data_inputs(node)[0]
@@ -108,18 +108,18 @@ def fold_shapes(draft: Draft, shapes: Shapes) -> bool:
                 f"{node.name}/of", "Identity", [source], T=dtype
             ).name
         if draft.has_frames:
-            become(node, "Identity", [], T=value.dtype.as_datatype_enum)
+            replace_op(node, "Identity", [], T=value.dtype.as_datatype_enum)
             node.input.insert(0, draft.add_constant(f"{node.name}/known", value, source))
         else:
             # The edge is dropped again, unless something with an effect leads to the tensor.
             waits = ["^" + producer(reference) for reference in data_inputs(node)]
-            become(node, "Const", [])
-            wait_for(node, waits)
+            replace_op(node, "Const", [])
+            add_control_inputs(node, waits)
             draft.store(node, value)
     return bool(known)
 
 
-def _answer(draft: Draft, shapes: Shapes, node: Any) -> Value | None:
+def _known_value(draft: Draft, shapes: Shapes, node: Any) -> Value | None:
     inputs = data_inputs(node)
     if node.op in ("Shape", "Size", "Rank"):
         sizes = shapes.of(inputs[0])

@@ -1,4 +1,4 @@
-"""Removing the nodes and edges that change nothing: identities, idle waits and repeats."""
+"""Removes identities, needless control edges and duplicate nodes."""
 
 from __future__ import annotations
 
@@ -7,35 +7,42 @@ from typing import Any
 
 import numpy as np
 
-from resolver.fold.worker.body import Tensor, controls, op_def, producer
-from resolver.fold.worker.optimizer.draft import Draft, data_inputs, reference_to, wait_for
-from resolver.fold.worker.purity import has_effect, is_call, is_foldable, overwrites_tensors, steers
+from resolver.fold.worker.body import Tensor, control_inputs, data_inputs
+from resolver.fold.worker.optimizer.draft import Draft, add_control_inputs, reference_to
+from resolver.fold.worker.purity import (
+    has_effect,
+    is_call,
+    is_control_flow,
+    is_foldable,
+    overwrites_tensors,
+)
+from resolver.reference.worker.graphdefs import op_def, producer
 
 _IDENTITIES = ("Identity", "IdentityN", "StopGradient", "PreventGradient")
-_MOST_INHERITED_EDGES = 8
+_MAX_INHERITED_EDGES = 8
 
 
-def tidy(draft: Draft) -> None:
+def clean_up(draft: Draft) -> None:
     draft.prune()
-    _bypass(draft, _drop_idle_waits(draft))
+    _bypass_identities(draft, _drop_needless_control_edges(draft))
     draft.prune()
 
 
-def _drop_idle_waits(draft: Draft) -> set[str]:
-    """It is idle to wait for a node if neither it nor any node before it has an effect."""
-    idle: set[str] = set()
+def _drop_needless_control_edges(draft: Draft) -> set[str]:
+    """Drop control edges from nodes with no effect at or before them. Return those nodes."""
+    effect_free: set[str] = set()
     for node in draft.ordered():
-        node.input[:] = [x for x in node.input if not (x.startswith("^") and x[1:] in idle)]
+        node.input[:] = [x for x in node.input if not (x.startswith("^") and x[1:] in effect_free)]
         is_late = node.name in draft.after_effects or has_effect(node, draft.graph.library)
-        if not is_late and all(producer(x) in idle for x in node.input):
-            idle.add(node.name)
-    return idle
+        if not is_late and all(producer(x) in effect_free for x in node.input):
+            effect_free.add(node.name)
+    return effect_free
 
 
-def _bypass(draft: Draft, idle: set[str]) -> None:
-    """Let each node read and wait for what is behind its identities. It inherits their waits."""
+def _bypass_identities(draft: Draft, effect_free: set[str]) -> None:
+    """Connect each node to the inputs of the identities it uses, keeping their control edges."""
     copies_matter = overwrites_tensors(draft.graph)
-    calls = {name for name, node in draft.nodes.items() if is_call(node)} - idle
+    calls = {name for name, node in draft.nodes.items() if is_call(node)} - effect_free
     for node in draft.ordered():
         if node.op == "Snapshot" and not copies_matter:
             node.op = "Identity"
@@ -49,16 +56,16 @@ def _bypass(draft: Draft, idle: set[str]) -> None:
             if not _is_transparent(draft, source) or calls.intersection(awaited):
                 (waits if is_wait else inputs).append(reference)
                 continue
-            waits += controls(source)
+            waits += control_inputs(source)
             if is_wait and draft.has_frames and behind:
                 waits.append(reference)
             else:
-                waits += ["^" + name for name in awaited if name not in idle]
+                waits += ["^" + name for name in awaited if name not in effect_free]
             if not is_wait:
                 inputs.append(behind[draft.tensor(reference).position] if behind else reference)
         read = set() if draft.has_frames else set(map(producer, inputs)) - draft.roots - calls
         node.input[:] = inputs
-        wait_for(node, (edge for edge in waits if edge[1:] not in read))
+        add_control_inputs(node, (edge for edge in waits if edge[1:] not in read))
     for node in draft.messages:
         if node.op == "Const" and _is_transparent(draft, node):
             del node.input[:]
@@ -67,15 +74,15 @@ def _bypass(draft: Draft, idle: set[str]) -> None:
 def _is_transparent(draft: Draft, node: Any) -> bool:
     if node.op not in (*_IDENTITIES, "NoOp", "Const") or node.name in draft.roots:
         return False
-    if len(controls(node)) > (0 if draft.has_frames else _MOST_INHERITED_EDGES):
+    if len(control_inputs(node)) > (0 if draft.has_frames else _MAX_INHERITED_EDGES):
         return False
     # With frames, all the outputs of an `IdentityN` are dead if one of its inputs is.
     if draft.has_frames and node.op == "IdentityN":
         return False
-    return all(_is_settled(draft, producer(reference)) for reference in data_inputs(node))
+    return all(_outputs_are_values(draft, producer(reference)) for reference in data_inputs(node))
 
 
-def _is_settled(draft: Draft, name: str) -> bool:
+def _outputs_are_values(draft: Draft, name: str) -> bool:
     """Whether a node's outputs are values. An identity of a reference reads it at a set time."""
     node = draft.nodes[name]
     if name in draft.fed and not node.op.startswith("Placeholder"):
@@ -84,8 +91,8 @@ def _is_settled(draft: Draft, name: str) -> bool:
     return definition is not None and not any(each.is_ref for each in definition.output_arg)
 
 
-def merge_repeats(draft: Draft) -> None:
-    """Compute once what several nodes compute alike. Signatures then share their weights."""
+def merge_duplicates(draft: Draft) -> None:
+    """Merge nodes with equal ops, inputs and attributes. Signatures then share their weights."""
     first: dict[tuple[object, ...], str] = {}
     merged: dict[str, str] = {}
 
@@ -105,11 +112,11 @@ def merge_repeats(draft: Draft) -> None:
 
 def _can_merge(draft: Draft, node: Any) -> bool:
     # A list that two nodes share is copied when one of them adds to it.
-    if node.name in draft.roots or "TensorList" in node.op or steers(node):
+    if node.name in draft.roots or "TensorList" in node.op or is_control_flow(node):
         return False
     return node.op == "Const" or (
         is_foldable(node, draft.graph.library)
-        and all(_is_settled(draft, name) for name, _ in draft.reads(node))
+        and all(_outputs_are_values(draft, name) for name, _ in draft.reads(node))
     )
 
 

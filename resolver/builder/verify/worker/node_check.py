@@ -1,37 +1,31 @@
-"""Judging each node of a graph on the inputs that the library itself gave it."""
+"""Checks each node against TensorFlow, on the inputs that the library computed for it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy
-import tensorflow
 
-from resolver.builder.verify.worker.flattening import is_plain
-from resolver.reference.worker import comparison, tensors
-from resolver.reference.worker.graphs import (
-    DRAWS_NUMBERS,
-    RUN_ERRORS,
-    ImportedGraph,
-    Run,
-    every_node,
-)
+from resolver.reference.worker import tensors
+from resolver.reference.worker.comparison import by_name, jittered, largest, mismatch, spread
+from resolver.reference.worker.graphdefs import every_node, producer
+from resolver.reference.worker.graphs import RANDOM_OPS, RUN_ERRORS, ImportedGraph, Run, is_plain
 from resolver.reference.worker.sensitivity import ROUNDS
 
-Values = Mapping[str, Mapping[str, Any]]
-
-# Their results jump where an input passes a threshold. On equal inputs, a jump is a fault.
+# These ops jump where an input passes a threshold. On equal inputs, a jump is a fault.
 _STEPWISE = re.compile(
     r"Floor|Ceil|Round|Rint|Cast|Bitcast|(Truncate)?Mod|CropAndResize|FakeQuant|QuantizeAndDeq"
     r"|TopK|Unique|.*NonMaxSuppression"
 )
-# They add to 1 or subtract from it, so a result near zero keeps the rounding error of a 1.
+# These ops add to 1 or subtract from it, so a result near zero keeps the rounding error of a 1.
 _NEAR_ONE = re.compile(r"(Elu|Selu|Softplus|LogSoftmax|.*SoftmaxCrossEntropyWithLogits)$")
-# Given a NaN, their results depend on the order in which they visit the elements.
+# Given a NaN, the results of these ops depend on the order in which they visit the elements.
 _ORDERING = re.compile(
     r"Arg(Max|Min)|(Unsorted)?(Segment)?(Max|Min)(?!imum)|TopK|.*NonMaxSuppression"
 )
@@ -43,22 +37,22 @@ class Fault(NamedTuple):
     message: str
 
 
-class Judge:
+class NodeChecker:
     def __init__(self, graph: ImportedGraph, runs: Sequence[Run], tolerance: float) -> None:
-        """`runs` are those of one session. They fetch the tensors that the library shows."""
+        """`runs` are those of one session. They fetch all the tensors to be checked."""
         self._graph, self._runs, self._tolerance = graph, runs, tolerance
         fetched = dict.fromkeys(name for run in runs for name in run.fetches)
         fed = {name for run in runs for name in run.feeds}
-        self._stand_ins = {
+        self._placeholders = {
             name: f"observed/{number}"
             for number, name in enumerate(fetched)
             if name not in fed and is_plain(graph.graph.get_tensor_by_name(name))
         }
-        self._has_state = any(graph.changes_state(run) for run in runs if not run.setup)
+        self._has_state = graph.changes_state(*runs)
         self._cut = ImportedGraph(self._cut_at_observed(), grappler=False)
         self._random = numpy.random.RandomState(0)
 
-    def first_fault(self, seen: Sequence[Values]) -> Fault | None:
+    def first_fault(self, seen: Sequence[dict[str, Any]]) -> Fault | None:
         """The first node whose result is not TensorFlow's. `seen` is what the library fetched."""
         fed = [
             run._replace(feeds={**run.feeds, **self._feeds(seen[number])})
@@ -66,13 +60,14 @@ class Judge:
         ]
         suspects = [
             _Suspect(number, expected)
-            for number, results in enumerate(self._cut.play(fed))
+            for number, results in enumerate(self._cut.run_all(fed))
             for expected in results
-            if comparison.mismatch(expected, seen[number][expected["name"]], self._tolerance)
+            if mismatch(expected, seen[number][expected["name"]], self._tolerance)
         ]
-        if any(DRAWS_NUMBERS.match(node.op) for node in every_node(self._graph.definition)):
+        if any(RANDOM_OPS.match(node.op) for node in every_node(self._graph.definition)):
             again = self._computed(fed, suspects)
-            suspects = [each for each in suspects if each.recurs_in(again)]
+            # A node whose result TensorFlow cannot repeat draws random numbers.
+            suspects = [x for x in suspects if not mismatch(x.expected, x.among(again), 1e-5)]
         nearby = self._nearby(fed, suspects)
         while True:
             faults = [self._fault(each, seen[each.run], fed[each.run]) for each in suspects]
@@ -81,37 +76,39 @@ class Judge:
             if results is None:
                 return next(filter(None, faults), None)
             for each in suspects:
-                each.widen(results[each.run][each.expected["name"]])
+                each.noise = numpy.maximum(each.noise, spread(each.expected, each.among(results)))
 
-    def _feeds(self, values: Values) -> dict[str, Any]:
+    def _feeds(self, values: dict[str, Any]) -> dict[str, Any]:
         return {
-            f"{self._stand_ins[name]}:0": self._graph.decode(value)
+            f"{self._placeholders[name]}:0": self._graph.decode(value)
             for name, value in values.items()
-            if name in self._stand_ins
+            if name in self._placeholders
         }
 
-    def _nearby(self, runs: Sequence[Run], suspects: Sequence[_Suspect]) -> Iterator[list[Values]]:
-        """The suspects again and again, with every node's inputs changed in their last bits."""
-        jitter = partial(comparison.jittered, tolerance=self._tolerance, random=self._random)
+    def _nearby(
+        self, runs: Sequence[Run], suspects: Sequence[_Suspect]
+    ) -> Iterator[list[dict[str, Any]]]:
+        """Recompute the suspects `ROUNDS` times, with the last bits of all inputs changed."""
+        jitter = partial(jittered, tolerance=self._tolerance, random=self._random)
         for _ in range(ROUNDS):
             with suppress(*RUN_ERRORS):
                 yield self._computed(runs, suspects, jitter)
 
     def _computed(
         self, runs: Sequence[Run], suspects: Sequence[_Suspect], change: Any = lambda value: value
-    ) -> list[Values]:
+    ) -> list[dict[str, Any]]:
         """The suspects of each run, from inputs that were passed through `change`."""
         narrowed = []
         for number, run in enumerate(runs):
             names = [each.expected["name"] for each in suspects if each.run == number]
             targets = run.targets if run.setup or self._has_state else []
             if self._has_state:
-                targets = [*targets, *(name.partition(":")[0] for name in run.fetches)]
+                targets = [*targets, *(producer(name) for name in run.fetches)]
             read = self._cut.ancestors([*names, *targets], run.feeds)[1]
             narrowed.append(Run({x.name: change(run.feeds[x.name]) for x in read}, names, targets))
-        return [{x["name"]: x for x in results} for results in self._cut.play(narrowed)]
+        return by_name(self._cut.run_all(narrowed))
 
-    def _fault(self, suspect: _Suspect, seen: Values, run: Run) -> Fault | None:
+    def _fault(self, suspect: _Suspect, seen: dict[str, Any], run: Run) -> Fault | None:
         expected, name = suspect.expected, suspect.expected["name"]
         op = self._graph.graph.get_tensor_by_name(name).op
         nodes = self._nodes_since_observed(op, [*seen, *run.feeds])
@@ -121,12 +118,12 @@ class Judge:
         # The end of a loop or of a branch stands for many nodes, between which rounding adds up.
         is_one_kernel = sum(bool(node.input) and node.op != "Identity" for node in nodes) < 2
         if is_one_kernel and (_STEPWISE.match(op.type) or not tensors.is_inexact(expected)):
-            noise = numpy.minimum(noise, self._tolerance * comparison.largest(expected))
+            noise = numpy.minimum(noise, self._tolerance * largest(expected))
         elif is_one_kernel:
             noise = numpy.where(numpy.isfinite(noise), noise, 0)
         if _NEAR_ONE.match(op.type):
             noise = noise + 4 * _EPSILON.get(expected["dtype"], 2**-23)
-        message = comparison.mismatch(expected, seen[name], self._tolerance, noise)
+        message = mismatch(expected, seen[name], self._tolerance, noise)
         return Fault(op, message) if message else None
 
     def _nodes_since_observed(self, op: Any, known: Sequence[str]) -> list[Any]:
@@ -140,7 +137,7 @@ class Judge:
         nodes = [self._graph.nodes[name] for name in found]
         return self._graph.with_called([node for node in nodes if node.op != "Const"])
 
-    def _inexact_inputs(self, op: Any, seen: Values, run: Run) -> list[Any]:
+    def _inexact_inputs(self, op: Any, seen: dict[str, Any], run: Run) -> list[Any]:
         known = [
             seen.get(x.name) or self._graph.encode(x.name, run.feeds[x.name])
             for x in op.inputs
@@ -150,40 +147,35 @@ class Judge:
 
     def _cut_at_observed(self) -> Any:
         """The graph, with every reader of an observed tensor reading a placeholder instead."""
-        definition = tensorflow.compat.v1.GraphDef()
-        definition.CopyFrom(self._graph.definition)
+        definition = deepcopy(self._graph.definition)
         for node in definition.node:
             for position, given in enumerate(list(node.input)):
                 name = given if ":" in given else f"{given}:0"
-                if name in self._stand_ins:
-                    node.input[position] = f"{self._stand_ins[name]}/after"
-        for name, stand_in in self._stand_ins.items():
+                if name in self._placeholders:
+                    node.input[position] = f"{self._placeholders[name]}/after"
+        for name, placeholder in self._placeholders.items():
             tensor = self._graph.graph.get_tensor_by_name(name)
             dtype = tensor.dtype.as_datatype_enum
-            definition.node.add(name=stand_in, op="Placeholder").attr["dtype"].type = dtype
+            definition.node.add(name=placeholder, op="Placeholder").attr["dtype"].type = dtype
             # The order of reading and writing variables must stay as it was.
-            inputs = [stand_in, f"^{tensor.op.name}"] if self._has_state else [stand_in]
-            after = definition.node.add(name=f"{stand_in}/after", op="Identity", input=inputs)
+            inputs = [placeholder, f"^{tensor.op.name}"] if self._has_state else [placeholder]
+            after = definition.node.add(name=f"{placeholder}/after", op="Identity", input=inputs)
             after.attr["T"].type = dtype
             if tensor.shape.ndims:
                 after.attr["_output_shapes"].list.shape.add().CopyFrom(tensor.shape.as_proto())
         return definition
 
 
+@dataclass
 class _Suspect:
     """A tensor of one run that differs by more than the tolerance, with its noise so far."""
 
-    def __init__(self, run: int, expected: Mapping[str, Any]) -> None:
-        self.run, self.expected = run, expected
-        self.noise: Any = 0.0
+    run: int
+    expected: Mapping[str, Any]
+    noise: Any = 0.0
 
-    def recurs_in(self, results: Sequence[Values]) -> bool:
-        """Whether TensorFlow gave the same again. If not, the node draws random numbers."""
-        again = results[self.run][self.expected["name"]]
-        return not comparison.mismatch(self.expected, again, 1e-5)
-
-    def widen(self, nearby: Mapping[str, Any]) -> None:
-        self.noise = numpy.maximum(self.noise, comparison.spread(self.expected, nearby))
+    def among(self, results: Sequence[Mapping[str, Mapping[str, Any]]]) -> Mapping[str, Any]:
+        return results[self.run][self.expected["name"]]
 
 
 def _is_undefined(op: Any, inputs: Sequence[Any]) -> bool:

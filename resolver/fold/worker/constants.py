@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from tensorflow.core.framework import graph_pb2
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import Body, called
+from resolver.fold.worker.body import Body, copy_public_attrs
 from resolver.fold.worker.purity import is_foldable
+from resolver.reference.worker.graphdefs import called_functions, imported
+from resolver.reference.worker.graphs import error_summary, is_plain, session_config
 
 _MAX_TENSOR_BYTES = 1 << 28
 """No tensor is computed that is larger than this and than its inputs together."""
@@ -19,24 +20,17 @@ _MAX_SHAPE_ELEMENTS = 1024
 """Inputs up to this size are shown to shape inference, which then predicts the output's size."""
 
 
-def session_config() -> Any:
-    """Settings under which a session runs exactly the nodes that it is given, on the CPU."""
-    config = tf.compat.v1.ConfigProto(
-        device_count={"GPU": 0}, allow_soft_placement=True, operation_timeout_in_ms=60_000
-    )
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
-    config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
-    return config
-
-
-def _first_line(error: Exception) -> str:
-    """TensorFlow's own reason, without the Python stack that it weaves in."""
-    root = error.__context__ if isinstance(error.__context__, tf.errors.OpError) else error
-    return str(getattr(root, "message", root)).strip().partition("\n")[0][:300]
+def run_on_cpu(graph: Any, *calls: tuple[Any, Any], timeout_ms: int = 0) -> Any:
+    """Run pairs of fetches and feeds in one session without Grappler. Return the last result."""
+    config = session_config(grappler=False)
+    config.device_count["GPU"] = 0
+    config.operation_timeout_in_ms = timeout_ms
+    with tf.compat.v1.Session(graph=graph, config=config) as session:
+        return [session.run(fetches, feeds) for fetches, feeds in calls][-1]
 
 
 class Constants:
-    """The values of a body's constant nodes. A client may feed a root, so none reads one."""
+    """The values of a body's constant nodes. Readers of a root are excluded: it may be fed."""
 
     def __init__(self, body: Body, roots: set[str], fed: set[str]) -> None:
         self.body = body
@@ -64,7 +58,7 @@ class Constants:
                     try:
                         self.outputs(name)
                     except (tf.errors.OpError, ValueError, TypeError, IndexError) as error:
-                        self.failures[name] = _first_line(error)
+                        self.failures[name] = error_summary(error)
                     else:
                         self.order.append(name)
 
@@ -78,13 +72,11 @@ class Constants:
         inputs = [self.outputs(source)[position] for source, position in self.body.reads(node)]
         alone = graph_pb2.GraphDef(versions=self.body.graph.versions)
         library = self.body.graph.library
-        alone.library.function.extend(called([node], library))
+        alone.library.function.extend(called_functions([node], library))
         names = {function.signature.name for function in alone.library.function}
         alone.library.gradient.extend(g for g in library.gradient if g.function_name in names)
         copy = alone.node.add(name="node", op=node.op)
-        for key, attr in node.attr.items():
-            if not key.startswith("_"):
-                copy.attr[key].CopyFrom(attr)
+        copy_public_attrs(node, copy)
         feeds = {}
         for position, value in enumerate(inputs):
             source = alone.node.add(name=f"input{position}")
@@ -97,23 +89,18 @@ class Constants:
                 source.op = "Placeholder"
                 source.attr["shape"].shape.CopyFrom(tf.TensorShape(value.array.shape).as_proto())
                 feeds[source.name + ":0"] = value.array
-        with tf.Graph().as_default() as graph:
-            tf.import_graph_def(alone, name="")
+        graph = imported(alone)
         outputs = graph.get_operation_by_name("node").outputs
         _check_outputs(outputs, max(_MAX_TENSOR_BYTES, sum(each.array.nbytes for each in inputs)))
-        with tf.compat.v1.Session(graph=graph, config=session_config()) as session:
-            arrays = session.run(outputs, feeds)
-        return [
-            Value(output.dtype, np.asarray(arrays[i], output.dtype.as_numpy_dtype))
-            for i, output in enumerate(outputs)
-        ]
+        arrays = run_on_cpu(graph, (outputs, feeds), timeout_ms=60_000)
+        return [Value.of(arrays[i], output.dtype) for i, output in enumerate(outputs)]
 
 
 def _check_outputs(outputs: list[Any], limit: int) -> None:
     if not outputs:
         raise ValueError("it has no output")
     for output in outputs:
-        if output.dtype in (tf.resource, tf.variant) or output.dtype != output.dtype.base_dtype:
+        if not is_plain(output):
             raise ValueError(f"a constant cannot hold a {output.dtype.name}")
         if (output.shape.num_elements() or 0) * output.dtype.size > limit:
             raise ValueError(f"its result, of shape {output.shape}, is too large")
