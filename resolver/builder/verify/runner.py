@@ -72,7 +72,7 @@ def _program(compiler: Compiler) -> Path:
     linking = [flag for flag in compiler.libraries if "++" not in flag]
     command = [*compiler.command, *compiler.flags, *compiler.link_flags, *compiler.program_flags]
     command += compiler.warning_flags
-    command += ["-fPIC", "-o", "runner", "-xc", "runner.c", "-xnone", "-ldl", *linking]
+    command += ["-fPIC", "-o", "runner", "-xc", "runner.c", "-ldl", *linking]
 
     def fill(folder: Path) -> None:
         synchronize(folder, sources | {f"{PACKAGE}/{k}": v for k, v in compiler.files.items()})
