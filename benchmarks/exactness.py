@@ -13,9 +13,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from resolver import Need, Plan, Workload, open_index, resolve
-from resolver.check.header import DEFAULT_OPS, parse_pairs, registry_of
+from resolver import Plan, Workload, resolve
+from resolver.check.header.registry import DEFAULT_OPS, parse_pairs, registry_of
+from resolver.model import Need
 from resolver.plan.gaps import serving_kernels
+from resolver.plan.selection import open_index
 from resolver.reference import tracing
 from resolver.reference.running import request_for
 

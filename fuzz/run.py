@@ -26,7 +26,7 @@ with atheris.instrument_imports(include=["resolver"]):
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="resolver-fuzz-")
 _FILE = Path(_SCRATCH.name, "input")
-_INDEX = resolver.open_index("2.14")
+_INDEX = open_index("2.14")
 _PLAN = resolver.resolve(Path(__file__).parents[1] / "tests/buildfile/model.pbtxt", tf=_INDEX)
 
 
@@ -63,7 +63,7 @@ def workspace(data: bytes) -> None:
 
 
 def index(data: bytes) -> None:
-    list(resolver.Index(data).all_kernels())
+    list(Index(data).all_kernels())
 
 
 def cpp(data: bytes) -> None:

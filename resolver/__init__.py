@@ -18,39 +18,22 @@ from collections.abc import Iterable
 
 from resolver.errors import BuildError, FindingError, InputError, ResolverError
 from resolver.host.files import StrPath
-from resolver.index import Index, Kernel, OpDef, Target, bundled_versions
-from resolver.index.indexer import index_checkout
-from resolver.model import Need, Needs, NodeRef, Workload, read_needs
+from resolver.index import Index
+from resolver.model import Workload, read_needs
 from resolver.model.workload import WHOLE_MODEL
-from resolver.plan import Dep, Gap, Kind, Origin, Plan, Provision, make_plan
-from resolver.plan.selection import open_index, select_index
+from resolver.plan import Plan, make_plan
+from resolver.plan.selection import select_index
 from resolver.version import __version__
 
 __all__ = [
     "BuildError",
-    "Dep",
     "FindingError",
-    "Gap",
-    "Index",
     "InputError",
-    "Kernel",
-    "Kind",
-    "Need",
-    "Needs",
-    "NodeRef",
-    "OpDef",
-    "Origin",
     "Plan",
-    "Provision",
     "ResolverError",
-    "Target",
     "Workload",
     "__version__",
-    "bundled_versions",
-    "index_checkout",
     "make_plan",
-    "open_index",
-    "read_needs",
     "resolve",
 ]
 

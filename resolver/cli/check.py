@@ -99,7 +99,8 @@ def command(
         fix = suggest("patch", "--build", build, "--write")
         report = _Report(verdict, subject, site.build.path, line, fix)
     elif library:
-        from resolver.check.library import ask_library, check_library
+        from resolver.check.library.ask import ask_library
+        from resolver.check.library.review import check_library
 
         registry = ask_library(library, timeout=timeout)
         plan = load_plan(version=registry.release.version)
@@ -110,7 +111,7 @@ def command(
             fix = "run, with any other models that the library is for: " + shlex.join(words)
         report = _Report(check_library(plan, registry), str(library), library, fix=fix)
     elif header:
-        from resolver.check.header import check_header
+        from resolver.check.header.review import check_header
 
         plan = load_plan(near=header.parent)
         fix = suggest("header", "-o", header)

@@ -32,7 +32,7 @@ def command(
         raise InputError("kernels lists one source at a time", "Give --tf or --library, not both.")
     if library:
         # Imported late, because listing an index does not need it.
-        from resolver.check.library import ask_library
+        from resolver.check.library.ask import ask_library
 
         index = ask_library(library, timeout=timeout)
         for problem in index.problems:

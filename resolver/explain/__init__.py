@@ -15,7 +15,7 @@ __all__ = ["Finding", "explain_text"]
 
 
 def explain_text(text: str | bytes, index: Index | None = None) -> list[Finding]:
-    """The distinct registration errors in a text, each with its cause and its cure."""
+    """The distinct registration errors in a text, each with its cause and its fix."""
     data = text.encode(errors="replace") if isinstance(text, str) else text
     reading = read_log(io.BytesIO(data))
     index = index or select_index(version=reading.version).index

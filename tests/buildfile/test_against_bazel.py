@@ -14,8 +14,10 @@ from pathlib import Path
 
 import pytest
 
-from resolver import InputError, Origin, Plan, open_index, resolve
+from resolver import InputError, Plan, resolve
 from resolver.buildfile import Patch, check_build, make_patch
+from resolver.plan import Origin
+from resolver.plan.selection import open_index
 from tests.buildfile.random_builds import FORK, FORK_OPS, KERNELS, LITE, RULE, SESSION, Generator
 from tests.buildfile.random_builds import REMOVABLE as STOCK
 from tests.support import node, write_graph

@@ -7,8 +7,9 @@ from collections import Counter
 
 import pytest
 
-from resolver import open_index, resolve
+from resolver import resolve
 from resolver.buildfile import check_build, make_patch
+from resolver.plan.selection import open_index
 from tests import offline_bazel
 from tests.offline_tree import offline_tree
 from tests.support import EXAMPLES, node, write_graph

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-import resolver
 from resolver.bazel.rcfile import build_options
 from resolver.bazel.workspace import Workspace
+from resolver.model import read_needs
 from resolver.plan.selection import select_index
 from tests.buildfile.workspace import library
 from tests.support import EXAMPLES
@@ -142,7 +142,7 @@ def test_bazelrc(client):
 
 def test_a_tflite_arm_says_nothing_of_the_release():
     labels = ["//tensorflow/core/kernels:rnn_ops", "//tensorflow/lite/kernels:builtin_ops"]
-    needs = resolver.read_needs(EXAMPLES / "mfsc.pb")
+    needs = read_needs(EXAMPLES / "mfsc.pb")
     old = replace(needs, models=tuple(replace(model, producer=134) for model in needs.models))
     assert (
         select_index(None, old, near=Path("/"), labels=labels).index.name

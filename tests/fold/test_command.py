@@ -7,12 +7,13 @@ import pytest
 
 import resolver
 from resolver.fold import fold, folding
+from resolver.model import read_needs
 from resolver.model.reader import read_model
 from tests.support import EXAMPLES, run
 
 
 def ops(path):
-    return set(resolver.read_needs([path]).op_names)
+    return set(read_needs([path]).op_names)
 
 
 def test_a_mapped_model_stays_mapped_and_loses_the_targets_that_were_promised(tf_python, tmp_path):

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 import resolver
+from resolver.model import read_needs
 from tests.support import EXAMPLES, run
 
 RANDOM = np.random.RandomState(0)
 
 
 def ops(path):
-    return set(resolver.read_needs([path]).op_names)
+    return set(read_needs([path]).op_names)
 
 
 @contextmanager

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from resolver import open_index, read_needs, resolve
-from resolver.check.header import Registry, registry_of, render_header
+from resolver import resolve
+from resolver.check.header.registry import Registry, registry_of, render_header
 from resolver.host.quoting import string_literal
+from resolver.model import read_needs
+from resolver.plan.selection import open_index
 from tests.support import EXAMPLES, function, node, run, write_graph
 
 DIVIDE = "BinaryOp<CPUDevice, functor::div<float>>"

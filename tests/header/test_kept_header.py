@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from resolver.check.header import Registry, render_header
+from resolver.check.header.registry import Registry, render_header
 from resolver.check.header.review import read_header
 from tests.in_process import run_here
 from tests.support import EXAMPLES, node, write_graph

@@ -2,11 +2,13 @@
 
 import pytest
 
-from resolver import InputError, bundled_versions, open_index, read_needs, resolve
+from resolver import InputError, resolve
+from resolver.index import bundled_versions
 from resolver.index.history import known_releases, op_history
 from resolver.index.history.borrowing import index_of_release
+from resolver.model import read_needs
 from resolver.plan.releases import shortfalls
-from resolver.plan.selection import select_index
+from resolver.plan.selection import open_index, select_index
 from tests.support import EXAMPLES, node, run, write_graph
 
 X = node("x", "Placeholder", dtype="DT_FLOAT")

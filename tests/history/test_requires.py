@@ -2,9 +2,10 @@
 
 import pytest
 
-from resolver import InputError, read_needs, resolve
+from resolver import InputError, resolve
 from resolver.check.library.stock import check_release
 from resolver.index.history import known_releases
+from resolver.model import read_needs
 from resolver.plan.releases import support
 from tests.support import EXAMPLES, function, node, run, run_json, write_graph
 

@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from benchmarks.conformance import HOST, WHEELS, compare, load_registry
-from resolver import dtypes, index_checkout, open_index
+from resolver import dtypes
 from resolver.check.library import protos
+from resolver.index.indexer import index_checkout
+from resolver.plan.selection import open_index
 from tests.support import ROOT
 
 

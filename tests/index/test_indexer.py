@@ -5,7 +5,10 @@ import shutil
 
 import pytest
 
-from resolver import Index, InputError, Need, index_checkout, resolve
+from resolver import InputError, resolve
+from resolver.index import Index
+from resolver.index.indexer import index_checkout
+from resolver.model import Need
 from resolver.plan.gaps import diagnose
 from tests.support import node, run, write_graph
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from resolver import Index, InputError, open_index
-from resolver.index import store
+from resolver import InputError
+from resolver.index import Index, store
+from resolver.plan.selection import open_index
 from tests.support import EXAMPLES, run
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.conformance import key, load_registry
-from resolver.check.library import ask_library
+from resolver.check.library.ask import ask_library
 from tests.support import EXAMPLES, node, run, run_json, write_graph
 
 

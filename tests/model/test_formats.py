@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resolver import dtypes, read_needs
+from resolver import dtypes
+from resolver.model import read_needs
 from tests.support import EXAMPLES, node, run, write_graph
 
 

@@ -1,6 +1,6 @@
 """Function libraries: calls, placeholders and the device's choice of implementation."""
 
-from resolver import read_needs
+from resolver.model import read_needs
 from tests.support import function, node, write_graph
 
 

@@ -5,7 +5,8 @@ import zipfile
 
 import pytest
 
-from resolver import InputError, read_needs
+from resolver import InputError
+from resolver.model import read_needs
 from resolver.model.location import local_path
 from tests.support import EXAMPLES, node, run
 

@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
-from resolver import InputError, read_needs, resolve
-from resolver.model import text, wire
+from resolver import InputError, resolve
+from resolver.model import read_needs, text, wire
 from resolver.model.reader import read_model
 from resolver.model.text_schema import COMPLETE
 from tests.support import function, node

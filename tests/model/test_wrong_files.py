@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resolver import InputError, read_needs
+from resolver import InputError
+from resolver.model import read_needs
 from resolver.model.wire import encode
 from tests.support import EXAMPLES, node, run
 

@@ -3,9 +3,10 @@
 import numpy
 import pytest
 
-from resolver import read_needs, resolve
+from resolver import resolve
 from resolver.check.library.stock import check_release
 from resolver.index.history import op_history
+from resolver.model import read_needs
 from resolver.plan.releases import support
 from tests.support import node, write_graph
 

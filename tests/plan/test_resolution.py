@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resolver import Need, dtypes, open_index, resolve
+from resolver import dtypes, resolve
+from resolver.model import Need
 from resolver.plan.folding import foldable_targets
 from resolver.plan.gaps import serving_kernels
+from resolver.plan.selection import open_index
 from tests.support import EXAMPLES, node, run_json, write_graph
 
 KERNELS = "//tensorflow/core/kernels:"

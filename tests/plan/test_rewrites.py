@@ -6,7 +6,8 @@ from random import Random
 import pytest
 
 from benchmarks import exactness
-from resolver import Origin, resolve
+from resolver import resolve
+from resolver.plan import Origin
 from resolver.plan.grappler import may_insert
 from tests.support import EXAMPLES, ROOT, function, node, write_graph
 

@@ -6,7 +6,10 @@ import json
 import pytest
 
 from benchmarks.exactness import zoo_workload
-from resolver import InputError, Origin, Workload, make_plan, open_index, read_needs
+from resolver import InputError, Workload, make_plan
+from resolver.model import read_needs
+from resolver.plan import Origin
+from resolver.plan.selection import open_index
 from resolver.reference.recording import reference
 from resolver.reference.running import request_for
 from resolver.reference.tracing import trace

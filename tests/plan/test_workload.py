@@ -2,8 +2,10 @@
 
 import pytest
 
-from resolver import InputError, Origin, Workload, read_needs, resolve
-from resolver.check.header import registry_of
+from resolver import InputError, Workload, resolve
+from resolver.check.header.registry import registry_of
+from resolver.model import read_needs
+from resolver.plan import Origin
 from tests.support import function, node, run, run_json, write_graph
 
 KERNELS = "//tensorflow/core/kernels:"

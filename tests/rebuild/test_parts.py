@@ -23,6 +23,7 @@ from resolver.host.resources import native_files
 from resolver.index.tree.bazel_range import bazel_range
 from resolver.index.tree.conditions import compiled_part
 from resolver.index.tree.sources import Sources
+from resolver.plan.selection import open_index
 from tests.rebuild.bench import snapshot
 
 CPU = "Eigen::ThreadPoolDevice"
@@ -48,7 +49,7 @@ def test_each_linkers_complaints_are_understood(linker, tmp_path):
 
 @pytest.fixture(scope="module")
 def candidates():
-    closure = resolver.open_index("2.14").closure(["//tensorflow/core:all_kernels_impl"])
+    closure = open_index("2.14").closure(["//tensorflow/core:all_kernels_impl"])
     return {source: target.label for target in closure for source in target.srcs}
 
 
@@ -103,7 +104,7 @@ def test_a_symbol_of_another_library_is_given_up(candidates, tf_tree):
 
 
 def test_the_header_admits_exactly_the_listed_names_in_cpp11(tmp_path):
-    kernels = resolver.open_index("2.14").kernels_in("tensorflow/core/kernels/cwise_op_div.cc")
+    kernels = open_index("2.14").kernels_in("tensorflow/core/kernels/cwise_op_div.cc")
     names = sorted({"".join(k.class_name.split()): k.class_name for k in kernels}.values())
     assert len(names) > 20
     asserts = [

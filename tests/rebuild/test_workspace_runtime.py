@@ -12,6 +12,7 @@ import resolver
 from resolver.builder import entry_points, pipeline
 from resolver.builder.delivery import applied
 from resolver.host.folders import synchronize
+from resolver.plan.selection import open_index
 from resolver.rebuild import Listener, Options, rehearse
 from tests import offline_bazel
 from tests.offline_tree import offline_tree
@@ -62,7 +63,7 @@ def test_bazel_accepts_the_build_and_only_registering_files_get_flags(own, tf_tr
         for action in json.loads(answer.stdout)["actions"]
     }
     flagged = {source for source, words in compiled.items() if "-DSELECTIVE_REGISTRATION" in words}
-    index = resolver.open_index("2.14")
+    index = open_index("2.14")
     assert flagged == set(filter(index.registers, compiled))
     assert 100 < len(flagged) < len(compiled) / 3
     assert '-DRESOLVER_OPS="RealDiv|"' in compiled[f"{KERNELS}/cwise_op_div.cc"]

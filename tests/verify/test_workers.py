@@ -9,6 +9,7 @@ import pytest
 import resolver
 from resolver.fold import folding
 from resolver.host.processes import WorkerError
+from resolver.model import read_needs
 from resolver.reference import running, tracing, wheel
 from tests.support import EXAMPLES, ROOT
 
@@ -29,7 +30,7 @@ def test_the_tensorflow_that_build_fetched_is_used(command, monkeypatch, tmp_pat
             if command == "fold":
                 folding.fold(EXAMPLES / "mfsc.pb", tmp_path / "out.pb")
             else:
-                tracing.trace(resolver.read_needs(EXAMPLES / "mfsc.pb"))
+                tracing.trace(read_needs(EXAMPLES / "mfsc.pb"))
 
     monkeypatch.setattr(folding, "call_worker", stop)
     monkeypatch.setattr(tracing, "call_worker", stop)
@@ -55,7 +56,7 @@ def test_a_cached_answer_depends_on_the_content_of_the_code_and_not_its_date(
     source, monkeypatch, tmp_path
 ):
     copy = shutil.copytree(running._PACKAGE, tmp_path / "resolver")
-    (model,) = resolver.read_needs(EXAMPLES / "mfsc.pb").models
+    (model,) = read_needs(EXAMPLES / "mfsc.pb").models
 
     def folder():
         return running.cache_folder("test", model, None, wheel.Wheel(EXAMPLES, "2.14.1"))
