@@ -15,13 +15,16 @@ import atheris
 with atheris.instrument_imports(include=["resolver"]):
     import resolver
     from resolver.buildfile import check_build, make_patch
-    from resolver.check import header
+    from resolver.check.header.registry import read_ops_list, render_header
     from resolver.explain.diagnosis import diagnose
     from resolver.explain.symptoms import read_log
+    from resolver.header import check_header
+    from resolver.index import Index
     from resolver.index.indexer.cpp.registrations import read_registrations
     from resolver.index.indexer.cpp.scope import Scope
     from resolver.index.indexer.cpp.sources import Sources
     from resolver.index.tree.checkout import Checkout
+    from resolver.plan.selection import open_index
     from resolver.plan.selection.checkouts import find_pin
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="resolver-fuzz-")
@@ -50,11 +53,11 @@ def log(data: bytes) -> None:
 
 
 def ops_list(data: bytes) -> None:
-    header.render_header(header.read_ops_list(_FILE, _INDEX))
+    render_header(read_ops_list(_FILE, _INDEX))
 
 
 def kept_header(data: bytes) -> None:
-    header.check_header(_PLAN, _FILE)
+    check_header(_PLAN, _FILE)
 
 
 def workspace(data: bytes) -> None:

@@ -6,7 +6,13 @@ from typing import Annotated
 
 import typer
 
-from resolver.check import header
+from resolver.check.header.registry import (
+    DEFAULT_OPS,
+    parse_pairs,
+    read_ops_list,
+    registry_of,
+    render_header,
+)
 from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
 from resolver.errors import InputError
@@ -34,7 +40,7 @@ def command(
     ] = FileFormat.rawproto,
     default_ops: Annotated[
         str, typer.Option("--default_ops", help="Op:Class pairs to admit too; all; or nothing.")
-    ] = header.DEFAULT_OPS,
+    ] = DEFAULT_OPS,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it here.")
     ] = None,
@@ -70,11 +76,11 @@ def command(
     if default_ops != "all":
         if not paths:
             raise InputError("no model was given", "Name one, or use --graphs a.pb,b.pb.")
-        registry = header.parse_pairs(default_ops)
+        registry = parse_pairs(default_ops)
         if file_format is FileFormat.ops_list:
             index = loading.load_index(tf)
             for path in paths:
-                registry |= header.read_ops_list(path, index, device.value.upper())
+                registry |= read_ops_list(path, index, device.value.upper())
             session = Needs((ModelInfo("", "ops_list"),), (), device.value.upper())
             plan = make_plan(session, index, memmapped=memmapped)
         else:
@@ -83,6 +89,6 @@ def command(
             note(findings.gaps_text(plan.gaps))
             note("No header was written: it would drop these ops.")
             raise typer.Exit(1)
-        registry |= header.registry_of(plan)
-    text = header.render_header(registry).encode()
+        registry |= registry_of(plan)
+    text = render_header(registry).encode()
     write_atomically(output, text) if output else show_bytes(text)
