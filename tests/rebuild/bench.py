@@ -27,7 +27,7 @@ class Bench:
         return {"RESOLVER_CACHE": str(self.cache)}
 
     def arguments(self, models, build, *more, flags=()):
-        tools = ("--tf", "2.14", "--source", self.tree, "--bazel", self.bazel, "--verbose")
+        tools = ("--tf", "2.14", "--source", self.tree, "--bazel", self.bazel)
         words = (
             "rebuild",
             *models,

@@ -82,7 +82,7 @@ def test_a_second_run_does_no_work_and_a_crlf_file_keeps_its_form(bench, tmp_pat
     assert patched.startswith(codecs.BOM_UTF8)
     assert patched.count(b"\n") == patched.count(b"\r\n")
 
-    again = bench.rebuild(MFSC, linked / "BUILD")
+    again = bench.rebuild(MFSC, linked / "BUILD", "--verbose")
     assert "Bazel's actions: none were needed." in again.stdout
     assert "Patched" not in again.stdout
     assert build.read_bytes() == patched
@@ -339,7 +339,9 @@ def test_an_interrupted_run_leaves_nothing_changed_or_running(moment, number, be
     os.mkfifo(tmp_path / "never")
     (build.parent / "deepspeech.cc").write_text(f'#include "{tmp_path}/never"\n')
     before = snapshot(tmp_path)
-    with start(bench, bench.arguments(MFSC, build, "--out", tmp_path / "out")) as process:
+    with start(
+        bench, bench.arguments(MFSC, build, "--out", tmp_path / "out", "--verbose")
+    ) as process:
         assert any(moment in line for line in process.stderr)
         process.send_signal(number)
         assert "Interrupted" in process.stderr.read()
