@@ -81,7 +81,7 @@ def outputs_of(tf, given):
 
 
 def build(bench, model, folder, *more):
-    options = ("--inputs", folder / "inputs.npz", "--out", folder / "dist")
+    options = ("--inputs", folder / "inputs.npz", "--out", folder / "dist", "--verbose")
     return run("build", model, *options, *more, env=bench.environment)
 
 
