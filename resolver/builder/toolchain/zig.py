@@ -68,7 +68,7 @@ def system_libraries(platform: Platform) -> Artifact:
     """libc++, and stubs of the oldest glibc. They are built here, so they need no network."""
     return Artifact(
         f"the C and C++ libraries for {platform.name}",
-        f"provisioned/zig-{ZIG_VERSION}-libraries-{platform.name}",
+        f"provisioned/zig-{ZIG_VERSION}-system-{platform.name}",
         lambda folder, transferred: _build_libraries(platform, folder),
         is_local=True,
     )
@@ -153,10 +153,12 @@ def _build_libraries(platform: Platform, folder: Path) -> None:
 def _remove_glibc_duplicates(folder: Path) -> None:
     """Remove `memcpy`, `exp` and so on from Zig's compiler-rt: glibc's are many times faster.
 
+    Its `__stack_chk_guard` goes too. That is a constant, where the one in ARM's loader is random.
+
     compiler-rt is one object, so a link that needs any of its functions would get them all.
     """
     names: set[str] = set()
-    for stub in ("libc.so", "libm.so"):
+    for stub in ("libc.so", "libm.so", "libld.so"):
         with elf.opened(folder / stub) as library:
             names |= library.exported
     path = folder / "libcompiler_rt.a"
