@@ -21,7 +21,8 @@ def ops(path):
 @contextmanager
 def session_of(tf, path, tags=("serve",)):
     """A session without Grappler, as the static runtime's are."""
-    config = tf.compat.v1.ConfigProto()
+    # In the caller's thread, nodes run in the same order every time.
+    config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
         if path.is_dir():

@@ -56,9 +56,11 @@ def branch(tf, kind, x, body):
     if kind == "constant case":
         return tf.switch_case(tf.constant(1) - 1, [body, other])
     if kind == "while":
-        # Each round waits for the one before, or its effect would race with the final read.
+        # The condition waits for each round's effect, which would otherwise race with later reads.
         return tf.while_loop(
-            lambda i, a, b: i < 2, lambda i, a, b: (i + 1, *after(tf, b, body)), (0, x, x)
+            lambda i, a, b: after(tf, b, lambda: i < 2),
+            lambda i, a, b: (i + 1, *after(tf, b, body)),
+            (0, x, x),
         )[1:]
     if kind == "call":
         return tf.function(body, autograph=False)()
