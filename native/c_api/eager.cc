@@ -1,5 +1,5 @@
 // The parts of the eager C API that TensorFlow's own files lack in the mobile configuration.
-#include "tensorflow/c/eager/c_api.h"
+#include "tensorflow/c/eager/c_api_experimental.h"
 #include "tensorflow/c/eager/tfe_context_internal.h"
 #include "tensorflow/c/tf_status_internal.h"
 #include "tensorflow/core/common_runtime/collective_executor_mgr.h"

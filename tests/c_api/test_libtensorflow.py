@@ -158,7 +158,8 @@ def test_an_eager_library_runs_an_op_of_the_model(static_bench, tmp_path):
     # An asynchronous op that fails, since a scalar cannot have the shape [2].
     (tmp_path / "b.c").write_text("""
         #include "tensorflow/c/eager/c_api.h"
-        #include "tensorflow/c/eager/c_api_experimental.h"
+        /* Its own header, c_api_experimental.h, is not valid C. */
+        void TFE_ContextAsyncWait(TFE_Context*, TF_Status*);
         int main(void) {
           TF_Status* status = TF_NewStatus();
           TFE_ContextOptions* options = TFE_NewContextOptions();
