@@ -35,7 +35,7 @@ def _with_one_more_op(graph: Path) -> bytes:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time rebuilds of the example client.")
     parser.add_argument("graphs", nargs="*", type=Path, metavar="GRAPH")
-    parser.add_argument("--runtime", default="wheel", help="as for `resolver rebuild`")
+    parser.add_argument("--runtime", default="static", help="as for `resolver rebuild`")
     parser.add_argument("--platform", help="as for `resolver rebuild`")
     parser.add_argument("--select", default="types", help="as for `resolver rebuild`")
     arguments = parser.parse_args()
