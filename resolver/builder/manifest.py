@@ -24,7 +24,7 @@ def manifest(
     job: Job, result: BuildResult, product_flags: Mapping[str, bool], files: Mapping[str, Content]
 ) -> str:
     request, verification = job.request, result.verification
-    compiler = request.core.compiler(job.tools)
+    compiler = job.compiler
     with elf.opened(result.library) as library:
         needed = library.needed
     glibc = ".".join(map(str, portability.glibc_needed(result.library)))

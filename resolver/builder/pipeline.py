@@ -132,7 +132,7 @@ def _verify(
 ) -> Verification:
     job.listener.on_progress("Verifying")
     product, checks = job.request.product, job.request.checks
-    runner = job.tools.runner(job.request.core.compiler(job.tools), checks.runner)
+    runner = job.tools.runner(job.compiler, checks.runner)
     settings = Settings(runner, checks.tolerance, job.tools.python, product.has_eager_api)
     with tempfile.TemporaryDirectory(dir=workspace.invoker.logs) as scratch:
         if linked.is_relocatable:

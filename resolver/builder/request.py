@@ -6,6 +6,7 @@ To add a product or a core, write one class that derives from `Product` or from 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from resolver.bazel.invocation import Invoker
@@ -48,6 +49,11 @@ class Job:
     def plan(self) -> Plan:
         """The plan for the core that is linked and for the models that are delivered."""
         return self.models.plan
+
+    @cached_property
+    def compiler(self) -> Compiler:
+        """The core's compiler. Finding it starts processes, so that is done once."""
+        return self.request.core.compiler(self.tools)
 
 
 class Product(ABC):

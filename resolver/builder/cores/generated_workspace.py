@@ -77,7 +77,7 @@ class GeneratedWorkspace(Workspace):
         checks, core = self._request.checks, self._core
         wants_map = checks.link_map or checks.report
         optional = core.optional_libraries([source for unit in units for source in unit.sources])
-        licences = {**core.licences, **self._request.core.compiler(self._job.tools).licences}
+        licences = {**core.licences, **self._job.compiler.licences}
         return LinkedLibrary(
             library=library,
             others=tuple(others),
@@ -239,8 +239,7 @@ class GeneratedWorkspace(Workspace):
             ),
             **self._product.files(deps_of),
         }
-        tools = self._job.tools
-        compilers = (self._request.core.compiler(tools), tools.host_compiler)
+        compilers = (self._job.compiler, self._job.tools.host_compiler)
         files = scaffold.completed(files, *compilers, self._product.standard, self._bazel_flags)
         synchronize(self.invoker.folder, files)
 

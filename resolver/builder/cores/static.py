@@ -51,13 +51,12 @@ class StaticCore(GeneratedCore):
                 "`resolver rebuild --runtime wheel` has the desktop's kernels.",
             )
         include = job.tools.wheel(self._wheel_version).include
-        compiler = self.compiler(job.tools)
-        return static_package(self.tree, job.plan, include, compiler, job.tools.fetcher)
+        return static_package(self.tree, job.plan, include, job.compiler, job.tools.fetcher)
 
     def portability_notes(self, job: Job, library: Path) -> Iterable[str]:
         platform = job.request.platform
         shares_libstdcxx = platform.shared_libstdcxx or not platform.is_portable
-        return portability.review(library, self.compiler(job.tools), shares_libstdcxx)
+        return portability.review(library, job.compiler, shares_libstdcxx)
 
 
 def _uses_pinned_compiler(platform: PlatformSettings) -> bool:

@@ -104,7 +104,7 @@ class _CApiPackage(ProductPackage):
 
     def files(self, deps_of: Callable[[str], Iterable[str]]) -> Mapping[str, str | Path]:
         core = self._job.request.core
-        sources, compiler = Sources(core.tree), core.compiler(self._job.tools)
+        sources, compiler = Sources(core.tree), self._job.compiler
         own = native_files("c_api")
         # The core's own list hides TensorFlow's functions, which is right only for a client.
         exports = {f"{core_package.PACKAGE}/exports.lds": own.pop("exports.lds")}
