@@ -92,7 +92,7 @@ def rule_to_patch(build: StrPath, options: Options) -> str | None:
 
 
 def _request(plan: Plan, product: Product, core: Core, options: Options) -> Request:
-    return Request(plan, product, core, options, options, options, options.select)
+    return Request(plan, product, core, options, options, options, options, options.select)
 
 
 def _client_and_cores(

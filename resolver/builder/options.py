@@ -44,17 +44,27 @@ class Checks:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OpSettings:
+    """Ops that TensorFlow does not have."""
+
+    op_sources: Sequence[StrPath] = ()
+    """C++ files that are compiled into the library."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ToolSettings:
     """The programs that a build runs."""
 
     python: StrPath | None = None
+    op_libraries: Sequence[StrPath] = ()
+    """Builds of custom ops, which Python TensorFlow loads before it runs a model."""
     bazel: StrPath | None = None
     bazel_flags: Sequence[str] = ()
     offline: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(PlatformSettings, Checks, ToolSettings):
+class Options(PlatformSettings, Checks, OpSettings, ToolSettings):
     """The flags of `resolver rebuild` and `resolver build`, under the same names.
 
     Only `entry_points` reads this class. Each later step gets the one group that concerns it.

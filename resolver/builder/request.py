@@ -14,7 +14,7 @@ from resolver.bazel.labels import Label
 from resolver.builder.compile.product_package import ProductPackage
 from resolver.builder.compile.units import Select
 from resolver.builder.models import PreparedModels
-from resolver.builder.options import Checks, Listener, PlatformSettings, ToolSettings
+from resolver.builder.options import Checks, Listener, OpSettings, PlatformSettings, ToolSettings
 from resolver.builder.results import BuildResult, LinkedLibrary
 from resolver.builder.toolchain.compilers import Compiler
 from resolver.builder.tools import Tools
@@ -32,6 +32,7 @@ class Request:
     core: "Core"
     platform: PlatformSettings
     checks: Checks
+    ops: OpSettings
     tools: ToolSettings
     select: Select
 
