@@ -1,5 +1,6 @@
 """What callers ask of the builder. `build` and `rebuild` turn their options into a request."""
 
+import importlib
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,7 +11,7 @@ from resolver.builder.cores.choice import choose_cores
 from resolver.builder.cores.generated_workspace import CoreLimitError
 from resolver.builder.cores.static import StaticCore
 from resolver.builder.gaps import require_no_gaps
-from resolver.builder.options import Listener, Options, PlatformSettings
+from resolver.builder.options import Form, Listener, Options, PlatformSettings
 from resolver.builder.products.c_api import CApi
 from resolver.builder.products.client import Client
 from resolver.builder.products.client.project import locate
@@ -39,7 +40,7 @@ def build(plan: Plan, options: Options, listener: Listener = _SILENT) -> BuildRe
         raise InputError("this library has no GPU kernels", "Make the plan for the CPU.")
     if tree := _users_tree(options.source or plan.index.tree):
         layout.require_layout(tree)
-    product = CApi(Path(os.path.abspath(options.out)), options.eager, options.optimize, options)
+    product = _product(Path(os.path.abspath(options.out)), options)
     # With a named platform, the library runs on older systems than this one.
     portable = replace(options, platform=options.machine.name)
     return pipeline.run(_request(plan, product, StaticCore(tree), portable), listener)
@@ -89,6 +90,23 @@ def rule_to_patch(build: StrPath, options: Options) -> str | None:
     """`--rule`, or else `--target`, which decides between two libraries that link TensorFlow."""
     name = options.target.rpartition(":")[2]
     return options.rule or (name if name in BuildFile.read(build).rules else None)
+
+
+def _product(out: Path, options: Options) -> Product:
+    try:
+        forms = set(map(Form, options.forms))
+    except ValueError as error:
+        known = ", ".join(form.value for form in Form)
+        raise InputError(f"--as: {error}", f"Choose among {known}.") from error
+    if Form.FLEX not in forms:
+        return CApi(out, options.eager, options.optimize, options)
+    if len(forms) > 1:
+        raise InputError(
+            "--as flex cannot be combined with another form",
+            "A Flex delegate is for TFLite models. Build it by itself, into its own --out.",
+        )
+    flex: Product = importlib.import_module("resolver.builder.products.flex").Flex(out, options)
+    return flex
 
 
 def _request(plan: Plan, product: Product, core: Core, options: Options) -> Request:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 from resolver import dtypes
@@ -10,6 +11,7 @@ from resolver.builder.delivery import Content
 from resolver.builder.ownership import sha256
 from resolver.builder.request import Job
 from resolver.builder.results import BuildResult
+from resolver.builder.signatures import Signatures
 from resolver.builder.toolchain import portability
 from resolver.host import elf
 from resolver.model import ModelInfo
@@ -21,8 +23,9 @@ FORMAT = 1
 
 
 def manifest(
-    job: Job, result: BuildResult, product_flags: Mapping[str, bool], files: Mapping[str, Content]
+    job: Job, result: BuildResult, product_flags: Mapping[str, object], files: Mapping[str, Content]
 ) -> str:
+    """`result.library` is the shared library that was linked. `files` is all that is delivered."""
     request, verification = job.request, result.verification
     compiler = job.compiler
     with elf.opened(result.library) as library:
@@ -48,7 +51,10 @@ def manifest(
             "shared_libstdc++": request.platform.shared_libstdcxx,
             "bazel": [f for f in request.tools.bazel_flags if f.partition("=")[0].endswith("opt")],
         },
-        "models": [_model(model) for model in result.plan.needs.models],
+        "models": [
+            _model(model) | _calls(job.models.signatures.get(model.path, Signatures()))
+            for model in result.plan.needs.models
+        ],
         "optimized": [
             {
                 "path": each.place,
@@ -95,6 +101,11 @@ def _model(model: ModelInfo) -> dict[str, object]:
         "tags": model.tags,
         **{key: value for key, value in model.workload._asdict().items() if key != "tags"},
     }
+
+
+def _calls(signatures: Signatures) -> dict[str, object]:
+    tensors = {name: asdict(signature) for name, signature in signatures.by_name.items()}
+    return {"tensors": tensors, "setup": signatures.setup}
 
 
 def _name(path: str) -> str:

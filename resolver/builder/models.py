@@ -1,12 +1,13 @@
 """The copies of models that are delivered with a library: optimized ones, or converted ones."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 
 from resolver.builder.options import Checks, Listener
+from resolver.builder.signatures import Signatures
 from resolver.errors import InputError
 from resolver.fold import folding
 from resolver.host.processes import WorkerError, call_worker
@@ -45,6 +46,8 @@ class PreparedModels:
     optimized: Sequence[ModelCopy] = ()
     """The plan is for these, and not for their originals."""
     converted: Sequence[ModelCopy] = ()
+    signatures: Mapping[str, Signatures] = field(default_factory=dict)
+    """By the path of each of the plan's models. A model that no session can load has none."""
 
     @property
     def copies(self) -> list[ModelCopy]:

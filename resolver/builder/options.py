@@ -2,10 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 
 from resolver.builder.compile.units import Select
 from resolver.builder.toolchain.platforms import Platform, host_platform, platform_named
 from resolver.host.files import StrPath
+
+
+class Form(str, Enum):
+    """What `build` delivers."""
+
+    SHARED = "shared"
+    STATIC = "static"
+    WHEEL = "wheel"
+    FLEX = "flex"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +90,8 @@ class Options(PlatformSettings, Checks, OpSettings, ToolSettings):
     target: str = ""
     prune: bool = False
     # For `build` only:
+    forms: Sequence[Form | str] = (Form.SHARED,)
+    """The values of `--as`."""
     eager: bool = False
     optimize: bool = False
 

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from resolver.builder.delivery import Content, Link
+from resolver.builder.delivery import Content, Link, deliver, withdraw
 from resolver.builder.tf_2_14.c_api import LIBRARY
 from resolver.errors import InputError
+from resolver.model import ModelInfo
+from resolver.model.file_names import SAVED_MODEL_NAMES
 
 MANIFEST = "manifest.json"
 _COPYING_SECONDS = 2
@@ -55,6 +57,22 @@ def require_replaceable(folder: Path, files: Mapping[str, Content | None]) -> No
             f"changed since: {_listed(in_the_way)}",
             "Nothing there was changed. Give --out another folder, or move these files away.",
         )
+
+
+def replace_build(folder: Path, files: Mapping[str, Content], models: Iterable[ModelInfo]) -> None:
+    """Deliver `files`, with the manifest last, and remove what only the earlier build had.
+
+    A model that the earlier build delivered may be one of this build's `models`, and then stays.
+    """
+    require_replaceable(folder, files)
+    stale = unchanged_files(folder) - set(files)
+    given = [Path(model.path).resolve() for model in models]
+    inputs = [each.parent if each.name in SAVED_MODEL_NAMES else each for each in given]
+    deliver(folder, files)
+    withdraw(
+        folder,
+        (name for name in stale if not any(map((folder / name).resolve().is_relative_to, inputs))),
+    )
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 from resolver.builder.entry_points import build
-from resolver.builder.options import Options
+from resolver.builder.options import Form, Options
 from resolver.cli import building, findings, loading
-from resolver.cli.options import NO_FLAGS, Usage, option, switch, with_usage
+from resolver.cli.options import NO_FLAGS, Usage, option, repeatable, switch, with_usage
 from resolver.cli.output import show
 from resolver.cli.progress import listening
 from resolver.host.downloads.artifacts import TENSORFLOW_VERSION
@@ -22,6 +22,10 @@ def command(
     arguments: building.Arguments,
     out: Annotated[Path, option("--out", "DIR", "Put the library and its headers here.")],
     shared: Options,
+    forms: Annotated[
+        list[Form] | None,
+        repeatable("--as", "FORM", "Deliver as shared (the default), static, wheel or flex."),
+    ] = None,
     eager: Annotated[bool, switch("--eager", "Add the TFE_* functions.")] = False,
     optimize: Annotated[
         bool, switch("--optimize", "Build for faster copies of the models, put in DIR/models.")
@@ -41,7 +45,13 @@ def command(
     """
     models, flags = building.models_and_flags(arguments)
     options = replace(
-        shared, out=out, source=source, eager=eager, optimize=optimize, bazel_flags=flags
+        shared,
+        out=out,
+        forms=forms or Options.forms,
+        source=source,
+        eager=eager,
+        optimize=optimize,
+        bazel_flags=flags,
     )
     needs = loading.load_needs(models, usage=usage)
     with listening(verbose) as listener:

@@ -9,11 +9,12 @@ from resolver.bazel.labels import Label
 from resolver.builder import manifest, models, ownership
 from resolver.builder.compile import core_package, kernels_package
 from resolver.builder.compile.product_package import ProductPackage
-from resolver.builder.delivery import Content, Link, deliver, require_writable, withdraw
+from resolver.builder.delivery import Content, Link, require_writable
 from resolver.builder.gaps import require_no_gaps
 from resolver.builder.options import Checks, Listener, PlatformSettings
 from resolver.builder.request import Core, Job, Product
 from resolver.builder.results import BuildResult
+from resolver.builder.signatures import read_signatures
 from resolver.builder.tf_2_14 import c_api, tuning
 from resolver.builder.tools import Tools
 from resolver.builder.verify.interfaces import CInterface
@@ -21,7 +22,6 @@ from resolver.host.files import require_not_input
 from resolver.host.resources import native_files
 from resolver.host.templates import render
 from resolver.index.tree.sources import Sources
-from resolver.model.file_names import SAVED_MODEL_NAMES
 from resolver.model.location import files_of
 from resolver.plan import Plan
 
@@ -69,7 +69,8 @@ class CApi(Product):
         for name in prepared.files():
             require_not_input(self._out / name, files_of(model.path for model in plan.needs.models))
         ownership.require_replaceable(self._out, prepared.files())
-        return prepared
+        signatures = read_signatures(prepared.plan.needs.models, tools.python)
+        return replace(prepared, signatures=signatures)
 
     def package(self, job: Job) -> ProductPackage:
         return _CApiPackage(job, self.has_eager_api, self._command)
@@ -86,10 +87,7 @@ class CApi(Product):
             files |= {f"lib/{name}": path, f"lib/{name.removesuffix('.2')}": Link(name)}
         flags = {"eager": self.has_eager_api, "optimize": self._optimize}
         files[ownership.MANIFEST] = manifest.manifest(job, result, flags, files)
-        ownership.require_replaceable(out, files)
-        stale = ownership.unchanged_files(out) - set(files)
-        deliver(out, files)
-        withdraw(out, (name for name in stale if not _is_input(out / name, job.request.plan)))
+        ownership.replace_build(out, files, job.request.plan.needs.models)
         return replace(
             _with_delivered_models(result, job.models, out),
             library=self.destination(job.request.core),
@@ -128,13 +126,6 @@ class _CApiPackage(ProductPackage):
         headers = {f"include/{name}": core.tree / name for name in c_api.all_headers(sources)}
         files: dict[str, str | Path] = {**own, **headers, "BUILD": build}
         return exports | {f"{_PACKAGE}/{name}": content for name, content in files.items()}
-
-
-def _is_input(path: Path, plan: Plan) -> bool:
-    """A model that an earlier build delivered may be this one's input, and must then stay."""
-    given = [Path(model.path).resolve() for model in plan.needs.models]
-    roots = [each.parent if each.name in SAVED_MODEL_NAMES else each for each in given]
-    return any(map(path.resolve().is_relative_to, roots))
 
 
 def _with_delivered_models(
