@@ -1,7 +1,7 @@
 """The platforms that libraries can be built for. To add one, add a record to `PLATFORMS`."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from resolver.errors import InputError
 
@@ -38,8 +38,23 @@ class Platform:
     wider_sets: tuple[InstructionSet, ...] = ()
     """Optional vector instruction sets, widest first. A library picks one at run time."""
 
+    @property
+    def is_musl(self) -> bool:
+        """Whether its C library is musl, as on Alpine. The others have glibc."""
+        return self.triple.endswith("-musl")
 
-PLATFORMS = (
+
+def _with_musl(glibc: Platform) -> Platform:
+    processor = glibc.machines[0]
+    return replace(
+        glibc,
+        name=f"{glibc.name}-musl",
+        triple=f"{processor}-linux-musl",
+        loader=f"/lib/ld-musl-{processor}.so.1",
+    )
+
+
+_WITH_GLIBC = (
     Platform(
         name="linux-x86_64",
         machines=("x86_64", "amd64"),
@@ -85,6 +100,7 @@ PLATFORMS = (
         debian_architecture="armhf",
     ),
 )
+PLATFORMS = (*_WITH_GLIBC, *map(_with_musl, _WITH_GLIBC[:2]))
 
 
 def platform_named(name: str) -> Platform:
