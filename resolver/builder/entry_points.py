@@ -10,7 +10,6 @@ from resolver.builder import pipeline
 from resolver.builder.cores.choice import choose_cores
 from resolver.builder.cores.generated_workspace import CoreLimitError
 from resolver.builder.cores.static import StaticCore
-from resolver.builder.gaps import require_no_gaps
 from resolver.builder.options import Form, Listener, Options, PlatformSettings
 from resolver.builder.products.c_api import CApi
 from resolver.builder.products.client import Client
@@ -117,7 +116,6 @@ def _client_and_cores(
     plan: Plan, build: StrPath, options: Options, listener: Listener, is_dry_run: bool = False
 ) -> tuple[Client, list[Core]]:
     patch = make_patch(plan, build, rule=rule_to_patch(build, options), prune=options.prune)
-    require_no_gaps(patch.gaps)
     file = BuildFile.read(build)
     tree = _users_tree(options.source or plan.index.tree or find_checkout(file.path.parent))
     patched = BuildFile(file.path, patch.files[-1].after) if patch.files else file
@@ -125,7 +123,7 @@ def _client_and_cores(
     if options.report:
         require_not_input(options.report, [project.build])
     client = Client(project, patch, project.library_label(options.target), options.out)
-    tools = Tools(options, options, listener, is_dry_run)
+    tools = Tools(options, options, listener, is_dry_run, options)
     return client, choose_cores(options.runtime, plan, client, tree, tools, listener)
 
 

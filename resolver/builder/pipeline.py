@@ -94,8 +94,8 @@ def _check_settings(request: Request) -> None:
 
 def _start(request: Request, listener: Listener) -> Job:
     """Plan for the core, fetch the tools, and prepare the models."""
-    plan = request.core.plan_for(request.plan, listener)
-    tools = Tools(request.tools, request.platform, listener)
+    tools = Tools(request.tools, request.platform, listener, ops=request.ops)
+    plan = request.core.plan_for(request.plan, tools, listener)
     request.core.require_own_tools(tools)
     tools.fetcher.require(tools.downloads_for(request.checks, request.core.downloads(tools)))
     models = request.product.prepare_models(plan, tools, request.checks, listener)

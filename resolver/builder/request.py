@@ -117,7 +117,7 @@ class Core(ABC):
     """The source of TensorFlow that is compiled."""
     has_grappler: bool = True
 
-    def plan_for(self, plan: Plan, listener: Listener) -> Plan:
+    def plan_for(self, plan: Plan, tools: Tools, listener: Listener) -> Plan:
         """The plan for this core's release, which need not be the release of the given plan."""
         return plan
 

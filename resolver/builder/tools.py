@@ -10,7 +10,7 @@ from pathlib import Path
 
 from resolver.bazel.executable import Bazel, find_bazel
 from resolver.builder.compile import scaffold
-from resolver.builder.options import Checks, Listener, PlatformSettings, ToolSettings
+from resolver.builder.options import Checks, Listener, OpSettings, PlatformSettings, ToolSettings
 from resolver.builder.toolchain import compilers, emulators, zig
 from resolver.builder.toolchain.compilers import Compiler
 from resolver.builder.toolchain.platforms import host_platform
@@ -19,6 +19,8 @@ from resolver.errors import BuildError, InputError
 from resolver.host.cache import is_created
 from resolver.host.downloads import Artifact, Fetcher, artifacts
 from resolver.reference.wheel import Python, Wheel, find_python
+
+_NO_OPS = OpSettings()
 
 
 class Tools:
@@ -30,12 +32,13 @@ class Tools:
         platform: PlatformSettings,
         listener: Listener,
         is_dry_run: bool = False,
+        ops: OpSettings = _NO_OPS,
     ) -> None:
         if platform.sysroot and not platform.cc:
             raise InputError("--sysroot is for a compiler of your own", "Name that with --cc.")
         self.settings, self.platform, self.is_dry_run = settings, platform, is_dry_run
         self.fetcher = Fetcher(settings.offline, listener.on_download)
-        self._listener = listener
+        self.ops, self._listener = ops, listener
 
     def downloads_for(self, checks: Checks, for_core: Iterable[Artifact]) -> list[Artifact]:
         """What a core needs, and what verification needs besides."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from resolver.builder.cores.static import StaticCore
 from resolver.builder.cores.wheel import WheelCore
 from resolver.builder.cores.workspace import WorkspaceCore, WrongBazelError, workspace_bazel
+from resolver.builder.gaps import require_no_gaps
 from resolver.builder.options import Listener
 from resolver.builder.products.client import Client
 from resolver.builder.request import Core
@@ -32,6 +33,7 @@ def choose_cores(
 
     `tree` is the user's own TensorFlow source, if they have one.
     """
+    require_no_gaps(client.patch.gaps)
     is_portable = tools.platform.is_portable
     if runtime not in (*RUNTIMES, None):
         raise InputError(f"{runtime}: no such runtime", f"Choose one of {', '.join(RUNTIMES)}.")

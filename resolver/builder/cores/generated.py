@@ -43,7 +43,7 @@ class GeneratedCore(Core):
         if tools.own_bazel is None:
             yield artifacts.BAZEL
 
-    def plan_for(self, plan: Plan, listener: Listener) -> Plan:
+    def plan_for(self, plan: Plan, tools: Tools, listener: Listener) -> Plan:
         index = self._index(plan.index, listener)
         if index is plan.index:
             require_no_gaps(plan.gaps)
