@@ -82,6 +82,7 @@ def dry_run(request: Request, listener: Listener, analyze: bool = False) -> DryR
 
 def _check_settings(request: Request) -> None:
     """Refuse now what would otherwise fail after the build."""
+    request.product.check_models(request.plan)
     request.product.check_destination(request.core)
     checks = request.checks
     if checks.report:
@@ -105,6 +106,8 @@ def _start(request: Request, listener: Listener) -> Job:
 def _record_references(job: Job) -> list[Reference]:
     """What Python TensorFlow computes. It uses Grappler only if the core does."""
     job.listener.on_progress("Running the models in Python TensorFlow")
+    if verifier := job.request.product.verifier:
+        return verifier.record(job)
     python, inputs = job.tools.python, job.request.checks.inputs
     recorded = [
         reference(model, python, inputs, job.request.core.has_grappler)
@@ -132,6 +135,8 @@ def _verify(
 ) -> Verification:
     job.listener.on_progress("Verifying")
     product, checks = job.request.product, job.request.checks
+    if product.verifier:
+        return product.verifier.verify(job, linked, references)
     runner = job.tools.runner(job.compiler, checks.runner)
     settings = Settings(runner, checks.tolerance, job.tools.python, product.has_eager_api)
     with tempfile.TemporaryDirectory(dir=workspace.invoker.logs) as scratch:

@@ -15,7 +15,7 @@ from resolver.builder.compile.product_package import ProductPackage
 from resolver.builder.compile.units import Select
 from resolver.builder.models import PreparedModels
 from resolver.builder.options import Checks, Listener, OpSettings, PlatformSettings, ToolSettings
-from resolver.builder.results import BuildResult, LinkedLibrary
+from resolver.builder.results import BuildResult, LinkedLibrary, Verification
 from resolver.builder.toolchain.compilers import Compiler
 from resolver.builder.tools import Tools
 from resolver.builder.verify.interfaces import Interface
@@ -23,6 +23,7 @@ from resolver.builder.verify.runner import Runner
 from resolver.buildfile import FileChange
 from resolver.host.downloads import Artifact
 from resolver.plan import Plan
+from resolver.reference.recording import Reference
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,19 @@ class Job:
         return self.request.core.compiler(self.tools)
 
 
+class Verifier(ABC):
+    """Verifies a library that has no sessions, and so cannot be called through an `Interface`."""
+
+    @abstractmethod
+    def record(self, job: Job) -> list[Reference]:
+        """The runs that the library must repeat. This is called before anything is compiled."""
+
+    @abstractmethod
+    def verify(
+        self, job: Job, linked: LinkedLibrary, references: Sequence[Reference]
+    ) -> Verification: ...
+
+
 class Product(ABC):
     """What is linked and delivered."""
 
@@ -66,6 +80,8 @@ class Product(ABC):
     """Where commands in the user's Bazel flags expect to be started."""
     interface: Callable[[LinkedLibrary, Runner], Interface]
     """How verification calls the library."""
+    verifier: Verifier | None = None
+    """If it is set, it takes the place of `interface`."""
     has_eager_api: bool = False
 
     @abstractmethod
@@ -75,6 +91,9 @@ class Product(ABC):
     @abstractmethod
     def check_destination(self, core: "Core") -> None:
         """Refuse before the build if the library could not be delivered after it."""
+
+    def check_models(self, plan: Plan) -> None:  # noqa: B027 (Most products serve any model.)
+        """Refuse before any download if the product cannot serve the models."""
 
     def prepare_models(
         self, plan: Plan, tools: Tools, checks: Checks, listener: Listener
