@@ -1,6 +1,6 @@
 """`read_needs`: reads model files and collects what they need."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from resolver.errors import InputError
 from resolver.host.files import StrPath
@@ -31,11 +31,15 @@ _SELDOM_ENDS = ("Grad", "GradV3", "GradientArgs", "BackpropInput", "BackpropFilt
 
 
 def read_needs(
-    paths: Iterable[StrPath] | StrPath, device: str = "cpu", workload: Workload = WHOLE_MODEL
+    paths: Iterable[StrPath] | StrPath,
+    device: str = "cpu",
+    workload: Workload = WHOLE_MODEL,
+    own_workloads: Mapping[str, Workload] = {},
 ) -> Needs:
     """What some models need on a device, `cpu` or `gpu`. Weights are never loaded.
 
     Each name in the workload applies to the models that have it. A name that none has is an error.
+    `own_workloads` has, by a model's path, fields that replace those of `workload` for that model.
     """
     if device.upper() not in ("CPU", "GPU"):
         raise InputError(f"unknown device {device!r}", "Use cpu or gpu.")
@@ -43,7 +47,7 @@ def read_needs(
     listed = paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
     for path in dict.fromkeys(map(str, listed)):
         try:
-            collector.add_model(path)
+            collector.add_model(path, own_workloads.get(path, WHOLE_MODEL))
         except (OverLimit, RecursionError) as error:
             raise InputError(
                 f"{path}: over a limit: its functions call each other without end ({error})",
@@ -67,12 +71,16 @@ class _Collector:
         self._notes: list[str] = []
         self._served_ops: set[str] = set()
 
-    def add_model(self, path: str) -> None:
+    def add_model(self, path: str, own: Workload) -> None:
         form, graphs = read_model(path)
         self._notes += [f"{path}: {note}" for graph in graphs for note in graph.notes]
-        chosen = choose_graphs(graphs, self._workload.tags)
-        parts = [(graph, part_for(graph, self._workload)) for graph in chosen]
+        workload = Workload(*(a or b for a, b in zip(own, self._workload, strict=True)))
+        chosen = choose_graphs(graphs, workload.tags)
+        parts = [(graph, part_for(graph, workload)) for graph in chosen]
         self._names.add(path, graphs, parts)
+        own_names = NameCheck(own)
+        own_names.add(path, graphs, parts)
+        own_names.finish()
         if len(chosen) < len(graphs) and not parts[0][1].tags:
             self._notes.append(f"{path}: {_left_out(graphs, chosen[0])}")
         counted = [self._add_graph(path, form, graph, part) for graph, part in parts]
