@@ -45,7 +45,8 @@ class Runner:
         beside = {path.name: path for library in libraries[:1] for path in library.parent.iterdir()}
         linked = {**beside, **{library.name: library for library in libraries}, **files}
         with tempfile.TemporaryDirectory(prefix="resolver-") as scratch:
-            synchronize(Path(scratch), {**linked, "runner": _program(self._compiler)})
+            program = compiled_program(self._compiler, native_files("verify"), "runner.c")
+            synchronize(Path(scratch), {**linked, "runner": program})
             yield Path(scratch)
 
     def call(
@@ -67,12 +68,12 @@ class Runner:
         return protocol.answer(child.returncode, output, log)
 
 
-def _program(compiler: Compiler) -> Path:
-    sources = native_files("verify")
+def compiled_program(compiler: Compiler, sources: Mapping[str, str], main: str) -> Path:
+    """A C program for the compiler's platform, from the file `main` among `sources`."""
     linking = [flag for flag in compiler.libraries if "++" not in flag]
     command = [*compiler.command, *compiler.flags, *compiler.link_flags, *compiler.program_flags]
     command += compiler.warning_flags
-    command += ["-fPIC", "-o", "runner", "-xc", "runner.c", "-ldl", *linking]
+    command += ["-fPIC", "-o", "runner", "-xc", main, "-ldl", *linking]
 
     def fill(folder: Path) -> None:
         synchronize(folder, sources | {f"{PACKAGE}/{k}": v for k, v in compiler.files.items()})

@@ -24,7 +24,7 @@ class RunnerError(Exception):
 def request(libraries: Sequence[str], task: Iterable[Any]) -> bytes:
     """`libraries` are names in the program's folder. A task is made of numbers, texts and bytes."""
     fields: list[Any] = [len(libraries), *(f"./{name}" for name in libraries), *task]
-    return b"".join(map(_packed, fields))
+    return b"".join(map(packed, fields))
 
 
 def run_task(
@@ -40,7 +40,7 @@ def run_task(
         yield from ("run in C API", model, *([-1] if tags is None else [len(tags), *tags]))
     yield len(steps)
     for step in steps:
-        yield from _step(step)
+        yield from step_fields(step)
 
 
 def eager_task(
@@ -50,7 +50,7 @@ def eager_task(
     yield from ("run eagerly", len(calls))
     for op, attrs, step in calls:
         yield from (op, len(attrs), *(part for item in attrs.items() for part in item))
-        yield from _step(step)
+        yield from step_fields(step)
 
 
 def answer(code: int, output: bytes, log: bytes) -> list[Any]:
@@ -62,17 +62,15 @@ def answer(code: int, output: bytes, log: bytes) -> list[Any]:
     stream = io.BytesIO(output)
     items: list[Any] = []
     while True:
-        kind = _field(stream).decode(errors="replace")
+        kind = read_field(stream).decode(errors="replace")
         if kind == "done":
             return items
         if kind == "text":
-            items.append(_field(stream))
+            items.append(read_field(stream))
         elif kind == "tensor":
-            dtype, dims, data = _number(stream), _field(stream), _field(stream)
-            shape = [size for (size,) in struct.iter_unpack("<q", dims)]
-            items.append({"dtype": dtype, "shape": shape, "data": base64.b64encode(data).decode()})
+            items.append(read_tensor(stream))
         else:
-            raise RunnerError(kind, _field(stream).decode(errors="replace") or "it gave no answer")
+            raise RunnerError(kind, read_field(stream).decode(errors="replace") or "it gave no answer")
 
 
 def by_step(steps: Sequence[Mapping[str, Any]], items: Iterable[Any]) -> list[list[dict[str, Any]]]:
@@ -81,25 +79,31 @@ def by_step(steps: Sequence[Mapping[str, Any]], items: Iterable[Any]) -> list[li
     return [[{**next(remaining), "name": x["name"]} for x in step["fetches"]] for step in steps]
 
 
-def _step(step: Mapping[str, Any]) -> Iterator[Any]:
+def step_fields(step: Mapping[str, Any]) -> Iterator[Any]:
     yield len(step["feeds"])
     for feed in step["feeds"]:
-        dims = b"".join(map(_packed, feed["shape"]))
+        dims = b"".join(map(packed, feed["shape"]))
         yield from (feed["name"], feed["dtype"], dims, base64.b64decode(feed["data"]))
     names = [fetch["name"] for fetch in step["fetches"]] + ["^" + x for x in step["targets"]]
     yield from (len(names), *names)
 
 
-def _packed(field: int | str | bytes) -> bytes:
+def packed(field: int | str | bytes) -> bytes:
     if isinstance(field, int):
         return struct.pack("<q", field)
     data = os.fsencode(field)
-    return _packed(len(data)) + data
+    return packed(len(data)) + data
 
 
-def _number(stream: io.BytesIO) -> int:
+def read_tensor(stream: io.BytesIO) -> dict[str, Any]:
+    dtype, dims, data = read_number(stream), read_field(stream), read_field(stream)
+    shape = [size for (size,) in struct.iter_unpack("<q", dims)]
+    return {"dtype": dtype, "shape": shape, "data": base64.b64encode(data).decode()}
+
+
+def read_number(stream: io.BytesIO) -> int:
     return int.from_bytes(stream.read(8), "little")
 
 
-def _field(stream: io.BytesIO) -> bytes:
-    return stream.read(min(_number(stream), 1 << 40))
+def read_field(stream: io.BytesIO) -> bytes:
+    return stream.read(min(read_number(stream), 1 << 40))
