@@ -2,7 +2,8 @@
 
 usage: python -m tools.pin
 
-The source archives are pinned by hand, since a new one always needs a look at the build.
+The source archives are pinned by hand, since a new one always needs a look at the build. So are
+the Debian packages and the tflite-runtime with which Flex delegates are verified on ARM.
 """
 
 import asyncio
@@ -73,7 +74,7 @@ def _wheel_pins(requirements: str) -> list[str]:
 def main() -> None:
     pins = json.loads(PINS_FILE.read_bytes())
     pins["conda"] = {name: asyncio.run(_conda_pins(spec)) for name, spec in _ENVIRONMENTS.items()}
-    pins["wheels"] = {name: _wheel_pins(requirements) for name, requirements in _WHEELS.items()}
+    pins["wheels"] |= {name: _wheel_pins(requirements) for name, requirements in _WHEELS.items()}
     PINS_FILE.write_text(json.dumps(pins, indent=1) + "\n")
 
 

@@ -38,6 +38,10 @@ def conda_packages(environment: str) -> list[Pin]:
     return [Pin(**row) for row in _pins()["conda"][environment]]
 
 
+def debian_packages(group: str) -> list[Pin]:
+    return [Pin(**row) for row in _pins()["debian"][group]]
+
+
 def wheel_requirements(group: str) -> list[str]:
     """Lines of a requirements file, with hashes."""
     return list(_pins()["wheels"][group])

@@ -23,10 +23,19 @@ _INSTALL = (
 )
 
 
-def install(group: str, folder: Path, transferred: Transferred, python: Path | None = None) -> None:
-    """Install into the environment of `python`, or else straight into `folder`."""
+def install(
+    group: str,
+    folder: Path,
+    transferred: Transferred,
+    python: Path | None = None,
+    options: Sequence[str] = (),
+) -> None:
+    """Install into the environment of `python`, or else straight into `folder`.
+
+    `options` are for pip, and may choose the wheels of another platform.
+    """
     pip = [sys.executable, "-m", "pip", *(["--python", str(python)] if python else []), *_INSTALL]
-    pip += [] if python else ["--target", str(folder)]
+    pip += [*options, *([] if python else ["--target", str(folder)])]
     # Every user of the machine can read a command line, so the address is not put there.
     mirrored = [{"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": own_mirror()}] if own_mirror() else []
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
