@@ -31,9 +31,17 @@ _WHEELS = {
         "opt-einsum packaging six termcolor typing-extensions requests certifi "
         "charset-normalizer idna urllib3"
     ),
+    # These two are installed on top of the first, to export Keras files.
+    "keras-2": "h5py",
+    "keras-3": (
+        "tensorflow-cpu keras numpy ml-dtypes protobuf<8 h5py<3.15 flatbuffers namex optree rich "
+        "markdown-it-py mdurl pygments"
+    ),
     "zig": f"ziglang=={ZIG_VERSION}",
 }
 _PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_17_x86_64", "manylinux_2_12_x86_64")
+# The releases of TensorFlow that have Keras 3 need a later glibc.
+_FURTHER_PLATFORMS = {"keras-3": ("manylinux_2_27_x86_64",)}
 
 
 async def _conda_pins(spec: str) -> list[dict[str, Any]]:
@@ -59,11 +67,11 @@ async def _conda_pins(spec: str) -> list[dict[str, Any]]:
     ]
 
 
-def _wheel_pins(requirements: str) -> list[str]:
+def _wheel_pins(group: str) -> list[str]:
     command = [sys.executable, "-m", "pip", "install", "--dry-run", "--quiet", "--report=-"]
     command += ["--no-deps", "--only-binary=:all:", "--python-version=3.11", "--target=unused"]
-    command += [f"--platform={name}" for name in _PLATFORMS]
-    report = json.loads(subprocess.check_output([*command, *requirements.split()]))
+    command += [f"--platform={name}" for name in (*_PLATFORMS, *_FURTHER_PLATFORMS.get(group, ()))]
+    report = json.loads(subprocess.check_output([*command, *_WHEELS[group].split()]))
     return [
         "{name}=={version}".format(**item["metadata"])
         + f" --hash=sha256:{item['download_info']['archive_info']['hashes']['sha256']}"
@@ -74,7 +82,7 @@ def _wheel_pins(requirements: str) -> list[str]:
 def main() -> None:
     pins = json.loads(PINS_FILE.read_bytes())
     pins["conda"] = {name: asyncio.run(_conda_pins(spec)) for name, spec in _ENVIRONMENTS.items()}
-    pins["wheels"] |= {name: _wheel_pins(requirements) for name, requirements in _WHEELS.items()}
+    pins["wheels"] |= {group: _wheel_pins(group) for group in _WHEELS}
     PINS_FILE.write_text(json.dumps(pins, indent=1) + "\n")
 
 
