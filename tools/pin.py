@@ -11,17 +11,35 @@ import json
 import re
 import subprocess
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import rattler
 
 from resolver.host.downloads.artifacts import BAZEL_VERSION, TENSORFLOW_VERSION, ZIG_VERSION
 from resolver.host.downloads.pins import PINS_FILE
 
-_ENVIRONMENTS = {"bazel": f"bazel={BAZEL_VERSION}", "python": "python=3.11"}
+
+class _Environment(NamedTuple):
+    specs: tuple[str, ...]
+    glibc: str = "2.17"
+    """The oldest release on the machine that runs it."""
+    platform: rattler.platform.PlatformLiteral = "linux-64"
+    has_dependencies: bool = True
+
+
+_ENVIRONMENTS = {
+    "bazel": _Environment((f"bazel={BAZEL_VERSION}",)),
+    "python": _Environment(("python=3.11",)),
+    "qemu-aarch64": _Environment(("qemu-execve-aarch64=10.2.2",), "2.28"),
+    "system-linux-aarch64": _Environment(
+        ("sysroot_linux-aarch64=2.39", "libgcc=15", "libstdcxx=15"), "2.39", "linux-aarch64", False
+    ),
+}
 # Bazel's JDK shows no window and plays no sound, and pip is run from outside the environment.
+# qemu is told where the C library is.
 _UNUSED = re.compile(
     r"xorg-.*|alsa-lib|font.*|.*freetype.*|.*harfbuzz|giflib|lcms2|libcups|libjpeg.*|libpng|pip"
+    r"|sysroot_.*"
 )
 # All that `import tensorflow` loads. TensorBoard and what it needs are left out.
 _WHEELS = {
@@ -44,23 +62,27 @@ _PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_17_x86_64", "manylinux_2_12_x
 _FURTHER_PLATFORMS = {"keras-3": ("manylinux_2_27_x86_64",)}
 
 
-async def _conda_pins(spec: str) -> list[dict[str, Any]]:
+async def _conda_pins(environment: _Environment) -> list[dict[str, Any]]:
     system = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
         )
-        for name, version in (("__glibc", "2.17"), ("__unix", "0"), ("__linux", "3.10"))
+        for name, version in (("__glibc", environment.glibc), ("__unix", "0"), ("__linux", "6.12"))
     ]
     solved = await rattler.solve(
-        ["conda-forge"], [spec], platforms=["linux-64", "noarch"], virtual_packages=system
+        ["conda-forge"],
+        environment.specs,
+        platforms=[environment.platform, "noarch"],
+        virtual_packages=system,
     )
     records = {record.name.normalized: record for record in solved}
-    needed, pending = set(), [spec.partition("=")[0]]
-    while pending:
-        name = pending.pop()
-        if name in records and name not in needed and not _UNUSED.fullmatch(name):
-            needed.add(name)
-            pending += [dependency.split()[0] for dependency in records[name].depends]
+    pending = [spec.partition("=")[0] for spec in environment.specs]
+    needed = set(pending)
+    while pending and environment.has_dependencies:
+        for name in (dependency.split()[0] for dependency in records[pending.pop()].depends):
+            if name in records and name not in needed and not _UNUSED.fullmatch(name):
+                needed.add(name)
+                pending.append(name)
     return [
         {"name": r.file_name, "sha256": (r.sha256 or b"").hex(), "conda": r.subdir, "size": r.size}
         for r in (records[name] for name in sorted(needed))
@@ -81,7 +103,7 @@ def _wheel_pins(group: str) -> list[str]:
 
 def main() -> None:
     pins = json.loads(PINS_FILE.read_bytes())
-    pins["conda"] = {name: asyncio.run(_conda_pins(spec)) for name, spec in _ENVIRONMENTS.items()}
+    pins["conda"] = {name: asyncio.run(_conda_pins(each)) for name, each in _ENVIRONMENTS.items()}
     pins["wheels"] |= {group: _wheel_pins(group) for group in _WHEELS}
     PINS_FILE.write_text(json.dumps(pins, indent=1) + "\n")
 

@@ -4,6 +4,9 @@
 #include "gemm.h"
 
 #include <unistd.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -28,6 +31,23 @@ constexpr Index kFewRows = 160, kBlockRows = 768, kCacheLine = 64;
 Index CeilDiv(Index total, Index part) { return (total + part - 1) / part; }
 Index RoundUp(Index total, Index unit) { return CeilDiv(total, unit) * unit; }
 
+// In bytes, or 0 if it is not known.
+Index L1DataCacheSize() {
+#if defined(_SC_LEVEL1_DCACHE_SIZE)
+  return sysconf(_SC_LEVEL1_DCACHE_SIZE);
+#elif defined(__x86_64__)
+  // musl's sysconf does not tell. AMD gives the size in kB, and Intel the factors of its first
+  // cache.
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  if (__get_cpuid(0x80000005, &a, &b, &c, &d) && c >> 24) return Index{c >> 24} * 1024;
+  if (!__get_cpuid_count(4, 0, &a, &b, &c, &d)) return 0;
+  const Index ways = (b >> 22) + 1, line = (b & 0xfff) + 1, sets = Index{c} + 1;
+  return ways * line * sets;
+#else
+  return 0;
+#endif
+}
+
 struct Span {
   Index first, size;
 };
@@ -45,7 +65,7 @@ struct Layout {
 
   BlockSize PackedBlock() const {
     static const bool has_room =
-        sysconf(_SC_LEVEL1_DCACHE_SIZE) > kL1Block.depth * kL1Block.columns * Index{sizeof(float)};
+        L1DataCacheSize() > kL1Block.depth * kL1Block.columns * Index{sizeof(float)};
     return has_room && rows <= kFewRows ? kL1Block : kL2Block;
   }
 };

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,6 +10,8 @@ from typing import TextIO
 
 from resolver.host.quoting import one_line, printable
 
+_KILLED_BY_SIGPIPE = 141
+"""The exit code that a shell would report. Windows has no such signal."""
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*)(::)", re.M)
 
 
@@ -42,7 +43,7 @@ def show_bytes(data: bytes) -> None:
     except OSError as error:
         _discard(sys.stdout)
         if isinstance(error, BrokenPipeError):
-            sys.exit(128 + signal.SIGPIPE)
+            sys.exit(_KILLED_BY_SIGPIPE)
         raise OSError(error.errno, error.strerror, "standard output") from error
 
 

@@ -55,7 +55,7 @@ def listening(verbose: bool) -> Iterator[Listener]:
 @contextmanager
 def _interruptible() -> Iterator[None]:
     """Let a termination unwind, as Ctrl-C does, so that files are restored and Bazel is stopped."""
-    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    signals = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
     earlier = {number: signal.getsignal(number) for number in signals}
 
     def stop(number: int, frame: object) -> None:
@@ -64,7 +64,7 @@ def _interruptible() -> Iterator[None]:
         raise SystemExit(128 + number)
 
     for number in signals:
-        if number != signal.SIGHUP or earlier[number] != signal.SIG_IGN:
+        if number.name != "SIGHUP" or earlier[number] != signal.SIG_IGN:
             signal.signal(number, stop)
     try:
         yield

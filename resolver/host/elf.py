@@ -1,6 +1,7 @@
 """Reading ELF files, and removing symbol definitions from them."""
 
 import io
+import re
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,9 @@ from elftools.elf.sections import Symbol, SymbolTableSection
 
 from resolver.errors import InputError
 from resolver.host.files import unreadable
+
+MUSL = re.compile(r"libc\.so|(libc\.musl|ld-musl)-.*")
+"""The names by which libraries ask for musl."""
 
 
 @contextmanager
@@ -66,6 +70,10 @@ class Elf:
             if isinstance(section, DynamicSection)
             for tag in section.iter_tags("DT_NEEDED")
         ]
+
+    @property
+    def needs_musl(self) -> bool:
+        return any(map(MUSL.fullmatch, self.needed))
 
     @property
     def needed_versions(self) -> set[str]:

@@ -1,9 +1,11 @@
 """Reading text in UTF-8, UTF-16 or UTF-32, and writing files atomically."""
 
+import importlib.util
 import json
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from resolver.errors import InputError
@@ -75,6 +77,26 @@ def require_writable(path: StrPath) -> None:
         )
 
 
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Hold an exclusive lock on one of the user's folders, and leave no file in it."""
+    if importlib.util.find_spec("fcntl") is None:
+        # Windows cannot lock a folder. There, filelock removes its file afterwards.
+        import filelock
+
+        with filelock.FileLock(folder / ".resolver.lock"):
+            yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def write_atomically(path: StrPath, data: bytes) -> None:
     """Replace a file in one step, through symbolic links, and keep its mode and owner."""
     require_writable(path)
@@ -93,8 +115,9 @@ def write_atomically(path: StrPath, data: bytes) -> None:
         with suppress(FileNotFoundError):
             status = target.stat()
             scratch.chmod(status.st_mode)
-            with suppress(PermissionError):
-                os.chown(scratch, status.st_uid, status.st_gid)
+            if sys.platform != "win32":
+                with suppress(PermissionError):
+                    os.chown(scratch, status.st_uid, status.st_gid)
         os.replace(scratch, target)
     except OSError as error:
         raise InputError(

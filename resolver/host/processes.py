@@ -47,7 +47,10 @@ def started(command: Sequence[StrPath], **options: Any) -> Iterator["subprocess.
         try:
             yield child
         finally:
-            if child.poll() is None:
+            if sys.platform == "win32":
+                # It has no process groups that could be signalled.
+                child.kill()
+            elif child.poll() is None:
                 with suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGINT)
                 try:

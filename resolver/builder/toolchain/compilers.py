@@ -1,8 +1,10 @@
 """A C and C++ compiler for one platform: the machine's own, a user's, or the pinned Clang."""
 
 import os
+import re
 import shlex
 import shutil
+import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -41,10 +43,17 @@ class Compiler:
     program_flags: tuple[str, ...] = ()
     """Extra flags for linking an executable."""
     files: Mapping[str, str | Path] = field(default_factory=dict)
-    glibc: tuple[int, ...] = ()
-    """The release of the C library that it links to, if that is known."""
+    is_pinned: bool = False
+    """Whether it is resolver's own, whose libraries must run on every system of the platform."""
+    unversioned_libraries: tuple[Path, ...] = ()
+    """The system's libraries whose symbols have no version, and so look undefined after a link."""
     licences: Mapping[str, Path] = field(default_factory=dict)
     """The licences of the runtime libraries that it links statically."""
+
+    @property
+    def placed_files(self) -> dict[str, str | Path]:
+        """`files`, by their paths in the folder in which a command runs."""
+        return {f"{PACKAGE}/{name}": content for name, content in self.files.items()}
 
     @property
     def is_clang(self) -> bool:
@@ -52,7 +61,7 @@ class Compiler:
 
 
 def has_system_compiler() -> bool:
-    return "CC" in os.environ or bool(shutil.which("gcc") and shutil.which("g++"))
+    return bool(_hosts_cc()) or bool(shutil.which("gcc") and shutil.which("g++"))
 
 
 def system_compiler() -> Compiler:
@@ -60,12 +69,24 @@ def system_compiler() -> Compiler:
     if not has_system_compiler():
         raise BuildError("g++ is not on PATH", _INSTALL)
     host = host_platform()
-    command = _program(os.environ.get("CC") or "gcc", "CC is", _INSTALL)
+    command = _hosts_cc() or _program("gcc", "CC is", _INSTALL)
     return replace(
         _identified(host, command),
         march=host.march + "".join(flag.replace("-m", "+") for flag in host.native_flags),
         flags=host.native_flags,
     )
+
+
+def _hosts_cc() -> tuple[str, ...]:
+    """`$CC`, unless it compiles for another system, as it does in a Yocto SDK."""
+    if not os.environ.get("CC"):
+        return ()
+    command = _program(os.environ["CC"], "CC is", _INSTALL)
+    target = _ask(command, "-dumpmachine")
+    is_for_host = re.match(rf"{host_platform().processor}.*-linux(?!-(musl|android))", target)
+    # An SDK for an x86-64 board differs from this machine's compiler only in its C library.
+    is_of_sdk = "OECORE_TARGET_SYSROOT" in os.environ and "--sysroot" in os.environ["CC"]
+    return command if is_for_host and not is_of_sdk else ()
 
 
 def users_compiler(
@@ -77,8 +98,10 @@ def users_compiler(
     tuned = any(word.startswith(("-march=", "-mcpu=")) for word in command)
     flags = (*root, *(() if tuned and not march else instruction_flags(platform, march)))
     runtime = ("-lstdc++",) if shared_libstdcxx else ("-l:libstdc++.a", "-static-libgcc")
+    libc = [_ask([*command, *root], "-print-file-name=libc.so")] if platform.is_musl else []
     return replace(
         _identified(platform, command),
+        unversioned_libraries=tuple(filter(Path.is_file, map(Path, libc))),
         march=march or ("" if tuned else platform.march),
         flags=flags,
         # A C++ driver would otherwise add the shared C++ library by itself.
@@ -113,15 +136,26 @@ def gcc_for(platform: Platform) -> str:
     name = "g++" if platform == host_platform() else f"{platform.triple}-g++"
     if shutil.which(name) is None:
         package = "g++-" + platform.triple.replace("_", "-")
+        example = "" if platform.is_musl else f"for example with `apt-get install {package}`, "
         raise BuildError(
             f"--shared-libstdc++ needs a compiler that has that library, and {name} is not on PATH",
-            f"Install it, for example with `apt-get install {package}`, or name one with --cc.",
+            f"Install it, {example}or name one with --cc.",
         )
     return name
 
 
 def instruction_flags(platform: Platform, march: str) -> tuple[str, ...]:
     return (f"-march={march or platform.march}", *platform.flags)
+
+
+def run_compiler(
+    command: Sequence[str], folder: Path, subject: str, hint: str
+) -> "subprocess.CompletedProcess[str]":
+    """Run one step of building `subject`, outside Bazel."""
+    result = run_captured(command, cwd=folder)
+    if result.returncode:
+        raise BuildError(f"cannot build {subject}: {result.stderr.strip()[-600:]}", hint)
+    return result
 
 
 def _program(text: str, subject: str, hint: str) -> tuple[str, ...]:

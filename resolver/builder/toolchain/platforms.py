@@ -1,6 +1,7 @@
 """The platforms that libraries can be built for. To add one, add a record to `PLATFORMS`."""
 
 import platform
+import sys
 from dataclasses import dataclass, replace
 
 from resolver.errors import InputError
@@ -30,13 +31,14 @@ class Platform:
     flags: tuple[str, ...]
     """What compilers need besides `-march`."""
     loader: str
-    emulator: str
-    debian_architecture: str
-    """Names the C library with which the emulator runs its programs."""
     native_flags: tuple[str, ...] = ()
     """The flags that TensorFlow's own builds use. Builds with the system compiler use them too."""
     wider_sets: tuple[InstructionSet, ...] = ()
     """Optional vector instruction sets, widest first. A library picks one at run time."""
+
+    @property
+    def processor(self) -> str:
+        return self.triple.partition("-")[0]
 
     @property
     def is_musl(self) -> bool:
@@ -45,12 +47,11 @@ class Platform:
 
 
 def _with_musl(glibc: Platform) -> Platform:
-    processor = glibc.machines[0]
     return replace(
         glibc,
         name=f"{glibc.name}-musl",
-        triple=f"{processor}-linux-musl",
-        loader=f"/lib/ld-musl-{processor}.so.1",
+        triple=f"{glibc.processor}-linux-musl",
+        loader=f"/lib/ld-musl-{glibc.processor}.so.1",
     )
 
 
@@ -65,8 +66,6 @@ _WITH_GLIBC = (
         march="x86-64",
         flags=(),
         loader="/lib64/ld-linux-x86-64.so.2",
-        emulator="qemu-x86_64",
-        debian_architecture="amd64",
         native_flags=("-msse3",),
         wider_sets=(
             InstructionSet("avx512", ("-mavx512f", "-mfma")),
@@ -83,8 +82,6 @@ _WITH_GLIBC = (
         march="armv8-a",
         flags=(),
         loader="/lib/ld-linux-aarch64.so.1",
-        emulator="qemu-aarch64",
-        debian_architecture="arm64",
     ),
     Platform(
         name="linux-armv7",
@@ -96,8 +93,6 @@ _WITH_GLIBC = (
         march="armv7-a",
         flags=("-mfpu=neon", "-mfloat-abi=hard", "-mthumb"),
         loader="/lib/ld-linux-armhf.so.3",
-        emulator="qemu-arm",
-        debian_architecture="armhf",
     ),
 )
 PLATFORMS = (*_WITH_GLIBC, *map(_with_musl, _WITH_GLIBC[:2]))
@@ -113,8 +108,12 @@ def platform_named(name: str) -> Platform:
 
 def host_platform() -> Platform:
     """The machine that resolver runs on. No other code in the builder detects it."""
-    for known in PLATFORMS:
-        if platform.system() == "Linux" and platform.machine() in known.machines:
+    machine = platform.machine()
+    # That is the kernel's, and a Raspberry Pi may run a 32-bit system on a 64-bit kernel.
+    if machine == "aarch64" and sys.maxsize < 1 << 32:
+        machine = "armv8l"
+    for known in _WITH_GLIBC:
+        if platform.system() == "Linux" and machine in known.machines:
             return known
     raise InputError(
         f"resolver cannot build on {platform.system()} {platform.machine()}",

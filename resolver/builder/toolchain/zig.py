@@ -15,6 +15,7 @@ from pathlib import Path
 
 import arpy
 
+from resolver.builder.toolchain import musl
 from resolver.builder.toolchain.compilers import (
     PACKAGE,
     Compiler,
@@ -36,12 +37,12 @@ _CXX_LIBRARIES = ("-lc++", "-lc++abi", "-lunwind")
 _C_LIBRARIES = ("-lm", "-lpthread", "-ldl", "-lrt", "-lc", "-lc_nonshared", "-lld")
 _LICENCES = {
     "compiler-rt/LICENSE": "LICENSE",
-    "glibc-nonshared/LICENSES": "lib/libc/glibc/LICENSES",
     **{
         f"{name}/LICENSE.TXT": f"lib/{name}/LICENSE.TXT"
         for name in ("libcxx", "libcxxabi", "libunwind")
     },
 }
+_GLIBC_LICENCES = {"glibc-nonshared/LICENSES": "lib/libc/glibc/LICENSES"}
 _FOR_CLIENTS = "client_headers"
 _SORT_HEADER = "__algorithm/sort.h"
 _ZIGS_PROCESSORS = {"armv7-a": "generic+v7a+neon"}
@@ -65,22 +66,23 @@ def with_lld(compiler: Compiler, fetcher: Fetcher) -> Compiler:
 
 
 def system_libraries(platform: Platform) -> Artifact:
-    """libc++, and stubs of the oldest glibc. They are built here, so they need no network."""
+    """libc++, and musl or stubs of the oldest glibc. They are built here, from other artifacts."""
     return Artifact(
         f"the C and C++ libraries for {platform.name}",
         f"provisioned/zig-{ZIG_VERSION}-system-{platform.name}",
         lambda folder, transferred: _build_libraries(platform, folder),
-        is_local=True,
+        made_from=(ZIG, musl.SOURCE) if platform.is_musl else (ZIG,),
     )
 
 
 def pinned_compiler(platform: Platform, march: str, fetcher: Fetcher) -> Compiler:
-    fetcher.get(ZIG)
     libraries = fetcher.get(system_libraries(platform))
     target, cxx_flags, flags = json.loads((libraries / "flags.json").read_text())
     machine = (f"--target={target}", *instruction_flags(platform, march))
     place = f"{PACKAGE}/{platform.name}"
-    return Compiler(
+    c_libraries = ("-lc",) if platform.is_musl else _C_LIBRARIES
+    licences = _LICENCES | ({} if platform.is_musl else _GLIBC_LICENCES)
+    compiler = Compiler(
         platform,
         command=(_ZIG, "clang", "--no-default-config"),
         archiver=(_ZIG, "ar"),
@@ -101,7 +103,7 @@ def pinned_compiler(platform: Platform, march: str, fetcher: Fetcher) -> Compile
             # Exported, this `operator new` would replace that of the program that loads us.
             "-Wl,--exclude-libs=libc++.a:libc++abi.a:libunwind.a",
         ),
-        libraries=(*_CXX_LIBRARIES, "-Wl,--as-needed", *_C_LIBRARIES, "-lcompiler_rt"),
+        libraries=(*_CXX_LIBRARIES, "-Wl,--as-needed", *c_libraries, "-lcompiler_rt"),
         program_flags=("-pie", f"{place}/Scrt1.o", f"-Wl,--dynamic-linker={platform.loader}"),
         files={
             "zig": zig_program().parent,
@@ -109,9 +111,11 @@ def pinned_compiler(platform: Platform, march: str, fetcher: Fetcher) -> Compile
             f"{_FOR_CLIENTS}/{_SORT_HEADER}": _tolerant_sort(),
             **_LINKER_FILES,
         },
-        glibc=OLDEST_GLIBC,
-        licences={name: zig_program().parent / path for name, path in _LICENCES.items()},
+        is_pinned=True,
+        unversioned_libraries=(libraries / "libc.so",) if platform.is_musl else (),
+        licences={name: zig_program().parent / path for name, path in licences.items()},
     )
+    return musl.adapted(compiler)
 
 
 def _tolerant_sort() -> str:
@@ -128,7 +132,10 @@ def _build_libraries(platform: Platform, folder: Path) -> None:
         (Path(scratch) / "zig").symlink_to(zig_program().parent)
         (Path(scratch) / "main.cc").write_text("int main() { throw 0; }\n")
         glibc = ".".join(map(str, OLDEST_GLIBC))
-        command = [str(zig_program()), "c++", "-target", f"{platform.triple}.{glibc}"]
+        target = (
+            [platform.triple, "-dynamic"] if platform.is_musl else [f"{platform.triple}.{glibc}"]
+        )
+        command = [str(zig_program()), "c++", "-target", *target]
         command += [f"-mcpu={_ZIGS_PROCESSORS.get(platform.march, 'baseline')}"]
         command += ["-Os", "-s", "-fPIC", "-pie", "-ffunction-sections", "-fdata-sections"]
         caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), f"{scratch}/cache")
@@ -146,11 +153,13 @@ def _build_libraries(platform: Platform, folder: Path) -> None:
             # `-lc` looks for libc.so, whatever version the name ends in.
             shutil.copy(Path(scratch, name), folder / re.sub(r"\.\d+$", "", Path(name).name))
         flags = _flags_of(next(line for line in lines if " main.cc " in line))
-    _remove_glibc_duplicates(folder)
+    _remove_duplicates(folder)
+    if platform.is_musl:
+        musl.build(platform, folder)
     (folder / "flags.json").write_text(json.dumps(flags))
 
 
-def _remove_glibc_duplicates(folder: Path) -> None:
+def _remove_duplicates(folder: Path) -> None:
     """Remove `memcpy`, `exp` and so on from Zig's compiler-rt: glibc's are many times faster.
 
     Its `__stack_chk_guard` goes too. That is a constant, where the one in ARM's loader is random.
@@ -158,8 +167,8 @@ def _remove_glibc_duplicates(folder: Path) -> None:
     compiler-rt is one object, so a link that needs any of its functions would get them all.
     """
     names: set[str] = set()
-    for stub in ("libc.so", "libm.so", "libld.so"):
-        with elf.opened(folder / stub) as library:
+    for stub in filter(Path.exists, (folder / f"lib{name}.so" for name in ("c", "m", "ld"))):
+        with elf.opened(stub) as library:
             names |= library.exported
     path = folder / "libcompiler_rt.a"
     content = path.read_bytes()

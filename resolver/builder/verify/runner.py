@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from resolver.builder.toolchain.compilers import PACKAGE, Compiler
+from resolver.builder.toolchain.compilers import Compiler, run_compiler
 from resolver.builder.toolchain.platforms import host_platform
 from resolver.builder.verify.worker import protocol
-from resolver.errors import BuildError
 from resolver.host.cache import cache_dir, created, digest
 from resolver.host.folders import synchronize
 from resolver.host.processes import started
@@ -76,15 +75,9 @@ def compiled_program(compiler: Compiler, sources: Mapping[str, str], main: str) 
     command += ["-fPIC", "-o", "runner", "-xc", main, "-ldl", *linking]
 
     def fill(folder: Path) -> None:
-        synchronize(folder, sources | {f"{PACKAGE}/{k}": v for k, v in compiler.files.items()})
-        result = subprocess.run(
-            command, cwd=folder, capture_output=True, text=True, errors="replace"
-        )
-        if result.returncode:
-            raise BuildError(
-                f"cannot build the program that verifies libraries: {result.stderr.strip()[-600:]}",
-                "Check that the compiler can link a program, or deliver with --no-verify.",
-            )
+        synchronize(folder, {**sources, **compiler.placed_files})
+        hint = "Check that the compiler can link a program, or deliver with --no-verify."
+        run_compiler(command, folder, "the program that verifies libraries", hint)
 
     folder = cache_dir() / "runners" / digest(sources, command, compiler.version)
     return created(folder, fill) / "runner"

@@ -3,12 +3,13 @@
 `pins.json` has each file's SHA-256, and `artifacts` says how each tool is installed.
 """
 
+import platform
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from resolver.errors import BuildError
+from resolver.errors import BuildError, InputError
 from resolver.host.cache import cache_dir, created, is_created
 from resolver.host.downloads.download import Transferred, stored
 from resolver.host.downloads.pins import Pin
@@ -24,8 +25,14 @@ class Artifact:
     fill: Callable[[Path, Transferred], None]
     archive: tuple[Pin, ...] = ()
     """Alternative archives. If one of them is in the cache, `fill` needs no network."""
-    is_local: bool = False
-    """Whether it is built from other artifacts, with no download of its own."""
+    is_program: bool = False
+    """Whether it is compiled for Linux on x86-64 with glibc, and so is of no use elsewhere."""
+    made_from: tuple["Artifact", ...] = ()
+    """If there are any, it is built from these, with no download of its own."""
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.made_from)
 
     @property
     def folder(self) -> Path:
@@ -36,6 +43,25 @@ class Artifact:
         return not (self.is_local or is_created(self.folder) or stored(self.archive))
 
 
+def with_sources(artifacts: Iterable[Artifact]) -> list[Artifact]:
+    """The artifacts, each after those that it is made from."""
+    return [each for artifact in artifacts for each in (*artifact.made_from, artifact)]
+
+
+def _require_runnable(programs: list[Artifact]) -> None:
+    if not programs:
+        return
+    host = (platform.system(), platform.machine(), platform.libc_ver()[0])
+    if host != ("Linux", "x86_64", "glibc"):
+        system = f"{host[0]} on {host[1]}" + (" without glibc" * (host[::2] == ("Linux", "")))
+        raise InputError(
+            f"this machine is {system}, and resolver has these only for Linux on x86-64 with glibc:"
+            + "".join(f"\n  {title}" for title in dict.fromkeys(each.title for each in programs)),
+            "Run the command on such a machine, or in such a container. There, --platform builds "
+            "for ARM and for Alpine.",
+        )
+
+
 @dataclass(frozen=True)
 class Fetcher:
     offline: bool = False
@@ -43,7 +69,8 @@ class Fetcher:
 
     def require(self, artifacts: Iterable[Artifact]) -> None:
         """Install the missing artifacts. When offline, raise one error that lists them all."""
-        artifacts = list(artifacts)
+        artifacts = with_sources(artifacts)
+        _require_runnable([each for each in artifacts if each.is_program and each.needs_network])
         if self.offline and (missing := [each.title for each in artifacts if each.needs_network]):
             raise BuildError(
                 "--offline forbids fetching what the cache lacks:"

@@ -14,8 +14,8 @@ BAZEL_VERSION = "6.5.0"
 ZIG_VERSION = "0.17.1"
 
 
-def _unpack_tensorflow(folder: Path, transferred: Transferred) -> None:
-    archive = download(pins.archive("tensorflow"), transferred)
+def unpack_source(name: str, folder: Path, transferred: Transferred) -> None:
+    archive = download(pins.archive(name), transferred)
     command = ("tar", "-xf", archive, "-C", folder, "--strip-components=1", "--no-same-owner")
     unpacked = run_captured(command)
     if unpacked.returncode:
@@ -52,19 +52,23 @@ def _install_python(folder: Path, transferred: Transferred) -> None:
 TENSORFLOW_SOURCE = Artifact(
     f"the source of TensorFlow {TENSORFLOW_VERSION}",
     f"provisioned/tensorflow-{TENSORFLOW_VERSION}",
-    _unpack_tensorflow,
+    partial(unpack_source, "tensorflow"),
     pins.archive("tensorflow"),
 )
-BAZEL = Artifact(f"Bazel {BAZEL_VERSION}", f"provisioned/bazel-{BAZEL_VERSION}", _install_bazel)
+BAZEL = Artifact(
+    f"Bazel {BAZEL_VERSION}", f"provisioned/bazel-{BAZEL_VERSION}", _install_bazel, is_program=True
+)
 PYTHON = Artifact(
     f"a Python with the wheel of TensorFlow {TENSORFLOW_VERSION}",
     f"provisioned/python-{TENSORFLOW_VERSION}",
     _install_python,
+    is_program=True,
 )
 ZIG = Artifact(
     f"Clang and lld, from Zig {ZIG_VERSION}",
     f"provisioned/zig-{ZIG_VERSION}",
     partial(wheels.install, "zig"),
+    is_program=True,
 )
 
 

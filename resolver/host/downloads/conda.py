@@ -2,7 +2,8 @@
 
 import asyncio
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from resolver.host.downloads import pins
@@ -10,6 +11,25 @@ from resolver.host.downloads.download import Transferred, download
 
 
 def install(environment: str, prefix: Path, transferred: Transferred) -> None:
+    with (
+        _downloaded(environment, transferred) as files,
+        tempfile.TemporaryDirectory(dir=prefix.parent) as scratch,
+    ):
+        asyncio.run(_link(files, prefix, Path(scratch)))
+
+
+def unpack(environment: str, folder: Path, transferred: Transferred) -> None:
+    """Only extract each package, into a subfolder. They may be for another processor."""
+    from rattler.package_streaming import extract
+
+    with _downloaded(environment, transferred) as files:
+        for file in files:
+            extract(file, folder / file.stem)
+
+
+@contextmanager
+def _downloaded(environment: str, transferred: Transferred) -> Iterator[list[Path]]:
+    """The packages' files, which are removed once they have been used."""
     packages = pins.conda_packages(environment)
     total = sum(pin.size for pin in packages)
     files: list[Path] = []
@@ -19,8 +39,7 @@ def install(environment: str, prefix: Path, transferred: Transferred) -> None:
 
     for pin in packages:
         files.append(download([pin], report))
-    with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
-        asyncio.run(_link(files, prefix, Path(scratch)))
+    yield files
     for file in files:
         file.unlink(missing_ok=True)
 
