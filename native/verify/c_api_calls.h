@@ -25,12 +25,17 @@ static void check(const char* stage) {
   if (CALL(int, TF_GetCode, void*)(status)) fail(stage, CALL(char*, TF_Message, void*)(status));
 }
 
-static void list_kernels_of_c_api(void) {
+static void list_registry_of_c_api(void) {
   status = CALL(void*, TF_NewStatus, void)();
   const Buffer* kernels = CALL(Buffer*, TF_GetAllRegisteredKernels, void*)(status);
   check("LoadError");
   put_text("text");
   put_bytes(kernels->data, kernels->length);
+  const Buffer* ops = CALL(Buffer*, TF_GetAllOpList, void)();
+  put_text("text");
+  put_bytes(ops->data, ops->length);
+  put_text("text");
+  put_text(CALL(char*, TF_Version, void)());
 }
 
 static void* open_session(void* graph) {

@@ -137,8 +137,8 @@ int main(void) {
   if (!strcmp(task, "kernels of probe")) {
     put_text("text");
     put_text(((const char* (*)(void))find("ResolverListKernels"))());
-  } else if (!strcmp(task, "kernels of C API")) {
-    list_kernels_of_c_api();
+  } else if (!strcmp(task, "registry of C API")) {
+    list_registry_of_c_api();
   } else if (!strcmp(task, "run in client")) {
     run_in_client(get_text(NULL));
   } else if (!strcmp(task, "run in C API")) {

@@ -71,7 +71,8 @@ class Interface(ABC):
         else:
             # The library's own loader restores variables and fills tables.
             steps = [step for step in reference.steps if not step["setup"]]
-            items = self.runner.run_in_c_api(self.libraries()[-1], folder, tags, steps)
+            task = protocol.run_task("", "model", tags, steps)
+            items = self.runner.call(self.libraries(), task, {"model": folder})
         return protocol.by_step(reference.steps, items)
 
     def run_graph(self, graph: Path, steps: Sequence[Mapping[str, Any]]) -> list[Tensor]:
@@ -145,7 +146,7 @@ class CInterface(Interface):
     """TensorFlow's C API, called as its users call it."""
 
     def kernels(self) -> Iterable[Kernel]:
-        return read_kernels(self.runner.call([self._built.library], ["kernels of C API"])[0])
+        return read_kernels(self.runner.call(self.libraries(), ["registry of C API"])[0])
 
     def saved_model(self, reference: Reference) -> tuple[Path | None, Sequence[str]]:
         model = reference.model

@@ -72,7 +72,7 @@ def instantiate_idle(
         except RunnerError as error:
             if "must feed a value" not in str(error):
                 raise FindingError(
-                    f"{reference.model.path}: the new library cannot instantiate a kernel of a "
+                    f"{reference.model.path}: the library cannot instantiate a kernel of a "
                     f"branch that no input took: {error}",
                     interface.hint_for(error),
                 ) from error

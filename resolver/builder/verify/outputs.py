@@ -90,7 +90,7 @@ def compare_eager(
         answer = {"fault": str(error)}
     if answer["fault"]:
         raise FindingError(
-            f"{reference.model.path}: the new library fails to execute its ops eagerly: "
+            f"{reference.model.path}: the library fails to execute its ops eagerly: "
             + answer["fault"],
             f"Leave out --eager if you use only sessions. {DELIVER_ANYWAY}",
         )
@@ -127,14 +127,12 @@ def _require_rounding(
 def _failure(model: str, error: RunnerError, interface: Interface) -> FindingError:
     if error.kind == "CreateError":
         return FindingError(
-            f"{model}: the new library refuses it: {error}",
+            f"{model}: the library refuses it: {error}",
             "`resolver explain` reads this message, and says what to do.",
         )
     if error.kind == "RunError" and "OpKernel" in str(error):
         return FindingError(
-            f"{model}: the new library creates a session, and then fails to run it: {error}",
+            f"{model}: the library creates a session, and then fails to run it: {error}",
             "If the model has no such node, the runtime inserted it: --trace finds those.",
         )
-    return FindingError(
-        f"{model}: the new library fails to run it: {error}", interface.hint_for(error)
-    )
+    return FindingError(f"{model}: the library fails to run it: {error}", interface.hint_for(error))

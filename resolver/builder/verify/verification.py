@@ -24,6 +24,8 @@ class Settings:
     """The interpreter that made the references."""
     eager: bool = False
     """Whether the library has the `TFE_*` functions."""
+    preloaded: Sequence[Path] = ()
+    """What the library needs, and may not find by itself."""
 
 
 def verify(
@@ -38,7 +40,7 @@ def verify(
     python = settings.python.program
     _require_machine(library, runner)
     try:
-        runner.call([library], ["load"])
+        runner.call([*settings.preloaded, library], ["load"])
     except RunnerError as error:
         raise FindingError(
             f"{library.name}: it was built, but does not load: {error}",

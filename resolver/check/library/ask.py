@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from resolver.check.library import binary, protos
+from resolver.check.library.manifest import manifest_of, manifests_near
 from resolver.errors import InputError
 from resolver.host.files import StrPath
 from resolver.host.processes import WorkerError, call_worker
@@ -25,9 +26,15 @@ CHECK_BUILD_INSTEAD = "Use `resolver check --build` on the BUILD file that it wa
 
 
 def ask_library(path: StrPath, *, timeout: float = 60) -> Index:
-    """The ops and kernels that a library registers, as an index with no sources or targets."""
+    """The ops and kernels that a library registers, as an index with no sources or targets.
+
+    If this machine cannot load the library, the answer comes from the manifest of `resolver build`.
+    """
     library = Path(path)
-    binary.require_loadable(library)
+    try:
+        binary.require_loadable(library)
+    except InputError as refusal:
+        return _from_manifest(library, refusal)
     answer = _first_answer(library, timeout)
     if answer["method"] == "none":
         raise _cannot_be_queried(library, answer["tried"])
@@ -39,6 +46,16 @@ def ask_library(path: StrPath, *, timeout: float = 60) -> Index:
         ) from error
     index.name = str(path)
     return index
+
+
+def _from_manifest(library: Path, refusal: InputError) -> Index:
+    if manifest := manifest_of(library):
+        index = manifest.registry()
+        index.name = str(library)
+        return index
+    if library.is_file() and (other := next(manifests_near(library), None)):
+        raise InputError(f"{refusal}; and {other} does not describe this file", refusal.hint)
+    raise refusal
 
 
 def _first_answer(library: Path, timeout: float) -> Any:

@@ -17,36 +17,47 @@ _MANGLED = re.compile("|".join(f"_Z{len(name)}{name}" for name in ENTRY_POINTS))
 _MACHINES = {"EM_386": "i686"}
 _ELSEWHERE = "Run this on a machine that can load it, or use `resolver check --build`."
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_ARCHIVE = b"!<arch>"
 _OTHER_KINDS = (
     (b"MZ", "a Windows library", _ELSEWHERE),
-    (b"!<arch>", "a static archive", "Link it into a shared library, and give that."),
+    (_ARCHIVE, "a static archive", "Link it into a shared library, and give that."),
     (b"PK\x03\x04", "a zip archive, such as a wheel", "Unpack it, and give the .so inside."),
     (b"version https://git-lfs", "a Git LFS pointer", "Run `git lfs pull`."),
 )
 
 
 def require_loadable(path: Path) -> None:
-    try:
-        with open(path, "rb") as stream:
-            head = stream.read(64)
-    except OSError as error:
-        raise unreadable(path, error) from error
-    if head.startswith(_MACH_O) and sys.platform == "darwin":
+    """Refuse a file that this process could not load."""
+    if sys.platform == "darwin" and _head(path).startswith(_MACH_O):
         return
+    require_elf(path)
+    with elf.opened(path) as library:
+        built_for = _MACHINES.get(library.machine, library.machine.removeprefix("EM_").lower())
+        needs_musl = library.needs_musl
+    here = platform.machine()
+    if platform.system() != "Linux":
+        cause = "built for Linux"
+    elif not here.startswith(built_for):
+        cause = f"built for another architecture, {built_for}; this machine is {here}"
+    elif needs_musl and platform.libc_ver()[0] == "glibc":
+        cause = "built for musl; this machine has glibc"
+    else:
+        return
+    raise InputError(f"{path}: {cause}", _ELSEWHERE)
+
+
+def require_elf(path: Path) -> None:
+    head = _head(path)
     for magic, kind, hint in (*_OTHER_KINDS, (_MACH_O, "a macOS library", _ELSEWHERE)):
         if head.startswith(magic):
             raise InputError(f"{path}: this file is {kind}", hint)
     if not head.startswith(b"\x7fELF") or len(head) < 64:
         what = "not a shared library" if head else "empty"
         raise InputError(f"{path}: this file is {what}", "Give a library such as libdeepspeech.so.")
-    with elf.opened(path) as library:
-        built_for = _MACHINES.get(library.machine, library.machine.removeprefix("EM_").lower())
-    here = platform.machine()
-    if not here.startswith(built_for):
-        raise InputError(
-            f"{path}: built for another architecture, {built_for}; this machine is {here}",
-            _ELSEWHERE,
-        )
+
+
+def is_archive(path: Path) -> bool:
+    return _head(path).startswith(_ARCHIVE)
 
 
 def needed_beside(path: Path) -> dict[str, Path]:
@@ -90,7 +101,12 @@ def _contains(path: Path, text: bytes) -> bool:
 
 
 def _is_elf(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with open(path, "rb") as stream:
-        return stream.read(4) == b"\x7fELF"
+    return path.is_file() and _head(path).startswith(b"\x7fELF")
+
+
+def _head(path: Path) -> bytes:
+    try:
+        with open(path, "rb") as stream:
+            return stream.read(64)
+    except OSError as error:
+        raise unreadable(path, error) from error

@@ -1,9 +1,12 @@
 """Check a library's registered ops and kernels against a plan."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from resolver import dtypes
 from resolver.check.library.ask import CHECK_BUILD_INSTEAD
 from resolver.check.library.binary import has_grappler
+from resolver.check.library.manifest import Manifest, manifest_of
 from resolver.check.verdict import Missing, Verdict, distinct, insertion_notes
 from resolver.errors import InputError
 from resolver.index import Index
@@ -43,7 +46,50 @@ def check_library(plan: Plan, library: Index) -> Verdict:
             else:
                 risky.add(provision.need.op)
     why = "which the library defines with no kernel. If Run fails on one, rebuild with --trace."
-    return Verdict(distinct(missing), (), insertion_notes(risky, missing, why))
+    notes = insertion_notes(risky, missing, why)
+    manifest = manifest_of(Path(library.name))
+    if manifest and manifest.flags.get("select") == "types":
+        registered = [p for p in plan.provisions if p.certain and _runs(p.need, library, device)]
+        missing += _missing_casts(registered, manifest)
+        notes += _notes_on_new_dtypes(registered, manifest)
+    return Verdict(distinct(missing), (), notes)
+
+
+def _missing_casts(provisions: Iterable[Provision], manifest: Manifest) -> Iterator[Missing]:
+    """One kernel is registered for all casts, but it keeps only those of its models."""
+
+    def cast(types: dtypes.Types) -> list[str]:
+        # Quantized dtypes are cast as the integers that they wrap.
+        return [str(types.get(name)).replace("DT_Q", "DT_") for name in ("SrcT", "DstT")]
+
+    kept = [cast(types) for served in manifest.ops.values() for types in served]
+    for provision in provisions:
+        source, result = pair = cast(provision.need.types)
+        if (
+            provision.need.op == "Cast"
+            and provision.kernel
+            and source != result
+            and pair not in kept
+        ):
+            message = "the library has Cast for other types only."
+            yield Missing(provision.need, Kind.TYPE_MISMATCH, (provision.target,), message)
+
+
+def _notes_on_new_dtypes(provisions: Iterable[Provision], manifest: Manifest) -> tuple[str, ...]:
+    """A kernel that is registered for any dtype may have kept only the code for some."""
+    ops = {
+        need.op
+        for need, kernel in ((each.need, each.kernel) for each in provisions)
+        if kernel and need.op != "Cast" and (served := manifest.ops.get(need.op))
+        if dtypes.flatten({k: v for k, v in need.types.items() if k not in kernel.constraints})
+        - set().union(*map(dtypes.flatten, served))
+    }
+    if not ops:
+        return ()
+    return (
+        f"the library was built for other dtypes of {', '.join(sorted(ops))}, and may lack the "
+        "code for these. `resolver verify` runs the model to find out.",
+    )
 
 
 def _runs(need: Need, library: Index, device: str) -> bool:

@@ -70,7 +70,9 @@ def answer(code: int, output: bytes, log: bytes) -> list[Any]:
         elif kind == "tensor":
             items.append(read_tensor(stream))
         else:
-            raise RunnerError(kind, read_field(stream).decode(errors="replace") or "it gave no answer")
+            raise RunnerError(
+                kind, read_field(stream).decode(errors="replace") or "it gave no answer"
+            )
 
 
 def by_step(steps: Sequence[Mapping[str, Any]], items: Iterable[Any]) -> list[list[dict[str, Any]]]:
