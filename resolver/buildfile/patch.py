@@ -1,17 +1,14 @@
 """A set of file changes, which can be printed as a diff or written to disk."""
 
 import difflib
-import fcntl
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from resolver.buildfile.source import MAX_BYTES
 from resolver.errors import InputError
-from resolver.host.files import read_bytes, require_writable, write_atomically
+from resolver.host.files import locked_folder, read_bytes, require_writable, write_atomically
 from resolver.host.quoting import string_literal
 from resolver.plan import Gap
 
@@ -44,7 +41,7 @@ class Patch:
         for change in self.files:
             require_writable(change.path)
         for change in self.files:
-            with _locked(change.path.resolve().parent):
+            with locked_folder(change.path.resolve().parent):
                 current = read_bytes(change.path, MAX_BYTES)
                 if current == change.before:
                     write_atomically(change.path, change.after)
@@ -53,16 +50,6 @@ class Patch:
                         f"{change.path}: it changed while the patch was being made",
                         "It was left as it is. Run the command again.",
                     )
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _diff(change: FileChange, base: Path) -> bytes:

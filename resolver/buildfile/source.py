@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-import starlark
 from tree_sitter import Node
 
 from resolver.bazel import syntax
@@ -153,9 +153,13 @@ class BuildFile:
 
     def _syntax_error(self) -> str:
         """The error's position. tree-sitter is vague about it, so ask a strict parser first."""
-        try:
-            starlark.parse("", self.code.decode(errors="replace").replace("\t", " "))
-        except starlark.StarlarkError as error:
-            if "--> :" in str(error):
-                return f"{self.path}:{str(error).partition('--> :')[2].split()[0]}"
+        # That parser has no wheel for Macs with Intel's processors.
+        with suppress(ImportError):
+            import starlark
+
+            try:
+                starlark.parse("", self.code.decode(errors="replace").replace("\t", " "))
+            except starlark.StarlarkError as error:
+                if "--> :" in str(error):
+                    return f"{self.path}:{str(error).partition('--> :')[2].split()[0]}"
         return self.where(next(n for n, _ in self.walk() if n.is_error or n.is_missing))

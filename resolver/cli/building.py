@@ -8,7 +8,7 @@ import typer
 
 from resolver.builder.compile.units import Select
 from resolver.builder.options import Options
-from resolver.builder.results import BuildResult
+from resolver.builder.results import BuildResult, Verification
 from resolver.builder.toolchain.platforms import PLATFORMS
 from resolver.cli.options import option, switch, with_flags
 from resolver.cli.output import note, show
@@ -109,6 +109,10 @@ def show_summary(result: BuildResult, verbose: bool) -> None:
     if (verification := result.verification) is None:
         show("NOT VERIFIED: with --no-verify, the library was neither loaded nor run.")
         return
+    show_verification(verification)
+
+
+def show_verification(verification: Verification) -> None:
     show(f"It registers all {verification.kernels} needed kernels.")
     for each in verification.models:
         outputs = "1 output is" if each.outputs == 1 else f"{each.outputs} outputs are"

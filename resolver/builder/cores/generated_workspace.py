@@ -108,7 +108,8 @@ class GeneratedWorkspace(Workspace):
             if not self.invoker.build(self._targets, flags):
                 self._handle_failure(units)
             elif is_trial:
-                companions = self._core.companions.values()
+                system = self._job.compiler.unversioned_libraries
+                companions = [*self._core.companions.values(), *system]
                 trials = map(self.invoker.built, self._targets)
                 symbols = [s for trial in trials for s in unresolved_symbols(trial, companions)]
                 is_trial = self._add_sources_of(list(dict.fromkeys(symbols)), units)

@@ -10,7 +10,7 @@ from resolver.builder.options import PlatformSettings
 from resolver.builder.request import Job
 from resolver.builder.tf_2_14 import layout, third_party
 from resolver.builder.tf_2_14.core_package import static_package
-from resolver.builder.toolchain import compilers, portability, zig
+from resolver.builder.toolchain import compilers, musl, portability, zig
 from resolver.builder.toolchain.compilers import Compiler
 from resolver.builder.toolchain.platforms import host_platform
 from resolver.builder.tools import Tools
@@ -42,7 +42,7 @@ class StaticCore(GeneratedCore):
         platform = tools.platform
         if _uses_pinned_compiler(platform):
             return zig.pinned_compiler(platform.machine, platform.march, tools.fetcher)
-        return zig.with_lld(_own_compiler(platform), tools.fetcher)
+        return zig.with_lld(musl.adapted(_own_compiler(platform)), tools.fetcher)
 
     def package(self, job: Job) -> CorePackage:
         if ops := layout.ops_left_out_of_mobile(self.tree, job.plan):

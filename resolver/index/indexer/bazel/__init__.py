@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from resolver.errors import InputError
@@ -16,6 +17,12 @@ from resolver.index import Problem, Target, store
 
 def load_targets(root: Path, paths: Sequence[str]) -> tuple[dict[str, Target], list[Problem]]:
     """The targets of the packages that may compile `paths`, and what could not be evaluated."""
+    if not all(map(find_spec, ("starlark", "resource"))):
+        raise InputError(
+            f"{root}: a checkout can be indexed only on Linux, or on a Mac with Apple's processor",
+            "Name the nearest bundled release, as in --tf 2.14. Or run `resolver index` on such a "
+            "machine, and give --tf the file that it writes.",
+        )
     environment = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     with tempfile.NamedTemporaryFile("r") as status:
         request = {"root": str(root), "paths": paths, "status": status.name}
