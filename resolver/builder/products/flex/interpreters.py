@@ -1,0 +1,108 @@
+"""The Pythons whose TFLite interpreters verify a delegate.
+
+On this machine's platform, that is the interpreter of TensorFlow's wheel. On ARM it is
+tflite-runtime, in Debian's Python, under the emulator.
+"""
+
+import io
+import shlex
+import tarfile
+from functools import partial
+from pathlib import Path
+
+import arpy
+
+from resolver.builder.toolchain import emulators
+from resolver.builder.toolchain.platforms import Platform, host_platform
+from resolver.builder.tools import Tools
+from resolver.builder.verify.interfaces import DELIVER_ANYWAY
+from resolver.errors import InputError
+from resolver.host.cache import cache_dir, created, digest
+from resolver.host.downloads import Artifact, artifacts, pins, wheels
+from resolver.host.downloads.download import Transferred, download
+from resolver.host.folders import synchronize
+from resolver.index.tree.sources import series
+from resolver.reference.wheel import Python, find_python
+
+_PYTHON = "3.11"
+_WHEEL_PLATFORMS = {
+    "linux-aarch64": "manylinux_2_34_aarch64",
+    "linux-armv7": "manylinux_2_34_armv7l",
+}
+
+
+def require_available(platform: Platform, runner: str | None) -> None:
+    if runner:
+        raise InputError(
+            "--runner cannot verify a Flex delegate, which needs a whole TFLite interpreter",
+            "Leave it out, and the delegate is verified under an emulator.",
+        )
+    if platform != host_platform() and platform.name not in _WHEEL_PLATFORMS:
+        raise InputError(
+            f"no TFLite interpreter is published for {platform.name}, so a Flex delegate for it "
+            "cannot be verified",
+            DELIVER_ANYWAY,
+        )
+
+
+def downloads(platform: Platform) -> list[Artifact]:
+    """What verifying a delegate for this platform needs, besides TensorFlow's wheel."""
+    if platform == host_platform() or platform.name not in _WHEEL_PLATFORMS:
+        return []
+    return [*emulators.artifacts_for(platform), _runtime(platform)]
+
+
+def reference_python(tools: Tools) -> Python:
+    """A TensorFlow of the core's release. The newest releases have no Flex delegate at all."""
+    python = tools.python
+    assert python.wheel
+    if series(python.wheel.version) == series(artifacts.TENSORFLOW_VERSION):
+        return python
+    if tools.ops.op_sources or tools.settings.op_libraries:
+        raise InputError(
+            f"a Flex delegate is compared with that of TensorFlow {artifacts.TENSORFLOW_VERSION}, "
+            f"but the custom ops are loaded into {python.wheel.version}",
+            f"Give --python an interpreter with TensorFlow {artifacts.TENSORFLOW_VERSION}.",
+        )
+    tools.fetcher.get(artifacts.PYTHON)
+    return find_python(artifacts.python_program())
+
+
+def python_for_delegate(tools: Tools) -> str | None:
+    """The program that runs workers on the delegate's platform."""
+    platform = tools.platform.machine
+    if platform == host_platform():
+        return reference_python(tools).program
+    root = tools.fetcher.get(_runtime(platform))
+    libraries = root / "usr/lib" / platform.triple
+    search = (root / "lib" / platform.triple, libraries, libraries / "blas", libraries / "lapack")
+    command = [
+        *emulators.emulator(platform, tools.fetcher),
+        *("-E", "LD_LIBRARY_PATH=" + ":".join(map(str, search))),
+        *(str(root / f"usr/bin/python{_PYTHON}"), "-I"),
+    ]
+    script = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
+    folder = cache_dir() / "runners" / digest(script)
+    return str(created(folder, lambda new: synchronize(new, {"python": script})) / "python")
+
+
+def _runtime(platform: Platform) -> Artifact:
+    title = f"a Python with tflite-runtime for {platform.name}"
+    return Artifact(title, f"provisioned/tflite-2.14.0-{platform.name}", partial(_fill, platform))
+
+
+def _fill(platform: Platform, folder: Path, transferred: Transferred) -> None:
+    for pin in pins.debian_packages(
+        "python-arm64" if platform.processor == "aarch64" else "python-armhf"
+    ):
+        path = download([pin], transferred)
+        with arpy.Archive(str(path)) as package:
+            data = io.BytesIO(package.open(b"data.tar.xz").read())
+        with tarfile.open(fileobj=data) as members:
+            # A link to an absolute path would lead to this machine's own files.
+            wanted = [member for member in members if not member.linkname.startswith("/")]
+            members.extractall(folder, wanted)
+        path.unlink()
+    options = (f"--platform={_WHEEL_PLATFORMS[platform.name]}", f"--python-version={_PYTHON}")
+    packages = folder / "usr/lib/python3/dist-packages"
+    wheels.install("tflite-runtime", packages, transferred, options=options)
