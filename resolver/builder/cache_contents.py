@@ -79,6 +79,7 @@ PARTS = (
             Entries("bazel-root/install", "[0-9a-f]{32}"),
             Entries("bazel-root/cache/repos", "v1"),
             Entries("references", _DIGEST, need_mark=True),
+            Entries("ops", _DIGEST, need_mark=True),
             Entries("runners", _DIGEST, need_mark=True),
             Entries("compile-times", rf"{_RUNTIME}\.json", need_mark=True),
             Entries("libraries", f"{_RUNTIME}-{_DIGEST}"),

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from resolver.bazel.executable import Bazel, find_bazel
 from resolver.builder.compile import scaffold
+from resolver.builder.ops.custom import CustomOps, load_custom_ops
+from resolver.builder.ops.sources import check_sources
 from resolver.builder.options import Checks, Listener, OpSettings, PlatformSettings, ToolSettings
 from resolver.builder.toolchain import compilers, emulators, zig
 from resolver.builder.toolchain.compilers import Compiler
@@ -18,6 +20,7 @@ from resolver.builder.verify.runner import Runner
 from resolver.errors import BuildError, InputError
 from resolver.host.cache import is_created
 from resolver.host.downloads import Artifact, Fetcher, artifacts
+from resolver.reference.op_libraries import check_libraries
 from resolver.reference.wheel import Python, Wheel, find_python
 
 _NO_OPS = OpSettings()
@@ -36,6 +39,8 @@ class Tools:
     ) -> None:
         if platform.sysroot and not platform.cc:
             raise InputError("--sysroot is for a compiler of your own", "Name that with --cc.")
+        check_sources(ops.op_sources)
+        check_libraries(settings.op_libraries)
         self.settings, self.platform, self.is_dry_run = settings, platform, is_dry_run
         self.fetcher = Fetcher(settings.offline, listener.on_download)
         self.ops, self._listener = ops, listener
@@ -54,9 +59,20 @@ class Tools:
         """`--python`, or else the interpreter that runs resolver. It may lack TensorFlow."""
         return find_python(self.settings.python)
 
-    @cached_property
+    @property
     def python(self) -> Python:
-        """The interpreter whose TensorFlow gives the reference results."""
+        """The interpreter whose TensorFlow gives the reference results. It has the custom ops."""
+        return self.custom_ops.python if self.custom_ops else self._stock_python
+
+    @cached_property
+    def custom_ops(self) -> CustomOps | None:
+        sources, libraries = self.ops.op_sources, self.settings.op_libraries
+        if not sources and not libraries:
+            return None
+        return load_custom_ops(sources, libraries, self._stock_python, self._listener.on_progress)
+
+    @cached_property
+    def _stock_python(self) -> Python:
         if self.own_python.wheel:
             return self.own_python
         if given := self.settings.python:

@@ -10,8 +10,10 @@ from resolver.builder.compile.units import Select
 from resolver.builder.options import Options
 from resolver.builder.results import BuildResult, Verification
 from resolver.builder.toolchain.platforms import PLATFORMS
-from resolver.cli.options import option, switch, with_flags
+from resolver.builder.tools import Tools
+from resolver.cli.options import Usage, option, repeatable, switch, with_flags
 from resolver.cli.output import note, show
+from resolver.cli.progress import listening
 from resolver.errors import InputError
 from resolver.host.quoting import one_line
 from resolver.host.sizes import format_size, parse_size
@@ -66,6 +68,13 @@ def _shared_flags(
     max_size: Annotated[
         str | None, option("--max-size", "SIZE", "Fail if the library is larger, as in 3MB.")
     ] = None,
+    op_sources: Annotated[
+        list[Path] | None, repeatable("--op-source", "FILE", "C++ of a custom op, to compile in.")
+    ] = None,
+    op_libraries: Annotated[
+        list[Path] | None,
+        repeatable("--op-library", "FILE", "Its .so for Python. Default: built from the source."),
+    ] = None,
     offline: Offline = False,
     no_verify: Annotated[
         bool, switch("--no-verify", "Deliver the library without running the models in it.")
@@ -75,10 +84,19 @@ def _shared_flags(
     flags = dict(locals())
     flags["verify"] = not flags.pop("no_verify")
     flags["max_size"] = None if max_size is None else parse_size(max_size)
+    flags |= {"op_sources": op_sources or (), "op_libraries": op_libraries or ()}
     return Options(**flags)
 
 
 with_build_flags = with_flags("shared", _shared_flags)
+
+
+def with_custom_ops(usage: Usage, options: Options) -> Usage:
+    """`usage`, with an interpreter in which `--trace` can run the custom ops."""
+    if not usage.trace or not (options.op_sources or options.op_libraries):
+        return usage
+    with listening(False) as listener:
+        return usage._replace(python=Tools(options, options, listener, ops=options).python.program)
 
 
 def models_and_flags(arguments: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -7,6 +7,10 @@ from resolver.index.history import AddOn, add_ons_with
 # The packages whose ops the released model server links.
 _IN_SERVING = {"tensorflow-text": "", "tensorflow-decision-forests": " from 2.11 on"}
 SERVING_OPS = "SUPPORTED_TENSORFLOW_OPS in tensorflow_serving/model_servers/BUILD"
+IN_RESOLVERS_LIBRARY = (
+    "A library from `resolver build` or `resolver rebuild` loads no ops: build it with "
+    "--op-source for each of the op's C++ files."
+)
 
 
 def owners(op: str, add_ons: Sequence[AddOn]) -> str:
@@ -36,8 +40,16 @@ def in_c(add_on: AddOn, call: str = "TF_LoadLibrary") -> str:
     wheel = "tensorflow" if add_on.is_contrib else add_on.package
     return (
         f"load {library} with {call} before the model; take it from the {wheel} package that "
-        "was built for the runtime's release."
+        f"was built for the runtime's release. {IN_RESOLVERS_LIBRARY}"
     )
+
+
+def in_a_build(op: str) -> str:
+    """How to give `build` or `rebuild` an op that TensorFlow does not have."""
+    sources = "Give --op-source each C++ file that defines the op or its kernel, or that those call"
+    if (packages := add_ons_with(op)) and packages[0].library and not packages[0].is_contrib:
+        return f"{owners(op, packages)} {sources}, and --op-library {packages[0].library}."
+    return f"{sources}. If you give --op-library too, one of those libraries must have the op."
 
 
 def in_serving(add_on: AddOn) -> str:

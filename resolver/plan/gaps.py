@@ -15,7 +15,7 @@ from resolver.index.history import (
 )
 from resolver.index.history.borrowing import BorrowedIndex
 from resolver.model import Need
-from resolver.plan import add_ons
+from resolver.plan import add_ons, xla
 from resolver.plan.lookup import accepts, find_kernels, refused_attrs, with_defaults
 from resolver.plan.records import Gap, Kind
 
@@ -33,6 +33,12 @@ def is_tensorrt_op(op: str) -> bool:
     return "TRT" in op or op == "GetCalibrationDataOp"
 
 
+def is_custom_op(op: str) -> bool:
+    """Whether no TensorFlow has an op of this name, so that it needs its own source."""
+    is_known = op_history(op).defined or is_tensorrt_op(op) or is_function_name(op)
+    return not (is_known or versions_defining(op))
+
+
 def is_python_only(kernels: Sequence[Kernel]) -> bool:
     return bool(kernels) and all(k.source.startswith("tensorflow/python/") for k in kernels)
 
@@ -48,7 +54,7 @@ def serving_kernels(need: Need, index: Index, device: str) -> list[Kernel]:
     op_def, kernels = index.op(need.op), index.kernels(need.op)
     if op_def is None or is_python_only(kernels):
         return []
-    return _serving(need, op_def, kernels, device)
+    return _serving(need, op_def, [k for k in kernels if not xla.calls_compiler(k)], device)
 
 
 def releases_serving(need: Need) -> Releases:
@@ -92,6 +98,8 @@ def diagnose(need: Need, index: Index, device: str) -> Gap:
             "Dataset.from_generator. Take the Python callback out: write it with TensorFlow ops, "
             "or move it out of the graph.",
         )
+    if xla.is_xla_only(need.op, index):
+        return xla.gap_for(need, device)
     upgrade = _elsewhere(need, index, device)
     if not kernels:
         return Gap(
@@ -202,7 +210,7 @@ def where_defined(op: str) -> str:
     return (
         f"It is a custom op{f' of {family}' if family else ''}, or from a TensorFlow after "
         f"{known_releases()[-1]}: link the custom op's library. If its source is in your checkout, "
-        "give that checkout to --tf."
+        f"give that checkout to --tf. {add_ons.IN_RESOLVERS_LIBRARY}"
     )
 
 

@@ -4,7 +4,7 @@ import glob
 import json
 import os
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -69,15 +69,21 @@ def cache_folder(purpose: object, model: ModelInfo, inputs: Inputs, wheel: Wheel
     # A MetaGraph's variables are in the checkpoint that has its name.
     meta = Path(model.path)
     checkpoint = meta.parent.glob(f"{glob.escape(meta.stem)}.*") if meta.suffix == ".meta" else ()
-    files = [*files_of([model.path]), *checkpoint, wheel.folder, *input_files(inputs)]
-    stamps = []
-    for path in sorted(Path(file).absolute() for file in files):
-        status = path.stat() if path.exists() else path.lstat()
-        stamps.append((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    files = [*files_of([model.path]), *checkpoint, *input_files(inputs)]
+    stamps = stamps_of([*files, wheel.folder, *wheel.op_libraries])
     # The workers of several packages make these answers, so all of the code counts.
     code = source_digest(_PACKAGE)
     key = digest(purpose, model.tags, model.runs, input_files(inputs), stamps, code)
     return cache_dir() / "references" / key
+
+
+def stamps_of(files: Iterable[StrPath]) -> list[tuple[str, int, int, int]]:
+    """A value that changes whenever one of the files is written."""
+    stamps = []
+    for path in sorted(Path(file).absolute() for file in files):
+        status = path.stat() if path.exists() else path.lstat()
+        stamps.append((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return stamps
 
 
 def cached_answer(folder: Path, ask: Callable[[], Any]) -> Any:

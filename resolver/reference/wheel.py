@@ -1,5 +1,7 @@
 """Finds an installed TensorFlow, and checks that a source tree matches it."""
 
+import mmap
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,8 @@ INSTALL_TENSORFLOW = (
     "Run `resolver setup` or `pip install tensorflow`, or give --python an interpreter that has it."
 )
 _COMPARED = ("framework", "kernels", "common_runtime", "public", "util")
+# A wheel carries the headers of LLVM, gRPC and the like, which no kernel that links needs.
+_MOST_HEADERS = 100
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Wheel:
 
     folder: Path
     version: str
+    op_libraries: tuple[str, ...] = ()
+    """The libraries of custom ops that are loaded into it before a model is."""
 
     @property
     def include(self) -> Path:
@@ -31,6 +37,44 @@ class Wheel:
     def source_version(self) -> str:
         """The release of its headers, without the suffix that a wheel's version may have."""
         return version_of(self.include) or self.version
+
+    @property
+    def framework(self) -> Path:
+        """The shared library that kernels link to."""
+        if found := min(self.folder.glob("libtensorflow_framework.so*"), default=None):
+            return found
+        raise InputError(
+            f"{self.folder}: has no libtensorflow_framework.so",
+            "Give --python an interpreter with a Linux wheel of TensorFlow.",
+        )
+
+    @property
+    def has_new_abi(self) -> bool:
+        """Whether it was compiled with libstdc++'s C++11 ABI."""
+        return not self._has_symbol(b"MemmappedEnv18InitializeFromFileERKSs")
+
+    @property
+    def cxx_standard(self) -> str:
+        return "17" if self._has_symbol(b"St17basic_string_view") else "14"
+
+    def _has_symbol(self, part: bytes) -> bool:
+        """The framework's mangled names tell how it was compiled."""
+        with (
+            self.framework.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
+        ):
+            return data.find(part) >= 0
+
+    @property
+    def third_party_folders(self) -> list[str]:
+        """The folders under `include` from which TensorFlow includes its small dependencies."""
+        folders = []
+        for repository in sorted(self.include.glob("external/*")):
+            names = [name for _, _, names in os.walk(repository) for name in names]
+            if len(names) <= _MOST_HEADERS and any(name.endswith(".h") for name in names):
+                inside = (repository, repository / "src", repository / "public")
+                folders += [str(path.relative_to(self.include)) for path in inside if path.is_dir()]
+        return folders
 
 
 @dataclass(frozen=True)
@@ -59,7 +103,9 @@ def find_wheel(python: StrPath | None) -> Wheel | None:
             f"{python}: does not behave as Python does: {error}",
             "Give --python an interpreter that has TensorFlow.",
         ) from error
-    return Wheel(Path(found["folder"]), found["version"]) if found else None
+    if found is None:
+        return None
+    return Wheel(Path(found["folder"]), found["version"], tuple(found["op_libraries"]))
 
 
 def check_match(wheel: Wheel, tree: Path) -> None:

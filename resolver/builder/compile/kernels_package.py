@@ -19,10 +19,20 @@ EVERYTHING = f"//{PACKAGE}:everything"
 PROBE = f"//{PACKAGE}:probe.so"
 
 _SHARED = ("ops_to_register.h", "selection.h", "check_selection.h")
+_CUSTOM_SELECTION = "custom_op_selection.h"
+# TensorFlow throws no exceptions, but the user's code may.
+_CUSTOM_COPTS = ("-fexceptions",)
 
 
 def label_of(unit: Unit) -> str:
     return f"//{PACKAGE}:{unit.name}"
+
+
+def tree_inputs(unit: Unit, sources: Sources) -> Collection[str]:
+    """What a core is told of a unit. Of a file that the tree lacks, it is told the includes."""
+    if unit.source not in sources.added:
+        return unit.sources
+    return sources.included_names(unit.sources, lambda name: name in sources.added)
 
 
 def kernels_package(
@@ -50,18 +60,21 @@ def kernels_package(
     for unit in sorted(units, key=lambda unit: unit.source):
         sources.require(unit.source)
         linked = {path: path for path in unit.sources} | sources.lacking(unit.sources)
-        files |= {f"tree/{sought}": sources.tree / place for sought, place in linked.items()}
-        needed = {library.label: library for library in core.optional_libraries(unit.sources)}
+        files |= {f"tree/{sought}": sources.content(place) for sought, place in linked.items()}
+        needed = {each.label: each for each in core.optional_libraries(tree_inputs(unit, sources))}
         forced = [header for library in needed.values() for header in library.forced_headers]
-        files[f"units/{unit.name}.cc"] = unit_text(unit, sources, forced, core.check_header)
+        files[unit.wrapper] = unit_text(unit, sources, forced, core.check_header)
         optional |= needed
-        copts = core.copts + core.source_copts(unit.source)
+        copts = core.copts + (_CUSTOM_COPTS if unit.custom else core.source_copts(unit.source))
         hdrs = [*_SHARED, *(f"tree/{sought}" for sought in sorted(linked))]
+        if unit.custom:
+            files[_CUSTOM_SELECTION] = native_files("ops")[_CUSTOM_SELECTION]
+            hdrs.append(_CUSTOM_SELECTION)
         rules.append((unit, copts, hdrs, sorted(needed)))
     registering = [label_of(unit) for unit in units if not unit.helper]
     basic = [unit for unit in units if _is_basic(unit, core) or unit in always_linked]
     probe_copts = core.copts + core.source_copts("probe.cc")
-    every_copts = (*(copts for _, copts, *_ in rules), probe_copts)
+    every_copts = (*(copts for unit, copts, *_ in rules if not unit.custom), probe_copts)
     files["BUILD"] = render(
         "kernels/BUILD.j2",
         runtime_package=core_package.PACKAGE,

@@ -33,6 +33,8 @@ def cast_header(sources: Sources, source: str) -> str:
 
 def unit_text(unit: Unit, sources: Sources, forced: Iterable[str], check: str) -> str:
     """The `forced` headers come before the unit's sources, and the header `check` after them."""
+    if unit.custom:
+        return _custom_unit_text(unit, sources)
     dropped = []
     if unit.types is not None and dispatches_on_types(sources, unit.source):
         dropped = [
@@ -49,4 +51,18 @@ def unit_text(unit: Unit, sources: Sources, forced: Iterable[str], check: str) -
         dropped_types=dropped,
         batch=batch_text((*unit.merged, unit.source), sources.text, check),
         cast_header=cast_header(sources, unit.source),
+    )
+
+
+def _custom_unit_text(unit: Unit, sources: Sources) -> str:
+    included = sources.included_names(unit.sources, lambda name: name in sources.added)
+    # The selection includes TensorFlow's headers, which a helper file should not wait for.
+    may_register = any(name.startswith("tensorflow/") for name in included)
+    numbers = None if unit.types is None else set(map(dtypes.to_number, unit.types))
+    return render(
+        "kernels/custom_unit.j2",
+        source=unit.source,
+        selects=may_register and not unit.source.endswith(".c"),
+        ops="*" if unit.ops is None else listed(unit.ops),
+        dtypes=None if numbers is None else sum(1 << number for number in numbers),
     )

@@ -50,6 +50,8 @@ class Unit:
     """True if it is compiled with TensorFlow's own macros, and without the precompiled header."""
     replaced: tuple[str, ...] = ()
     """Functions to rename with the prefix `Replaced_`, so that our own can take their place."""
+    custom: bool = False
+    """True for one of the user's own files. It is selected by `ops` and `types` alone."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -59,6 +61,11 @@ class Unit:
     def name(self) -> str:
         stem = posixpath.splitext(posixpath.basename(self.source))[0]
         return f"{stem}-{digest(self.source)[:6]}"
+
+    @property
+    def wrapper(self) -> str:
+        """The generated file that includes the sources."""
+        return f"units/{self.name}{'.c' if self.source.endswith('.c') else '.cc'}"
 
     @property
     def object_name(self) -> str:

@@ -6,6 +6,7 @@ from resolver.builder.cores.static import StaticCore
 from resolver.builder.cores.wheel import WheelCore
 from resolver.builder.cores.workspace import WorkspaceCore, WrongBazelError, workspace_bazel
 from resolver.builder.gaps import require_no_gaps
+from resolver.builder.ops.additions import lasting
 from resolver.builder.options import Listener
 from resolver.builder.products.client import Client
 from resolver.builder.request import Core
@@ -33,7 +34,15 @@ def choose_cores(
 
     `tree` is the user's own TensorFlow source, if they have one.
     """
-    require_no_gaps(client.patch.gaps)
+    has_op_sources, gaps = bool(tools.ops.op_sources), client.patch.gaps
+    if runtime == "workspace" and has_op_sources:
+        raise InputError(
+            "--op-source is not for the workspace runtime, which compiles what BUILD files list",
+            "Use --runtime static, or give the op a rule of its own and keep only --op-library.",
+        )
+    require_no_gaps(gaps if runtime == "workspace" else lasting(gaps, plan, has_op_sources))
+    # Only a generated workspace gets kernels from outside TensorFlow's tree.
+    adds_kernels = has_op_sources or bool(gaps)
     is_portable = tools.platform.is_portable
     if runtime not in (*RUNTIMES, None):
         raise InputError(f"{runtime}: no such runtime", f"Choose one of {', '.join(RUNTIMES)}.")
@@ -44,7 +53,10 @@ def choose_cores(
         )
     is_default = runtime is None and not is_portable
     if runtime == "workspace" or (
-        is_default and tree and _can_use_workspace(plan, client, tree, tools, listener)
+        is_default
+        and not adds_kernels
+        and tree
+        and _can_use_workspace(plan, client, tree, tools, listener)
     ):
         return [WorkspaceCore(plan, client, tree)]
     if plan.needs.device != "CPU":

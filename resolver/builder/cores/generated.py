@@ -8,6 +8,7 @@ from resolver.builder.compile import scaffold
 from resolver.builder.compile.core_package import CorePackage
 from resolver.builder.cores.generated_workspace import GeneratedWorkspace
 from resolver.builder.gaps import require_no_gaps
+from resolver.builder.ops import additions
 from resolver.builder.options import Listener
 from resolver.builder.request import Core, Job
 from resolver.builder.tools import Tools
@@ -44,13 +45,19 @@ class GeneratedCore(Core):
             yield artifacts.BAZEL
 
     def plan_for(self, plan: Plan, tools: Tools, listener: Listener) -> Plan:
-        index = self._index(plan.index, listener)
+        of_tree = self._index(plan.index, listener)
+        if of_tree is plan.index:
+            # Custom ops take a while to read, so what they cannot mend is refused first.
+            require_no_gaps(additions.lasting(plan.gaps, plan, bool(tools.ops.op_sources)))
+        index = additions.extended_index(of_tree, plan, tools.custom_ops)
         if index is plan.index:
             require_no_gaps(plan.gaps)
             return plan
         own, linked = plan.index.release.version, index.release.version
         memmapped = any(provision.origin is Origin.MEMMAPPED for provision in plan.provisions)
         replanned = make_plan(plan.needs, index, memmapped=memmapped)
+        if of_tree is plan.index:
+            require_no_gaps(replanned.gaps)
         require_no_gaps(
             replanned.gaps,
             f"the core of TensorFlow {linked} cannot",

@@ -16,6 +16,8 @@ from resolver.builder.compile.product_package import ProductPackage
 from resolver.builder.compile.symbol_sources import SymbolSources
 from resolver.builder.compile.symbols import Symbol, undefined_symbols, unresolved_symbols
 from resolver.builder.compile.units import Unit, registering_units
+from resolver.builder.ops import additions
+from resolver.builder.ops.sources import NO_SOURCES, OpSources
 from resolver.builder.request import Job, Workspace
 from resolver.builder.results import LinkedLibrary
 from resolver.errors import BuildError
@@ -76,7 +78,8 @@ class GeneratedWorkspace(Workspace):
         library, *others = map(self.invoker.built, self._targets)
         checks, core = self._request.checks, self._core
         wants_map = checks.link_map or checks.report
-        optional = core.optional_libraries([source for unit in units for source in unit.sources])
+        inputs = [x for unit in units for x in kernels_package.tree_inputs(unit, self._sources)]
+        optional = core.optional_libraries(inputs)
         licences = {**core.licences, **self._job.compiler.licences}
         return LinkedLibrary(
             library=library,
@@ -130,7 +133,12 @@ class GeneratedWorkspace(Workspace):
 
     @cached_property
     def _sources(self) -> Sources:
-        return Sources(self._request.core.tree, self._core.include_dirs)
+        added = additions.added_files(self._job.tools.custom_ops)
+        return Sources(self._request.core.tree, self._core.include_dirs, added=added)
+
+    @property
+    def _op_sources(self) -> OpSources:
+        return custom.sources if (custom := self._job.tools.custom_ops) else NO_SOURCES
 
     @cached_property
     def _flags(self) -> Sequence[str]:
@@ -150,7 +158,8 @@ class GeneratedWorkspace(Workspace):
                 others = tuple(source for source in family if source != wanted[0])
                 units[wanted[0]] = Unit(wanted[0], SESSION, merged=others)
         registering = registering_units(index, self._provisions + definitions, self._request.select)
-        units |= {unit.source: unit for unit in (*self._product.units, *registering)}
+        custom = additions.custom_units(self._op_sources, self._provisions, self._request.select)
+        units |= {unit.source: unit for unit in (*self._product.units, *registering, *custom)}
         return [unit for unit in units.values() if unit.source not in core.provided]
 
     @cached_property
@@ -159,7 +168,7 @@ class GeneratedWorkspace(Workspace):
         needs = sorted({(p.need.op, dtypes.describe(p.need.types)) for p in self._provisions})
         code = source_digest(Path(__file__).parents[1], resource("native"), resource("templates"))
         settings = (self._request.select.value, list(self._bazel_flags), self._core.families)
-        key = digest(code, unit_cache.as_text(self._first_units), needs, settings)
+        key = digest(code, unit_cache.as_text(self._first_units), needs, settings, self._op_sources)
         return self.invoker.logs.with_name("units") / key
 
     @cached_property
@@ -172,6 +181,9 @@ class GeneratedWorkspace(Workspace):
             for source in target.srcs
             if source not in core.provided
         }
+        for source in additions.tensorflow_helpers(self._op_sources, self._sources):
+            if source not in core.provided:
+                candidates.setdefault(source, "")
         select = self._request.select
         return SymbolSources(self._sources, candidates, self._provisions, select, core.families)
 
@@ -200,9 +212,11 @@ class GeneratedWorkspace(Workspace):
                 units |= {other.source: other for other in _untrimmed(unit)}
         elif symbols := undefined_symbols(output):
             if not self._add_sources_of(symbols, units):
+                own = "If it is a custom op's, give --op-source the file that defines it. "
                 raise invoker.failure(
                     f"nothing defines {symbols[0].text}",
-                    f"If it belongs to a library that the {self._request.core.name} runtime lacks, "
+                    (own if self._op_sources.compiled else "")
+                    + f"If it is in a library that the {self._request.core.name} runtime lacks, "
                     "link that with `-- --linkopt=-lNAME`, or use `rebuild --runtime workspace`.",
                     CoreLimitError,
                 )

@@ -33,12 +33,16 @@ class Sources:
         tree: Path,
         include_dirs: Sequence[Path] = (),
         macros: Mapping[str, bool] | None = None,
+        added: Mapping[str, str] | None = None,
     ) -> None:
-        """With `macros`, a file's text leaves out the `#if` branches that those macros disable."""
-        self.tree, self._macros = tree, macros
+        """With `macros`, a file's text leaves out the `#if` branches that those macros disable.
+
+        `added` has the texts of more files, by the paths that they would have in the tree.
+        """
+        self.tree, self._macros, self.added = tree, macros, added or {}
         self._supplied = cache(lambda name: any((d / name).exists() for d in include_dirs))
         self._names_in = cache(lambda path: _ANY_INCLUDE.findall(self.text(path)))
-        self._texts: dict[str, str] = {}
+        self._texts: dict[str, str] = dict(self.added)
         self._includes: dict[str, dict[str, str]] = {}
 
     def text(self, path: str) -> str:
@@ -48,8 +52,12 @@ class Sources:
             self._texts[path] = compiled_part(text, self._macros) if self._macros else text
         return self._texts[path]
 
+    def content(self, path: str) -> str | Path:
+        """What a generated workspace holds for a file: its text, or a link to it."""
+        return self.added.get(path) or self.tree / path
+
     def require(self, path: str) -> None:
-        if not (self.tree / path).is_file():
+        if path not in self.added and not (self.tree / path).is_file():
             raise InputError(
                 f"{self.tree}: has no {path}, which the index lists",
                 "Give --tf this source tree, so that the index is made from it.",

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+_JIT_COMPILE = "_XlaMustCompile"
 
 
 def op_def(op: str) -> Any:
@@ -88,6 +90,22 @@ def subgraph(graph: Any, roots: Iterable[str]) -> Any:
     for node in part.node:
         node.attr.pop("_class", None)
     return part
+
+
+def has_jit_compile(graph: Any) -> bool:
+    """Whether some function of a graph asks to be compiled by XLA."""
+    holders = (*every_node(graph), *graph.library.function)
+    return any(_JIT_COMPILE in each.attr and each.attr[_JIT_COMPILE].b for each in holders)
+
+
+def without_jit_compile(graph: Any) -> Any:
+    """The graph, or a copy of it, in which no function asks for that."""
+    if not has_jit_compile(graph):
+        return graph
+    copy = deepcopy(graph)
+    for each in (*every_node(copy), *copy.library.function):
+        each.attr.pop(_JIT_COMPILE, None)
+    return copy
 
 
 def imported(definition: Any) -> Any:

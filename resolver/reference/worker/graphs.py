@@ -16,6 +16,7 @@ from resolver.reference.worker.graphdefs import (
     every_node,
     imported,
     producer,
+    without_jit_compile,
 )
 
 OPAQUE = (tensorflow.resource, tensorflow.variant)
@@ -58,21 +59,25 @@ def session_config(grappler: bool) -> Any:
 
 
 class ImportedGraph:
-    def __init__(self, definition: Any, grappler: bool) -> None:
-        """Without `grappler`, the graph runs as it is written."""
+    def __init__(self, definition: Any, grappler: bool, xla: bool = False) -> None:
+        """Without `grappler`, the graph runs as it is written.
+
+        Without `xla`, functions with `jit_compile=True` run op by op, as they do in a library.
+        """
         self.definition = definition
         self._config = session_config(grappler)
-        self.graph = imported(definition if grappler else self._as_written())
+        plain = definition if xla else without_jit_compile(definition)
+        self.graph = imported(plain if grappler else self._as_written(plain))
         # An operation's `node_def` is a fresh copy each time, weights included.
         self.nodes = {node.name: node for node in definition.node}
         self.functions = {f.signature.name: f for f in definition.library.function}
         self._op_names: dict[tuple[str, ...], set[str]] = {}
 
-    def _as_written(self) -> Any:
+    def _as_written(self, definition: Any) -> Any:
         """The graph with Grappler off in each call, since calls ignore the session's options."""
-        if not self.definition.library.function:
-            return self.definition
-        copy = deepcopy(self.definition)
+        if not definition.library.function:
+            return definition
+        copy = deepcopy(definition)
         for node in every_node(copy):
             if node.op in CALLS:
                 node.attr.pop("config", None)

@@ -11,6 +11,7 @@ from google.protobuf import text_format  # type: ignore[import-untyped,unused-ig
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
 from resolver.reference.worker.graphdefs import producer
+from resolver.reference.worker.locate import op_libraries
 from resolver.reference.worker.memmapped import with_embedded_weights
 
 INITIALIZERS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
@@ -31,8 +32,17 @@ class Model(NamedTuple):
     """The nodes that the last run of `setup` runs, after the variables are restored."""
 
 
+def load_op_libraries() -> None:
+    for path in op_libraries():
+        try:
+            tensorflow.load_op_library(path)
+        except tensorflow.errors.OpError as error:
+            raise OSError(f"{path}: {error.message.replace(path + ': ', '')}") from error
+
+
 def load(request: Mapping[str, Any]) -> Model:
     """Read the `model` of a request. Its `format` and `tags` are as `ModelInfo` gives them."""
+    load_op_libraries()
     path, form = Path(request["model"]), request["format"]
     if path.is_dir():
         path /= "saved_model.pbtxt" if form.endswith("_text") else "saved_model.pb"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from resolver.reference.worker.comparison import pairs_of
-from resolver.reference.worker.graphdefs import producer
+from resolver.reference.worker.graphdefs import has_jit_compile, producer
 from resolver.reference.worker.graphs import (
     CHANGES_STATE,
     OPAQUE,
@@ -40,13 +40,15 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
 
 def _changed_by_grappler(recorder: Recorder, steps: Sequence[dict[str, Any]]) -> str:
     """How the results of stock TensorFlow differ from those of the graph as it is written."""
+    definition = recorder.graph.definition
+    how = "with XLA, which jit_compile asks for, " if has_jit_compile(definition) else ""
     try:
-        results = ImportedGraph(recorder.graph.definition, grappler=True).run_all(recorder.runs)
+        results = ImportedGraph(definition, grappler=True, xla=True).run_all(recorder.runs)
     except RUN_ERRORS as error:
-        return f"it fails: {error_summary(error)}"
+        return f"{how}it fails: {error_summary(error)}"
     pairs = pairs_of(steps, results)
     found = first_mismatch(recorder.graph, recorder.runs, pairs, _STOCK_TOLERANCE, seconds=0)
-    return f"{found[0].expected['name']}: {found[1]}" if found else ""
+    return f"{how}{found[0].expected['name']}: {found[1]}" if found else ""
 
 
 def run_model(model: Model, request: dict[str, Any]) -> Recorder:
