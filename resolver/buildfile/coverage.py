@@ -10,7 +10,7 @@ from resolver.buildfile.comments import listed_names
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.heuristics import is_kernel_label
 from resolver.index import Index, Target
-from resolver.plan import Provision
+from resolver.plan import Provision, xla
 
 SESSION = "//tensorflow/core:direct_session"
 
@@ -122,6 +122,10 @@ class Catalogue:
         linked = (target.label for target in self._linked(label))
         return {source: library for library in linked for source in self._own(library)}
 
+    def has_xla(self, label: str, device: str) -> bool:
+        """Whether a label links XLA's compiler for a device."""
+        return any(target.label == xla.COMPILERS[device] for target in self._linked(label))
+
     def _has_session(self, label: str) -> bool:
         linked = (target.label for target in self._linked(label))
         return label == SESSION or any(map(self._is_session, linked))
@@ -164,13 +168,21 @@ class Coverage:
         self.sources: set[str] = set()
         self.trusted_kernels: set[str] = set()
         self.trusted_ops: set[str] = set()
+        self._catalogue, self._entries = catalogue, list(entries)
         for label in added:
             self.sources.update(catalogue.compiled(label))
-        for entry in entries:
+        for entry in self._entries:
             self.sources.update(catalogue.compiled(entry.label))
             if entry.comment:
                 trusted = self.trusted_ops if is_op_library(entry.label) else self.trusted_kernels
                 trusted.update(*catalogue.claim(entry))
+
+    def compiles_with_xla(self, op: str, device: str) -> bool:
+        """Whether the deps run an op that has no kernel but the one that calls XLA."""
+        kernels = filter(xla.calls_compiler, self._catalogue.index.kernels(op))
+        return any(kernel.source in self.sources for kernel in kernels) and any(
+            self._catalogue.has_xla(entry.label, device) for entry in self._entries
+        )
 
     def has_kernel(self, provision: Provision) -> bool:
         kernel = provision.kernel

@@ -102,9 +102,13 @@ def lacks_session(plan: Plan, variant: Variant) -> bool:
 
 
 def open_gaps(plan: Plan, coverage: Coverage) -> list[Gap]:
-    """The plan's gaps, except for ops that a trusted comment says a dep provides."""
-    trusted = coverage.trusted_kernels
-    return [g for g in plan.gaps if g.kind is Kind.PYTHON_ONLY or g.need.op not in trusted]
+    """The plan's gaps, except for ops that a linked XLA runs, or that a trusted comment names."""
+    return [
+        gap
+        for gap in plan.gaps
+        if (gap.kind is Kind.PYTHON_ONLY or gap.need.op not in coverage.trusted_kernels)
+        and not coverage.compiles_with_xla(gap.need.op, plan.needs.device)
+    ]
 
 
 def wanted(plan: Plan, coverage: Coverage) -> list[Provision]:

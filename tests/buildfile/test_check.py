@@ -105,3 +105,16 @@ def test_a_certain_insertion_is_missing_once_its_op_is_defined(client, op_librar
     assert client.check()["found"] == ["_UnaryOpsComposition"] * found
     client.patch()
     assert client.check()["found"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("xla_device_no_jit_rewrite_registration", 1), ("xla_cpu_jit", 0)]
+)
+def test_an_op_of_xla_needs_the_compiler_and_not_only_its_kernel(build, tmp_path, name, code):
+    model = write_graph(
+        tmp_path / "g", node("a", "XlaDynamicUpdateSlice", T="DT_FLOAT", Tindices="DT_INT32")
+    )
+    session = '"//tensorflow/core:direct_session",'
+    dep = f'"//tensorflow/compiler/jit:{name}",'
+    build.write_text(build.read_text().replace(session, session + dep))
+    assert run("check", model, "--build", build, "--tf", "2.14").returncode == code
