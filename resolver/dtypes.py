@@ -15,6 +15,8 @@ _NAMES = (
     "FLOAT4_E2M1FN"
 )
 BY_NUMBER = tuple("DT_" + name for name in _NAMES.split(" "))
+IN_EVERY_RELEASE = BY_NUMBER[1 : BY_NUMBER.index("DT_UINT64") + 1]
+"""The dtypes that all the indexed releases have."""
 _REFERENCE_OFFSET = 100
 _SYNONYMS = {"float32": "DT_FLOAT", "float64": "DT_DOUBLE", "float16": "DT_HALF"}
 
@@ -39,6 +41,11 @@ def to_number(name: str) -> int:
 def from_spelling(word: str) -> str:
     """The dtype that an op definition writes as `float`, `float32` or `int64`."""
     return _SYNONYMS.get(word) or "DT_" + word.upper()
+
+
+def spelling(dtype: str) -> str:
+    """How an op definition writes a dtype: `float` for `DT_FLOAT`."""
+    return dtype.removeprefix("DT_").lower()
 
 
 def describe(types: Types) -> str:

@@ -1,5 +1,6 @@
 """`resolver header`."""
 
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +18,7 @@ from resolver.cli import findings, loading, options
 from resolver.cli.output import note, show_bytes
 from resolver.errors import InputError
 from resolver.host.files import require_not_input, write_atomically
-from resolver.model import ModelInfo, Needs
+from resolver.model import ModelInfo
 from resolver.model.location import files_of
 from resolver.plan import make_plan
 
@@ -64,9 +65,10 @@ def command(
       resolver header --graphs a.pb,b.pb --default_ops '' --tf ~/src/tensorflow
     """
     paths = [*(models or ()), *filter(None, graphs.split(","))]
-    if usage.flags() and (default_ops == "all" or file_format is FileFormat.ops_list):
+    about_models = usage._replace(workload=usage.workload._replace(ops=())).flags()
+    if about_models and (default_ops == "all" or file_format is FileFormat.ops_list):
         raise InputError(
-            f"{usage.flags()[0]} needs models to choose from",
+            f"{about_models[0]} needs models to choose from",
             "Leave it out with --default_ops all, and with a list of ops.",
         )
     if output:
@@ -81,7 +83,8 @@ def command(
             index = loading.load_index(tf)
             for path in paths:
                 registry |= read_ops_list(path, index, device.value.upper())
-            session = Needs((ModelInfo("", "ops_list"),), (), device.value.upper())
+            requested = loading.load_needs((), device, usage)
+            session = replace(requested, models=(ModelInfo("", "ops_list"),))
             plan = make_plan(session, index, memmapped=memmapped)
         else:
             plan = loading.load_plan(paths, tf, device, memmapped=memmapped, usage=usage)

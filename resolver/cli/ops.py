@@ -50,10 +50,13 @@ def command(
             for need in needs.items
         ]
         traced = [{"op": need.op, "types": dict(need.types)} for need in needs.traced]
-        show_json({"models": list(map(_document, needs.models)), "ops": rows, "traced": traced})
+        requested = [each._asdict() for each in needs.requested]
+        models_json = list(map(_document, needs.models))
+        show_json({"models": models_json, "ops": rows, "traced": traced, "requested": requested})
     elif form is Format.text:
         lines = [(need.op, str(need.count), _details(need)) for need in needs.items]
         lines += [(need.op, "traced", _details(need)) for need in needs.traced]
+        lines += [(each.op, "--op", dtypes.describe(each.types)) for each in needs.requested]
         show_table(("OP", "NODES", "TYPES"), lines)
         for model in needs.models:
             _show_signatures(model)
@@ -62,9 +65,10 @@ def command(
 
 
 def _names(needs: Needs) -> list[str]:
-    """The ops of the models, except those that the workload leaves out."""
+    """The requested ops and those of the models, except those that the workload leaves out."""
     left_out = (UNREACHED, UNREACHED_CALL)
-    return sorted({n.op for n in (*needs.items, *needs.traced) if n.dormant not in left_out})
+    names = {need.op for need in (*needs.items, *needs.traced) if need.dormant not in left_out}
+    return sorted(names | {each.op for each in needs.requested})
 
 
 def _document(model: ModelInfo) -> dict[str, object]:

@@ -54,6 +54,7 @@ class Usage(NamedTuple):
             "--feed": workload.feeds,
             "--fetch": workload.fetches,
             "--keep": workload.keep,
+            "--op": workload.ops,
             "--python": [self.python] if self.python else [],
             "--inputs": [str(path) for path in self.inputs],
         }
@@ -119,14 +120,17 @@ def _usage(
         list[str] | None, repeatable("--fetch", "TENSOR", "An output that the client asks for.")
     ] = None,
     keep: Keep = None,
+    op: Annotated[
+        list[str] | None,
+        repeatable("--op", "NAME[:ATTR=TYPE,...]", "An op that the client runs and no model has."),
+    ] = None,
     trace: Annotated[bool, switch("--trace", "Run the models and add the kernels used.")] = False,
     python: Python = None,
     inputs: Inputs = None,
 ) -> Usage:
     """Collect the flags that `with_usage` adds to a command."""
-    workload = Workload(
-        tuple(signature or ()), split([tags or ""]), split(feed), split(fetch), split(keep)
-    )
+    nodes = split(feed), split(fetch), split(keep)
+    workload = Workload(tuple(signature or ()), split([tags or ""]), *nodes, tuple(op or ()))
     return Usage(workload, trace, python, tuple(inputs or ()))
 
 

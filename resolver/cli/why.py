@@ -11,7 +11,11 @@ from resolver.cli.output import note, show, show_json
 from resolver.host.quoting import one_line
 from resolver.plan import Origin, Plan, Provision
 
-_ORIGIN_HEADINGS = {Origin.LOADING: "loading", Origin.TRACED: "traced"}
+_ORIGIN_HEADINGS = {
+    Origin.REQUESTED: "requested",
+    Origin.LOADING: "loading",
+    Origin.TRACED: "traced",
+}
 
 
 @options.with_usage
@@ -62,7 +66,7 @@ def _text(provision: Provision, was_traced: bool) -> str:
         if provision.reason
         else []
     )
-    if was_traced and provision.origin is not Origin.TRACED and kernel:
+    if was_traced and provision.origin not in (Origin.TRACED, Origin.REQUESTED) and kernel:
         seen = "and the trace confirms it" if provision.traced else "but the trace did not use it"
         steps.append(("predicted", seen))
     if kernel:

@@ -9,6 +9,7 @@ from resolver.model.graph import BrokenReference, Graph, node_name
 from resolver.model.grouping import NeedCounter
 from resolver.model.needs import ModelInfo, Needs
 from resolver.model.reader import read_model
+from resolver.model.requested import parse_op
 from resolver.model.unknown_names import NameCheck
 from resolver.model.wire import OverLimit
 from resolver.model.workload import (
@@ -65,6 +66,7 @@ def read_needs(
 class _Collector:
     def __init__(self, device: str, workload: Workload) -> None:
         self._device, self._workload = device, workload
+        self._requested = tuple(map(parse_op, dict.fromkeys(workload.ops)))
         self._counter = NeedCounter()
         self._names = NameCheck(workload)
         self._models: list[ModelInfo] = []
@@ -120,7 +122,8 @@ class _Collector:
         items = self._counter.needs()
         avoidable = frozenset(need.op for need in items if not need.dormant) - self._served_ops
         models, notes = tuple(self._models), tuple(self._notes)
-        return Needs(models, items, self._device, notes, self._counter.flow, avoidable)
+        flow = self._counter.flow
+        return Needs(models, items, self._device, notes, flow, avoidable, requested=self._requested)
 
 
 def _left_out(graphs: Sequence[Graph], chosen: Graph) -> str:

@@ -7,6 +7,7 @@ from resolver.dtypes import Types, Value
 from resolver.model.flow import Flow
 from resolver.model.graph import NodeRef as NodeRef
 from resolver.model.graph import Signature
+from resolver.model.requested import RequestedOp
 from resolver.model.workload import WHOLE_MODEL, Run, Workload
 
 
@@ -62,8 +63,10 @@ class Needs:
     """The ops that would probably drop out if the models were given a workload."""
     traced: tuple[Need, ...] = ()
     """The kernels that TensorFlow instantiated when it ran the models, if it was asked to."""
+    requested: tuple[RequestedOp, ...] = ()
+    """The workload's ops, which the client runs by itself."""
 
     @property
     def op_names(self) -> list[str]:
-        """Every op in the models, those in functions that never run included."""
-        return sorted({need.op for need in self.items})
+        """The requested ops, and every op in the models, even in functions that never run."""
+        return sorted({need.op for need in self.items} | {each.op for each in self.requested})

@@ -27,6 +27,8 @@ class Workload(NamedTuple):
     """The outputs. Without these or a signature, every node that nothing reads is one."""
     keep: tuple[str, ...] = ()
     """More nodes that the client fetches or runs."""
+    ops: tuple[str, ...] = ()
+    """Ops that the client runs by itself, each as `Fill` or `Shape:T=float,out_type=int64`."""
 
     @property
     def is_partial(self) -> bool:
@@ -57,7 +59,7 @@ def choose_graphs(graphs: Sequence[Graph], tags: Iterable[str]) -> list[Graph]:
 
 
 def part_for(graph: Graph, workload: Workload) -> Workload:
-    """A workload, limited to the names that a graph has."""
+    """A workload, limited to the names that a graph has. Its ops belong to no graph, and stay."""
     asked = (*workload.feeds, *workload.fetches, *workload.keep)
     nodes = {node.name for node in graph.nodes} if asked else set()
 
@@ -70,6 +72,7 @@ def part_for(graph: Graph, workload: Workload) -> Workload:
         present(workload.feeds),
         present(workload.fetches),
         present(workload.keep),
+        workload.ops,
     )
 
 

@@ -16,6 +16,7 @@ from resolver.plan.grappler import grappler_ops
 from resolver.plan.lookup import with_defaults
 from resolver.plan.records import Dep, Gap, Kind, Origin, Plan, Provision
 from resolver.plan.refusals import refused
+from resolver.plan.requested import requested_needs, with_suggestion
 from resolver.plan.rewriting.engine import rewritten_ops
 from resolver.plan.runtime import Insertion
 from resolver.plan.serving import provision_for, serve, with_traced
@@ -25,11 +26,15 @@ def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
     """Resolve every need. `memmapped` adds what a `.pb` needs once it is converted to `.pbmm`."""
     own = _complete((need for need in needs.items if not need.dormant), index)
     unreached = _complete((need for need in needs.items if need.dormant == UNREACHED), index)
-    provisions, gaps = _serve_own(own, index, needs.device)
-    gaps += refused(own, needs, index)
+    requested = _complete(requested_needs(needs, index), index)
+    required = [Insertion(need, Origin.MODEL, "", True) for need in own]
+    required += [Insertion(need, Origin.REQUESTED, "--op asks for it", True) for need in requested]
+    provisions, gaps = _serve_required(required, index, needs.device)
+    running = [*own, *requested]
+    gaps += refused(running, needs, index)
     # TFLite runs Flex ops one by one, with no session and no Grappler.
     if any(model.format != "tflite" for model in needs.models):
-        requests = [*_insertions(own, needs, index, memmapped), *loading.placed_ops(unreached)]
+        requests = [*_insertions(running, needs, index, memmapped), *loading.placed_ops(unreached)]
         provisions = _with_inserted(provisions, requests, index, needs.device)
     provisions = with_traced(provisions, needs, index)
     named = {each.need.op for each in provisions} | {gap.need.op for gap in gaps}
@@ -49,13 +54,17 @@ def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
     return Plan(index, needs, tuple(provisions), tuple(gaps), deps, notes, for_labels)
 
 
-def _serve_own(own: Sequence[Need], index: Index, device: str) -> tuple[list[Provision], list[Gap]]:
+def _serve_required(
+    required: Sequence[Insertion], index: Index, device: str
+) -> tuple[list[Provision], list[Gap]]:
     provisions: list[Provision] = []
     gaps: list[Gap] = []
-    for need in own:
-        served = list(serve(Insertion(need, Origin.MODEL, "", True), index, device))
+    for request in required:
+        need, served = request.need, list(serve(request, index, device))
         if not served:
-            gaps.append(diagnose(need, index, "GPU" if device == need.device == "GPU" else "CPU"))
+            gap = diagnose(need, index, "GPU" if device == need.device == "GPU" else "CPU")
+            may_be_typo = request.origin is Origin.REQUESTED and not index.op(need.op)
+            gaps.append(with_suggestion(gap, index.op_names) if may_be_typo else gap)
         elif unbuilt := next((p for p in served if p.kernel and not p.target), None):
             gaps.append(_no_target(unbuilt))
         else:
@@ -92,7 +101,8 @@ def _with_inserted(
 
 def deps_of(provisions: Sequence[Provision]) -> tuple[Dep, ...]:
     """The deps that the provisions require: first kernel targets, then op libraries."""
-    own = {p.need.op for p in provisions if p.origin in (Origin.MODEL, Origin.LOADING)}
+    not_inserted = (Origin.MODEL, Origin.REQUESTED, Origin.LOADING)
+    own = {p.need.op for p in provisions if p.origin in not_inserted}
     ops: dict[tuple[str, str], set[str]] = {}
     kernel_targets = {provision.target for provision in provisions}
     for provision in provisions:
@@ -191,7 +201,7 @@ def _notes(
 
 
 def _visibility_notes(provisions: Sequence[Provision], index: Index) -> Iterator[str]:
-    own = [p for p in provisions if p.origin is Origin.MODEL]
+    own = [p for p in provisions if p.origin in (Origin.MODEL, Origin.REQUESTED)]
     owners = {p.kernel.target for p in own if p.kernel} | {p.op_def.target for p in own}
     if private := _listed(owner for owner in owners if owner and not index.public_label(owner)):
         yield f"no public target links {private}: make it visible to your package."

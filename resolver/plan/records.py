@@ -30,6 +30,8 @@ class Origin(StrEnum):
     """Why an op is needed."""
 
     MODEL = "model"
+    REQUESTED = "requested"
+    """`--op` asks for it."""
     SESSION = "session"
     LOWERING = "lowering"
     MEMMAPPED = "memmapped"

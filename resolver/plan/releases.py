@@ -8,12 +8,15 @@ from resolver.errors import InputError
 from resolver.index import bundled_index, bundled_versions
 from resolver.index.history import OpHistory, Releases, describe, known_releases, op_history
 from resolver.index.history.borrowing import index_of_release
+from resolver.index.history.ops import known_ops
 from resolver.index.history.releases import ANNOTATIONS, IGNORES_UNKNOWN_ATTRS, position, printing
 from resolver.model import Need, Needs
 from resolver.model.calls import UNCALLED, UNREACHED
+from resolver.model.requested import RequestedOp
 from resolver.plan import gaps
 from resolver.plan.records import Gap, Kind
 from resolver.plan.refusals import refusals
+from resolver.plan.requested import stated_types, with_suggestion
 from resolver.plan.runtime import REWRITTEN
 
 
@@ -109,7 +112,18 @@ def requirements(needs: Needs) -> list[Requirement]:
                 # An attribute that matters to one node cannot be ignored.
                 if key not in found or (found[key].ignorable and not each.ignorable):
                     found[key] = each
+    for request in needs.requested:
+        found |= {(str(each), each.releases): each for each in _requested(request, needs.device)}
     return list(found.values())
+
+
+def _requested(request: RequestedOp, device: str) -> Iterator[Requirement]:
+    history = op_history(request.op)
+    newest = history.definition(history.defined[-1]) if history.defined else None
+    for types in stated_types(request, newest):
+        # The client sets the other attributes, and an older release may do without them.
+        need = Need(request.op, {name: types[name] for name in request.types})
+        yield from (each for each in _requirements(need, device) if each.what != "default")
 
 
 def _requirements(need: Need, device: str) -> Iterator[Requirement]:
@@ -175,7 +189,9 @@ def _gap(unmet: Requirement, release: str) -> Gap:
         )
     if unmet.what == "op":
         message = f"no release of TensorFlow defines {need.op}"
-        return Gap(need, Kind.MISSING_OP_DEF, message, gaps.where_defined(need.op))
+        gap = Gap(need, Kind.MISSING_OP_DEF, message, gaps.where_defined(need.op))
+        # Only a requested op has no nodes.
+        return gap if need.examples else with_suggestion(gap, list(known_ops()))
     if unmet.what == "attribute":
         message = f"no release up to {known_releases()[-1]} has {unmet}"
         return Gap(need, Kind.VERSION_SKEW, message, "Export the model with a released version.")

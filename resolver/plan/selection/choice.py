@@ -158,6 +158,7 @@ def _unknown_counts(needs: Needs, index: Index) -> tuple[int, int]:
     """Count the needs whose op the index lacks, and those with an attribute that it lacks."""
     live = [(need, index.op(need.op)) for need in needs.items if not need.dormant]
     return (
-        sum(op_def is None for _, op_def in live),
+        sum(op_def is None for _, op_def in live)
+        + sum(index.op(request.op) is None for request in needs.requested),
         sum(bool(unknown_attrs(need, op_def)) for need, op_def in live if op_def),
     )
