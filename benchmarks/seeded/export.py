@@ -29,13 +29,13 @@ def export(
 def saved_model(compute: Computation, specs: Sequence[Any], path: Path, owner: Any) -> Exported:
     module = tf.Module()
     module.owner = owner
-    function = _function(compute, specs)
+    function = named_function(compute, specs)
     tf.saved_model.save(module, str(path), function.get_concrete_function())
     return Exported(path, Workload(signatures=("serving_default",)))
 
 
 def frozen(compute: Computation, specs: Sequence[Any], path: Path, owner: Any) -> Exported:
-    concrete = _function(compute, specs).get_concrete_function()
+    concrete = named_function(compute, specs).get_concrete_function()
     # Lowered loops cannot carry the lists of a Keras RNN.
     result = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
     return write_graph(result.graph, result.inputs, result.outputs, path)
@@ -60,7 +60,7 @@ def write_graph(graph: Any, inputs: Sequence[Any], outputs: Sequence[Any], path:
     return Exported(path, Workload(feeds=feeds, fetches=fetches))
 
 
-def _function(compute: Computation, specs: Sequence[Any]) -> Any:
+def named_function(compute: Computation, specs: Sequence[Any]) -> Any:
     def named(*inputs: Any) -> dict[str, Any]:
         return {f"output_{number}": each for number, each in enumerate(compute(*inputs))}
 

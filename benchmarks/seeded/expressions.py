@@ -8,7 +8,7 @@ from typing import Any
 import numpy
 import tensorflow as tf
 
-from benchmarks.seeded.export import Exported, export
+from benchmarks.seeded.export import Computation, Exported, export
 
 _SIDE = 4
 _Step = Callable[[Any, Any, Any], Any]
@@ -126,6 +126,11 @@ def _constant(random: Random, dtype: Any) -> Any:
 
 
 def make(random: Random, path: Path) -> Exported:
+    return export(random, *computation(random), path)
+
+
+def computation(random: Random) -> tuple[Computation, list[Any]]:
+    """A function, and the specs of its inputs."""
     dtype = random.choice((tf.float32, tf.float32, tf.float32, tf.float64))
     spec = tf.TensorSpec([random.choice((_SIDE, _SIDE, None)), _SIDE], dtype)
     seed = random.random()
@@ -139,4 +144,4 @@ def make(random: Random, path: Path) -> Exported:
             values.append(draw.choice(_STEPS)(values[-1], other, _constant(draw, dtype)))
         return [values[-1]]
 
-    return export(random, compute, [spec, spec], path)
+    return compute, [spec, spec]

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from benchmarks.seeded.export import Exported, export
+from benchmarks.seeded.export import Computation, Exported, export
 
 _Recipe = Callable[[Any, Any], Any]
 """Takes a float matrix of three columns, and a vector of small positive ids, one for each row."""
@@ -105,6 +105,11 @@ _RECIPES: tuple[_Recipe, ...] = (
 
 
 def make(random: Random, path: Path) -> Exported:
+    return export(random, *computation(random), path)
+
+
+def computation(random: Random) -> tuple[Computation, list[Any]]:
+    """A function, and the specs of its inputs."""
     rows, chosen = random.choice((4, None)), random.sample(_RECIPES, 2)
     specs = [tf.TensorSpec([rows, 3]), tf.TensorSpec([rows], tf.int64)]
-    return export(random, lambda x, ids: [recipe(x, ids) for recipe in chosen], specs, path)
+    return lambda x, ids: [recipe(x, ids) for recipe in chosen], specs

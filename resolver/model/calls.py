@@ -15,6 +15,8 @@ UNREACHED = "unreached"
 """The node is at the top level, and the workload does not need it."""
 UNREACHED_CALL = "unreached-call"
 """The node is in a function that only unreached nodes call."""
+BEFORE_FEED = "before-feed"
+"""Only in a `Flow`: the node is unreached, and computes a tensor that the client feeds instead."""
 
 MAX_INSTANCES = 200_000
 """The most function instantiations in one graph."""

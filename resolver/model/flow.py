@@ -45,6 +45,8 @@ class Flow:
     def __init__(self) -> None:
         self.operations: list[Operation] = [UNKNOWN]
         self.operands: list[list[int]] = [[]]
+        self.fed: list[int] = []
+        """The steps whose tensor a client supplies."""
 
     def add(self, operation: Operation, operands: Sequence[int]) -> int:
         """Append a step, and return its number."""

@@ -7,7 +7,7 @@ from functools import reduce
 
 from resolver.dtypes import Value
 from resolver.model import dataflow
-from resolver.model.calls import OTHER_DEVICE, UNREACHED, Body, check_calls
+from resolver.model.calls import UNCALLED, UNREACHED, Body, check_calls
 from resolver.model.duplicates import mark_repeated_inputs
 from resolver.model.flow import CALL, Flow, Operation
 from resolver.model.graph import Attr, Graph, Node, NodeRef
@@ -86,8 +86,8 @@ class NeedCounter:
 
         for body in bodies:
             operations = [count(body, node) for node in body.nodes]
-            # Grappler also works on the implementation for the other device.
-            if body.dormant in ("", OTHER_DEVICE):
+            # Shape inference enters every function that is called, even if the call never runs.
+            if body.dormant != UNCALLED:
                 link(body, operations, junctions, () if body.function else fed)
         return running
 
@@ -118,6 +118,7 @@ class NeedCounter:
         """The needs, sorted. Call it once, when every graph has been added."""
         constants = dataflow.constant_operations(self.flow)
         mark_repeated_inputs(self.flow)
+        dataflow.mark_sources_of_feeds(self.flow)
         keys = sorted(self._groups, key=lambda key: (key[0], repr(key)))
         return tuple(_need(key, self._groups[key], constants) for key in keys)
 

@@ -91,6 +91,7 @@ class _Linker:
             position = self._positions.get(name)
             step = UNKNOWN_STEP if position is None else self._output(position, suffix)
             if name in self._fed:
+                self._flow.fed.append(step)
                 step = self._flow.add(EITHER, (UNKNOWN_STEP, step))
             self._resolved[reference] = step
         return self._resolved[reference]

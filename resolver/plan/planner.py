@@ -20,6 +20,7 @@ from resolver.plan.requested import requested_needs, with_suggestion
 from resolver.plan.rewriting.engine import rewritten_ops
 from resolver.plan.runtime import Insertion
 from resolver.plan.serving import provision_for, serve, with_traced
+from resolver.plan.shape_inference import evaluated_ops
 
 
 def make_plan(needs: Needs, index: Index, *, memmapped: bool = False) -> Plan:
@@ -80,6 +81,7 @@ def _insertions(
     yield from runtime.inlined_calls(needs.flow)
     yield from rewritten_ops(needs.flow, index, needs.device)
     yield from grappler_ops(own, needs.device)
+    yield from evaluated_ops(needs.flow, index)
 
 
 def _with_inserted(

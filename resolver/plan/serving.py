@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from resolver.index import Index, Kernel, OpDef
-from resolver.model import Needs
+from resolver.model import Need, Needs
 from resolver.plan.gaps import serving_kernels
 from resolver.plan.lookup import with_defaults
 from resolver.plan.records import Origin, Provision
 from resolver.plan.runtime import REWRITTEN, Insertion
+
+# Their kernels never look into a tensor, so a library that has them has them for every dtype.
+_TYPELESS = ("Const", "Identity", "Placeholder")
 
 
 def serve(request: Insertion, index: Index, device: str) -> Iterator[Provision]:
@@ -47,10 +50,8 @@ def with_traced(predicted: Sequence[Provision], needs: Needs, index: Index) -> l
     """Mark the provisions that a trace confirms, and add one for each kernel that none covers."""
     provisions = list(predicted)
     for need in needs.traced:
-        request = Insertion(need, Origin.TRACED, "TensorFlow instantiated it in a run", True)
-        # The log also shows attempts, such as at folding, for which there is no kernel.
-        for seen in serve(request, index, needs.device):
-            same = [i for i, known in enumerate(provisions) if _is_seen_in(known, seen)]
+        for seen in traced_provisions(need, index, needs.device):
+            same = [i for i, known in enumerate(provisions) if is_seen_in(known, seen)]
             for position in same:
                 provisions[position] = replace(provisions[position], traced=True)
             # Grappler may have been predicted to insert an op that runs for another reason too.
@@ -61,11 +62,17 @@ def with_traced(predicted: Sequence[Provision], needs: Needs, index: Index) -> l
     return provisions
 
 
-def _is_seen_in(known: Provision, seen: Provision) -> bool:
+def traced_provisions(need: Need, index: Index, device: str) -> Iterator[Provision]:
+    """None for an attempt, such as at folding, that the log shows although it has no kernel."""
+    request = Insertion(need, Origin.TRACED, "TensorFlow instantiated it in a run", True)
+    return serve(request, index, device)
+
+
+def is_seen_in(known: Provision, seen: Provision) -> bool:
     """Whether a provision accounts for a traced kernel. One that names no dtype serves any."""
     if known.need.op != seen.need.op or known.kernel != seen.kernel:
         return False
-    return all(
+    return known.need.op in _TYPELESS or all(
         isinstance(dtype, tuple) or seen.need.types.get(name, dtype) == dtype
         for name, dtype in known.need.types.items()
     )

@@ -40,7 +40,7 @@ def test_no_kernel_that_ran_for_the_zoo_is_missing_and_few_are_spare(shared):
 def test_no_kernel_that_a_trace_finds_in_seeded_models_is_missing(tf_python, first, count):
     command = [tf_python, "-m", "benchmarks.exactness", "seeded", str(first), str(count)]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace")
-    assert f"0 of {count} models lack a kernel" in result.stdout, result.stdout
+    assert f"0 of {count} plans lack a kernel" in result.stdout, result.stdout
 
 
 def _in_loop(tf, x):

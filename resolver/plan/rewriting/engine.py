@@ -9,12 +9,12 @@ from itertools import chain
 from resolver.dtypes import Value
 from resolver.index import Index
 from resolver.model import Need
-from resolver.model.calls import OTHER_DEVICE
+from resolver.model.calls import BEFORE_FEED, OTHER_DEVICE
 from resolver.model.flow import CALL, CONSTANTS, EITHER, IDENTITIES, Flow, Operation
 from resolver.model.solver import solve
 from resolver.plan.records import Origin
 from resolver.plan.rewriting import arithmetic, constants, remapper, simplifier
-from resolver.plan.rewriting.families import ADD, CONVERT, INDICES, MOVE, UNARY, ops
+from resolver.plan.rewriting.families import ADD, CONVERT, MOVE, UNARY, ops
 from resolver.plan.rewriting.rule import GraphContext, Rewrite, Site
 from resolver.plan.rewriting.tensor import NOTHING, OPAQUE, Producer, Tensor, either
 from resolver.plan.runtime import REWRITTEN, Insertion
@@ -31,14 +31,17 @@ for _op, _rewrite in chain(*_PASSES):
 _CHAINED = UNARY | MOVE | frozenset(CONVERT) | {"Unique", "UniqueV2"}
 # Rewrites look at the inputs of these, and no further.
 _LOOKED_INTO = ADD | {"Pack"}
-# The attribute that has the dtype of what a node computes with, where that is not `T`.
-_DTYPE_OF_VALUES = {"Range": "Tidx", "Cast": "DstT", "Gather": "Tparams", "GatherV2": "Tparams"}
 # These ops leave a NoOp in the graph. A session treats a NoOp as foldable, and so runs its constant
 # folding on any constants in the graph.
 _LEAVES_NO_OPS = ops(
     "NoOp PartitionedCall StatefulPartitionedCall If StatelessIf Case StatelessCase While "
     "StatelessWhile Switch AccumulateNV2 ParallelConcat"
 ) | {CALL.op}
+# Grappler prunes the nodes that never run before it rewrites a graph, except for these.
+_STILL_FOLDED = {
+    OTHER_DEVICE: "Grappler folds constants in the function for the other device too",
+    BEFORE_FEED: "Grappler folds constants in the nodes that compute a fed tensor too",
+}
 _Node = tuple[str, tuple[tuple[str, str], ...], tuple[Tensor, ...], str, str]
 
 
@@ -76,6 +79,8 @@ class _Engine:
 
     def transfer(self, operation: Operation, inputs: Sequence[Tensor]) -> Tensor:
         self._ops.add(operation.op)
+        if operation.dormant and operation.dormant not in _STILL_FOLDED:
+            return OPAQUE
         if operation.op == EITHER.op:
             return either(inputs)
         if operation.op == "Merge":
@@ -114,7 +119,7 @@ class _Engine:
         if site.inputs and op_def and not op_def.stateful and constants.may_fold(site):
             self._folds = True
             if cause.dormant:
-                self._fold_dormant(cause, site)
+                self._note(cause, site.op, site.types, _STILL_FOLDED[cause.dormant])
             results.append(constants.folded(site))
             if constants.surely_folds(site):
                 return results[-1]
@@ -132,35 +137,19 @@ class _Engine:
         if key not in self._inserted:
             if not cause.dormant:
                 reason = f"Grappler may rewrite {cause.op} into it"
-                self._note(cause, op, types, Origin.GRAPPLER, reason)
+                self._note(cause, op, types, reason)
             site = self._site(cause, op, types, {}, inputs)
             # Rules can lead back to a node that they started from. It then adds nothing.
             self._inserted[key] = _as_written(site)
             self._inserted[key] = self._evaluate(cause, site)
         return self._inserted[key]
 
-    def _fold_dormant(self, cause: Operation, site: Site) -> None:
-        """Record a node that never runs, but that constant folding may still evaluate."""
-        if cause.dormant == OTHER_DEVICE:
-            reason = "Grappler folds constants in the function for the other device too"
-            self._note(cause, site.op, site.types, Origin.GRAPPLER, reason)
-        elif _computes_indices(site):
-            reason = "it never runs, but importing the graph may compute a shape with it"
-            self._note(cause, site.op, site.types, Origin.LOADING, reason)
-
-    def _note(
-        self, cause: Operation, op: str, types: Mapping[str, str], origin: Origin, reason: str
-    ) -> None:
+    def _note(self, cause: Operation, op: str, types: Mapping[str, str], reason: str) -> None:
         device = "CPU" if cause.dormant else cause.device
         examples = (cause.example,) if cause.example else ()
         need = Need(op, dict(types), device, examples=examples, count=1)
-        key = (op, *sorted(types.items()), device, origin)
-        self._found.setdefault(key, Insertion(need, origin, reason, False))
-
-
-def _computes_indices(site: Site) -> bool:
-    dtype = site.types.get(_DTYPE_OF_VALUES.get(site.op, "T"))
-    return dtype in INDICES or site.op == "ConcatOffset"
+        key = (op, *sorted(types.items()), device)
+        self._found.setdefault(key, Insertion(need, Origin.GRAPPLER, reason, False))
 
 
 def _as_written(site: Site) -> Tensor:

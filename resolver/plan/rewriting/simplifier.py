@@ -7,6 +7,7 @@ from resolver.plan.rewriting.families import (
     BIAS,
     COMPLEX,
     DIVIDE,
+    INDICES,
     MATMUL,
     MULTIPLY,
     REALS,
@@ -92,8 +93,11 @@ def _neutral_operand(site: Site) -> Iterator[Tensor]:
         if neutral in other.fills:
             copy = "Snapshot" if site.context.has_references else "Identity"
             yield site.new(copy, kept, T=dtype)
+        # Even a scalar counts as the larger, if the other's rank is unknown and the result's reader
+        # takes only a scalar, as with the size of a Bincount.
+        is_size = dtype in INDICES and neutral in other.fills
         # A bias is never larger than what it is added to.
-        if other.may_spread(neutral) and not (site.op in BIAS and other is site.y):
+        if (is_size or other.may_spread(neutral)) and not (site.op in BIAS and other is site.y):
             yield site.new("BroadcastTo", kept, OPAQUE, T=dtype, Tidx="DT_INT32")
 
 
