@@ -48,7 +48,9 @@ std::string MissingEagerOp(const char* message) {
     return OpWithTypes(Between(message, "}} = ", "]\n"));
   }
   const std::string cast = Between(message, "Cast ", " is not supported");
-  if (const size_t to = cast.find(" to "); to != std::string::npos) {
+  const size_t to = cast.find(" to ");
+  // No build casts strings.
+  if (to != std::string::npos && cast.find("string") == std::string::npos) {
     return "Cast:SrcT=" + cast.substr(0, to) + ",DstT=" + cast.substr(to + std::strlen(" to "));
   }
   return Between(message, "'", "' is neither a type of a primitive operation");

@@ -18,6 +18,12 @@ from resolver.host.files import unreadable
 from resolver.model import Need
 from resolver.plan import Plan, make_plan
 
+_UNNAMED: dict[object, str] = {
+    Cause.NO_SESSION_FACTORY: "The session",
+    Cause.XLA_NOT_LINKED: "A compiled function",
+    Cause.UNTRACKED_VARIABLE: "A variable",
+}
+
 
 @options.with_usage
 def command(
@@ -50,7 +56,10 @@ def command(
         plan = make_plan(needs, index) if needs else None
     if reading.overflowed:
         note(f"note: only the first {MAX_SYMPTOMS} distinct errors are explained.")
-    nothing = "No registration error was found in this text."
+    nothing = (
+        "No registration error was found in this text. If it holds an error, that one is not "
+        "recognised."
+    )
     if form is options.Format.json:
         document: dict[str, object] = {"findings": [vars(finding) for finding in found]}
         show_json(document | ({"model": findings.plan_json(plan)} if plan else {}))
@@ -79,7 +88,7 @@ def _text(finding: Finding) -> str:
     where = f" on {finding.device}" if finding.device else ""
     times = f", {finding.count} times" if finding.count > 1 else ""
     level = " (only a warning)" if finding.warning else ""
-    unnamed = "The session" if finding.cause is Cause.NO_SESSION_FACTORY else "An op"
+    unnamed = _UNNAMED.get(finding.cause, "An op")
     title = findings.title(Need(finding.op or finding.symbol or unnamed, finding.types))
     advice = [finding.advice]
     if sys.stdout.isatty():

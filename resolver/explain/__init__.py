@@ -1,4 +1,4 @@
-"""Find TensorFlow's registration errors in a log, and say how to fix each one.
+"""Find the errors in a log that keep a model from loading or running, and say how to fix each.
 
 `cleaning` strips the log's formatting, `symptoms` searches it for the known `wordings`, and
 `environment` detects which kind of program wrote it. `diagnosis` then picks one of the `fixes`.
@@ -15,7 +15,7 @@ __all__ = ["Finding", "explain_text"]
 
 
 def explain_text(text: str | bytes, index: Index | None = None) -> list[Finding]:
-    """The distinct registration errors in a text, each with its cause and its fix."""
+    """The distinct known errors in a text, each with its cause and its fix."""
     data = text.encode(errors="replace") if isinstance(text, str) else text
     reading = read_log(io.BytesIO(data))
     index = index or select_index(version=reading.version).index

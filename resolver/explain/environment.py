@@ -13,6 +13,7 @@ class Runtime(StrEnum):
     """Where the failing program's TensorFlow comes from, as the JSON document spells it."""
 
     UNKNOWN = "unknown"
+    RESOLVER = "resolver"
     PIP = "pip"
     JAVA = "java"
     NODE = "node"
@@ -44,6 +45,7 @@ class Runtime(StrEnum):
 # The first runtime with a marker in the log wins, so each is listed before those that it is built
 # on or called from. Markers are separated by spaces, and matched against text without white space.
 _RUNTIME_MARKERS = {
+    Runtime.RESOLVER: "reducedbuildofTensorFlow",
     Runtime.FLUTTER: "flutter Flutter .dart:",
     Runtime.MAKEFILE: "contrib/makefile tools/make/ libtensorflow-core tf_op_files",
     Runtime.ANDROID: "AndroidRuntime TensorFlowInferenceInterface contrib.android android.os. "
@@ -82,6 +84,8 @@ _MARKERS = frozenset(
         ]
     ).split()
 )
+BUILT_RELEASE = "2.14"
+"""The release that `resolver build` compiles."""
 _LAST_MOBILE_RELEASE = "1.15"
 """After this release, TFLite replaced the Android library and the Makefile builds."""
 _VERSION = re.compile(
@@ -105,6 +109,8 @@ class Environment(NamedTuple):
     @property
     def releases(self) -> Releases:
         """The releases that the runtime may be."""
+        if self.runtime is Runtime.RESOLVER:
+            return (BUILT_RELEASE,)
         stated = release_of(self.version)
         # In a prebuilt runtime's log, a stated version is often that of the model's exporter.
         if stated and not self.runtime.is_stock:
@@ -116,6 +122,8 @@ class Environment(NamedTuple):
     @property
     def likely_version(self) -> str:
         """The version whose files and labels the advice should name. Empty if it is unknown."""
+        if self.runtime is Runtime.RESOLVER:
+            return BUILT_RELEASE
         if self.version:
             return self.version
         releases = self.releases

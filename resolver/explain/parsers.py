@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from resolver import dtypes
 from resolver.dtypes import Types
 from resolver.explain.records import Cause, Symptom
 from resolver.explain.symbol_names import (
@@ -42,6 +43,42 @@ def undefined(message: Message) -> Iterator[Symptom]:
     yield Symptom(_complete_op_name(message), Kind.MISSING_OP_DEF)
 
 
+def undefined_in_eager(message: Message) -> Iterator[Symptom]:
+    yield Symptom(first_match(message.before[-210:], rf"'({OP})'$"), Kind.MISSING_OP_DEF)
+
+
+def reduced_build(message: Message) -> Iterator[Symptom]:
+    """The advice of resolver's own library, which may follow an error that has no wording here."""
+    cast = re.search(r"Cast([a-z\d]{1,12}?)to([a-z\d]{1,12})isnotsupported", message.before)
+    if cast is None:
+        yield Symptom("", Kind.MISSING_KERNEL)
+    elif "string" not in cast.groups():  # No build casts strings.
+        types = {"DstT": dtypes.from_spelling(cast[2]), "SrcT": dtypes.from_spelling(cast[1])}
+        yield Symptom("Cast", Kind.TYPE_MISMATCH, "CPU", types)
+
+
+def left_out_function(message: Message) -> Iterator[Symptom]:
+    name = first_match(message.before[-100:], r".*(TFE?_\w+)$")
+    flag = "--eager" if "--eager" in message.text[:30] else ""
+    yield Symptom("", Cause.LINK_ERROR, subject=name, remedy=flag)
+
+
+def undeclared(message: Message) -> Iterator[Symptom]:
+    """A binding's compiler or loader does not find a name of the C API."""
+    # A dtype's name is in capitals, so it ends where the next line's path is joined to it.
+    dtype, function = r"^(TF_[A-Z][A-Z\d_]{1,40})(?![A-Z\d_])", r"^(TFE?_\w{1,80}?)(?:refers|\b)"
+    if name := first_match(message.text, dtype, function):
+        yield Symptom("", Kind.VERSION_SKEW, subject=name, wording="binding")
+
+
+def undeclared_dtype(message: Message) -> Iterator[Symptom]:
+    """In C, a name may also be undeclared for want of an #include. A recent dtype seldom is."""
+    name = first_match(message.before[-40:], r"'TF_(\w+)':?(?:useof|wasnot|un)?$")
+    name = first_match(message.text, r"^identifier'TF_(\w+)'") or name
+    if f"DT_{name}" in set(dtypes.BY_NUMBER[1:]) - set(dtypes.IN_EVERY_RELEASE):
+        yield Symptom("", Kind.VERSION_SKEW, subject=f"TF_{name}", wording="binding")
+
+
 def orphan(message: Message) -> Iterator[Symptom]:
     yield Symptom(message.op, Kind.UNKNOWN_OP_WARNING, warning=True)
 
@@ -52,10 +89,10 @@ def flex(message: Message) -> Iterator[Symptom]:
 
 def attribute(message: Message) -> Iterator[Symptom]:
     text = message.text
-    name = _first(text, rf"^(?:ibute)?{QUOTE}(\w{{1,200}}?){QUOTE}(?:notin|whichisnot)")
-    op = _first(text, rf"Op(?:<|&lt;)?name=({OP});", rf"NodeDef:[^=]{{0,500}}=({OP})\[")
+    name = first_match(text, rf"^(?:ibute)?{QUOTE}(\w{{1,200}}?){QUOTE}(?:notin|whichisnot)")
+    op = first_match(text, rf"Op(?:<|&lt;)?name=({OP});", rf"NodeDef:[^=]{{0,500}}=({OP})\[")
     # A web page takes `<name=...>` for a tag and drops it. Nodes are mostly named after their op.
-    guess = _first(text, r"\{\{node(?:[^{}]{0,500}/)?([A-Za-z\d]+)(?:_\d+)?\}\}")
+    guess = first_match(text, r"\{\{node(?:[^{}]{0,500}/)?([A-Za-z\d]+)(?:_\d+)?\}\}")
     op = op or (guess if op_history(guess).having(name) else "")
     is_ignored = "whichisnot" in text[:220]
     yield Symptom(op, Kind.VERSION_SKEW, "", _types(op, text), attribute=name, warning=is_ignored)
@@ -63,7 +100,7 @@ def attribute(message: Message) -> Iterator[Symptom]:
 
 def no_kernel(message: Message) -> Iterator[Symptom]:
     wording, text = message.wording, message.text
-    op = _complete_op_name(message) or _first(
+    op = _complete_op_name(message) or first_match(
         text,
         rf"Allkernelsregisteredforop({OP}):",
         rf"Op:({OP}?)Nodeattrs:",
@@ -72,8 +109,8 @@ def no_kernel(message: Message) -> Iterator[Symptom]:
         rf"^\.?Node:\{{\{{node({OP})\}}\}}",
         rf"^:\{{\{{node({OP})\}}\}}",
     )
-    devices = _first(text, r"Registereddevices:\[([\w,]{0,200})\]").split(",")
-    asked = _first(text, rf"^{QUOTE}(\w{{1,20}}?){QUOTE}devices", rf"^{QUOTE}({_DEVICE})")
+    devices = first_match(text, r"Registereddevices:\[([\w,]{0,200})\]").split(",")
+    asked = first_match(text, rf"^{QUOTE}(\w{{1,20}}?){QUOTE}devices", rf"^{QUOTE}({_DEVICE})")
     listed = tuple(parse_kernels(op, text))
     symptom = Symptom(
         op,
@@ -88,12 +125,22 @@ def no_kernel(message: Message) -> Iterator[Symptom]:
     usable = {symptom.device, "DEFAULT", *symptom.devices}
     # Eager execution lists every kernel, so a list with only XLA's has been cut short.
     cut_short = wording == "no_device" and listed and not real and not symptom.types
-    if "attributesdidn'tmatch" in text or real & usable or cut_short:
+    if _lacks_layout(symptom, text):
+        yield replace(symptom, kind=Kind.DEVICE_MISMATCH, wording="channels_first")
+    elif "attributesdidn'tmatch" in text or real & usable or cut_short:
         yield replace(symptom, kind=Kind.TYPE_MISMATCH)
     elif real or (wording == "pinned" and "Registeredkernels:" not in text):
         yield replace(symptom, kind=Kind.DEVICE_MISMATCH)
     else:
         yield symptom
+
+
+def _lacks_layout(symptom: Symptom, text: str) -> bool:
+    """Whether the node has channels-first data, and the CPU's kernels are registered for others."""
+    layout = first_match(text, r"data_format=['\"](NCD?HW)['\"]")
+    layouts = [k.constraints.get("data_format") for k in symptom.listed if k.device == "CPU"]
+    is_refused = bool(layouts) and all(each and layout not in each for each in layouts)
+    return bool(layout) and symptom.device == "CPU" and is_refused
 
 
 def pinned(message: Message) -> Iterator[Symptom]:
@@ -108,7 +155,7 @@ def pinned(message: Message) -> Iterator[Symptom]:
 
 
 def colocation(message: Message) -> Iterator[Symptom]:
-    asked = _first(message.text[:200], rf"(?i)[/:]({_DEVICE}):\d").upper() or "GPU"
+    asked = first_match(message.text[:200], rf"(?i)[/:]({_DEVICE}):\d").upper() or "GPU"
     # If the group has no device in common, the message names none. Usually the GPU is missing.
     device = asked if message.wording == "colocated" else "GPU"
     for op in _lacking(device, message.text) or [""]:
@@ -132,8 +179,10 @@ def _lacking(device: str, text: str) -> list[str]:
 
 
 def duplicate_kernel(message: Message) -> Iterator[Symptom]:
-    op = _first(message.text, rf"op:['\"]({OP})['\"]", rf"=({OP})\[", rf"\[Op:({OP})\]")
-    yield Symptom(op, Cause.DUPLICATE_KERNEL, _first(message.text, r"device_type:['\"](\w{1,20})"))
+    op = first_match(message.text, rf"op:['\"]({OP})['\"]", rf"=({OP})\[", rf"\[Op:({OP})\]")
+    yield Symptom(
+        op, Cause.DUPLICATE_KERNEL, first_match(message.text, r"device_type:['\"](\w{1,20})")
+    )
 
 
 def duplicate_op(message: Message) -> Iterator[Symptom]:
@@ -144,8 +193,8 @@ def duplicate_op(message: Message) -> Iterator[Symptom]:
 
 
 def no_factory(message: Message) -> Iterator[Symptom]:
-    target = _first(message.text[:400], r"target:\"([^\"]{0,200})\"")
-    others = _first(message.text, r"Registeredfactoriesare\{([\w,]{0,200})\}").split(",")
+    target = first_match(message.text[:400], r"target:\"([^\"]{0,200})\"")
+    others = first_match(message.text, r"Registeredfactoriesare\{([\w,]{0,200})\}").split(",")
     yield Symptom("", Cause.NO_SESSION_FACTORY, subject=target, devices=tuple(filter(None, others)))
 
 
@@ -164,7 +213,7 @@ def lite_custom(message: Message) -> Iterator[Symptom]:
 
 
 def lite_builtin(message: Message) -> Iterator[Symptom]:
-    version = _first(message.text, r"^version'(\d{1,4})")
+    version = first_match(message.text, r"^version'(\d{1,4})")
     yield Symptom(message.op, Kind.VERSION_SKEW, subject=version)
 
 
@@ -178,7 +227,7 @@ def apple_link(message: Message) -> Iterator[Symptom]:
 
 def _undefined_symbol(symbol: str, message: Message) -> Iterator[Symptom]:
     # A loader names the library that wanted the symbol just before. A linker names an object.
-    library = _first(message.before[-400:], r"([\w./+-]{1,200}\.(?:so|dylib))[^/]{0,20}$")
+    library = first_match(message.before[-400:], r"([\w./+-]{1,200}\.(?:so|dylib))[^/]{0,20}$")
     name = qualified_name(symbol[:LONGEST_SYMBOL])
     if is_tensorflows(name) or (name and "tensorflow" in library):
         on_gpu = "GpuDevice" in symbol.partition("(")[0]
@@ -203,7 +252,7 @@ def _leading_op(text: str) -> str:
     return next((text[:end] for end in reversed(ends) if _is_known(text[:end])), "")
 
 
-def _first(text: str, *patterns: str) -> str:
+def first_match(text: str, *patterns: str) -> str:
     return next((found[1] for pattern in patterns if (found := re.search(pattern, text))), "")
 
 

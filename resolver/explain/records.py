@@ -14,6 +14,9 @@ class Cause(StrEnum):
 
     ADD_ON_PACKAGE = "add-on-package"
     XLA_UNSUPPORTED = "xla-unsupported"
+    XLA_NOT_LINKED = "xla-not-linked"
+    REMOVED_OP = "removed-op"
+    UNTRACKED_VARIABLE = "untracked-variable"
     ONEDNN_ONLY = "onednn-only"
     DROPPED_REGISTRARS = "dropped-registrars"
     NO_SESSION_FACTORY = "no-session-factory"
@@ -43,9 +46,11 @@ class Symptom:
     warning: bool = False
     """The program logged the error and continued."""
     subject: str = ""
-    """Another thing that the error names: a symbol, a session target or a TFLite op's version."""
+    """Another thing that the error names, such as a symbol, a variable or a version."""
     source: str = ""
     """The library that could not be loaded, where the error names one."""
+    remedy: str = ""
+    """What the error itself points to: a function to use, a flag, or a platform to export for."""
     environment: Environment = NOTHING_KNOWN
 
 
@@ -63,5 +68,5 @@ class Finding:
     count: int = 1
     runtime: Runtime = Runtime.UNKNOWN
     symbol: str = ""
-    """The undefined symbol of a `link-error`."""
+    """The undefined symbol of a `link-error`, or the name that a binding did not find."""
     warning: bool = False

@@ -1,6 +1,6 @@
 """Find the distinct errors in a log of any length."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import IO
 
@@ -8,10 +8,11 @@ from resolver import dtypes
 from resolver.explain.cleaning import blocks, clean
 from resolver.explain.environment import EnvironmentDetector
 from resolver.explain.parsers import Message
-from resolver.explain.records import Symptom
+from resolver.explain.records import Cause, Symptom
 from resolver.explain.symbol_names import LONGEST_SYMBOL
 from resolver.explain.wordings import KEYWORDS, matches, symptoms_of, wordings_in
 from resolver.index.summaries import squash
+from resolver.plan import Kind
 
 MAX_SYMPTOMS = 1000
 MAX_MESSAGE = 1 << 16
@@ -52,11 +53,17 @@ def read_log(stream: IO[bytes]) -> Reading:
             overflowed = True
     named = {symptom.kind for symptom in found.values() if symptom.op}
     environment = detector.environment()
-    kept = [
-        replace(s, environment=environment) for s in found.values() if s.op or s.kind not in named
-    ]
+    symptoms = [symptom for symptom in found.values() if _is_informative(symptom, named)]
+    kept = [replace(symptom, environment=environment) for symptom in symptoms]
     kept.sort(key=lambda symptom: symptom.warning)
     return Reading(kept, environment.likely_version, overflowed)
+
+
+def _is_informative(symptom: Symptom, named: Collection[Kind | Cause]) -> bool:
+    """Whether a symptom adds to those that name an op, whose kinds are `named`."""
+    if symptom.wording == "reduced_build":
+        return bool(symptom.op) or not named
+    return bool(symptom.op) or symptom.kind not in named
 
 
 def _messages(stream: IO[bytes], detector: EnvironmentDetector) -> Iterator[Message]:

@@ -1,4 +1,4 @@
-"""TensorFlow's registration errors in every wording since 0.9, and the linkers' errors.
+"""The errors that `explain` knows: TensorFlow's in every wording since 0.9, and the linkers'.
 
 All text here has been through `cleaning`, so it has no white space.
 """
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from resolver.explain import parsers
+from resolver.explain import parsers, refusal_parsers
 from resolver.explain.parsers import OP, QUOTE, Message
 from resolver.explain.records import Symptom
 
@@ -61,6 +61,40 @@ WORDINGS = {
     "undefined_in_graph": Wording(
         "_op_def_cache[type]KeyError:", rf"u?'({OP})(?=')", parsers.undefined
     ),
+    "undefined_in_eager": Wording("isneitheratypeofaprimitive", "", parsers.undefined_in_eager),
+    "reduced_build": Wording("ThisisareducedbuildofTensorFlow", "", parsers.reduced_build),
+    "left_out": Wording("isleftoutofthisreducedbuildofTensorFlow", "", parsers.left_out_function),
+    "removed_op": Wording("isnotavailableinGraphDefversion", "", refusal_parsers.removed_op),
+    "channels_first": Wording(
+        "onlysupport", r"(?:s|sthe|edfor)ND?HWC(?!or)", refusal_parsers.channels_first
+    ),
+    "channels_last_only": Wording("supportsonlyNHWC", "(?!or)", refusal_parsers.channels_first),
+    "channels_last_on_cpu": Wording("OnlyNHWCdata_format", "", refusal_parsers.channels_first),
+    "no_compiler": Wording(
+        "ouldnotfindregistered",
+        "(?:compiler|transfermanager|computationplacer)forplatform",
+        refusal_parsers.no_compiler,
+    ),
+    # It mostly goes on with the wording above.
+    "no_compiler_at_all": Wording(
+        "Couldnotfindcompilerforplatform",
+        "(?!.{0,40}ouldnotfindregisteredcompilerforplatform)",
+        refusal_parsers.no_compiler,
+    ),
+    "jax_version": Wording("XlaCallModuleOpwithversion", "", refusal_parsers.jax_version),
+    "jax_platform": Wording(
+        "isnotamongtheplatformsrequiredbythemodule", "", refusal_parsers.jax_platform
+    ),
+    "absent_variable": Wording("Couldnotfindvariable", "", refusal_parsers.absent_variable),
+    "unread_variable": Wording(
+        "Errorwhilereadingresourcevariable", "", refusal_parsers.absent_variable
+    ),
+    "untracked_export": Wording(
+        "exportafunctionwhichreferences", "(?:an)?'?untracked", refusal_parsers.untracked_export
+    ),
+    "cgo": Wording("couldnotdetermine", r"(?:kindofnamefor|what)C\.", parsers.undeclared),
+    "dotnet_entry_point": Wording("Unabletofindanentrypointnamed'", "", parsers.undeclared),
+    "c_compiler": Wording("declared", "", parsers.undeclared_dtype),
     "orphan": Wording(
         "OpKernel(", rf"['\"]?op:['\"]({OP})['\"].{{0,1000}}?\)forunknownop", parsers.orphan
     ),
@@ -88,6 +122,7 @@ WORDINGS = {
 KEYWORDS = (
     *("ernel", "egister", "evice", "NodeDef", "Flex", "TensorFlow", "Op type", "custom op"),
     *("No op", "XLA_", "KeyError", "Op with", "opcode", "ndefined", "ymbol"),
+    *("reduced", "GraphDef", "HWC", "platform", "XlaCall", "variable", "untracked", "TF_", "TFE_"),
 )
 
 

@@ -301,6 +301,132 @@ CASES = {
         "Erf flex-missing unknown",
         "SELECT_TF_OPS",
     ),
+    "edge-tpu": (
+        "Encountered unresolved custom op: edgetpu-custom-op.\nNode number 0",
+        "edgetpu-custom-op add-on-package unknown",
+        "libedgetpu",
+    ),
+    "moved-from-contrib": (
+        t.undefined("GRUBlockCell") + t.JAVA,
+        "GRUBlockCell add-on-package java",
+        "_gru_ops.so with TensorFlow.loadLibrary",
+        "TensorFlow 2.0 or later",
+    ),
+    "name-is-taken": (
+        t.PYTHON + "AlreadyExistsError: Op with name Roll",
+        "Roll duplicate-kernel pip",
+        "MyProject>Roll",
+    ),
+    "refused-by-version": (
+        "Op TopK is not available in GraphDef version 27. It has been removed in version 7. Use",
+        "TopK removed-op unknown",
+        "version 7",
+        "TopKV2",
+    ),
+    "no-xla-for-cuda": (
+        t.BAZEL + "Not found: could not find registered compiler for platform CUDA -- check",
+        "- xla-not-linked bazel",
+        "jit:xla_gpu_jit",
+    ),
+    "no-xla-in-serving": (
+        t.SERVING + "UNIMPLEMENTED: Could not find compiler for platform Host: NOT_FOUND: could",
+        "- xla-not-linked serving",
+        "jit_compile=False",
+    ),
+    "no-xla-op": (
+        t.BAZEL + t.undefined("XlaCallModule"),
+        "XlaCallModule xla-not-linked bazel",
+        "jit:xla_cpu_jit",
+    ),
+    "old-jax": (
+        "XlaCallModuleOp with version 1 is not supported anymore. Must be >= 4",
+        "XlaCallModule version-skew unknown",
+        "newer JAX",
+    ),
+    "jax-for-cpu": (
+        "The current platform CUDA is not among the platforms required by the module: [CPU, TPU]",
+        "XlaCallModule device-mismatch unknown",
+        "for CPU, TPU",
+        "['cuda']",
+    ),
+    "old-bias": (
+        "CPU BiasOp only supports NHWC.\n\t [[Node: a/b = BiasAdd[T=DT_FLOAT](c, d)]]",
+        "BiasAdd device-mismatch unknown",
+        "From TensorFlow 1.",
+    ),
+    "channels-first-kernel": (
+        "Default AvgPooling3dGradOp only supports NDHWC on device type CPU",
+        "AvgPool3DGrad device-mismatch unknown",
+        "channels_last",
+    ),
+    "variable-in-serving": (
+        t.SERVING + "Error while reading resource variable a/bias from Container: localhost. "
+        "[[{{node StatefulPartitionedCall/a/ReadVariableOp}}]]",
+        "- untracked-variable serving",
+        "the variable a/bias",
+    ),
+    "variable-at-export": (
+        t.PYTHON + "Tried to export a function which references an 'untracked' resource.",
+        "- untracked-variable pip",
+        "an attribute of the object",
+    ),
+    "go-function": (
+        "./tensor.go:1:2: could not determine what C.TF_StringDecode refers to",
+        "- version-skew unknown",
+        "uses TF_StringDecode,",
+        "another release",
+    ),
+    "c-dtype": (
+        "a.c:3:8: error: 'TF_FLOAT8_E5M2' undeclared (first use in this function)",
+        "- version-skew unknown",
+        "a newer release",
+    ),
+    "dotnet-function": (
+        "Unable to find an entry point named 'TF_StringInit' in DLL 'tensorflow'." + t.DOTNET,
+        "- version-skew dotnet",
+        "uses TF_StringInit,",
+    ),
+    "ours-graph": (
+        t.no_kernel("Erfc") + t.REDUCED,
+        "Erfc missing-kernel resolver",
+        "for all of your models",
+        "--op Erfc:T=float ",
+    ),
+    "ours-eager": (
+        "'Fill' is neither a type of a primitive operation nor a name of a function" + t.REDUCED,
+        "Fill missing-op-def resolver",
+        "--op Fill ",
+    ),
+    "ours-cast": (
+        "Cast uint8 to float is not supported" + t.REDUCED + t.GO,
+        "Cast type-mismatch resolver",
+        "--op Cast:DstT=float,SrcT=uint8 ",
+    ),
+    "ours-unnamed": (
+        "Unhandled input dimensions 9" + t.REDUCED,
+        "- missing-kernel resolver",
+        "resolver check",
+    ),
+    "ours-no-such-kernel": (
+        t.no_kernel("MaxPool3D", "T=DT_HALF") + t.REDUCED,
+        "MaxPool3D type-mismatch resolver",
+        "Cast to a listed dtype",
+    ),
+    "ours-add-on": (
+        t.undefined("CaseFoldUTF8") + t.REDUCED,
+        "CaseFoldUTF8 add-on-package resolver",
+        "--op-source",
+    ),
+    "ours-too-old": (
+        t.undefined("CheckPinned") + t.REDUCED,
+        "CheckPinned version-skew resolver",
+        "compiles 2.14",
+    ),
+    "ours-not-eager": (
+        "TFE_NewContext is left out of this reduced build of TensorFlow. `resolver build --eager`",
+        "- link-error resolver",
+        "with --eager",
+    ),
     "lite-old": (
         "Didn't find op for builtin opcode 'ADD' version '4'",
         "ADD version-skew unknown",

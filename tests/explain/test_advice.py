@@ -60,13 +60,15 @@ def test_requires_is_suggested_only_if_some_release_has_the_attribute():
     assert "resolver requires" not in advice(unknown.format("from_a_fork"))
 
 
-def test_public_reports_get_the_right_advice(shared):
-    known = json.loads((shared / "errors-advice/expected.json").read_text())
-    assert len(known) == 16
+@pytest.mark.parametrize(("folder", "count"), [("errors-advice", 16), ("errors-new", 11)])
+def test_public_reports_get_the_right_advice(shared, folder, count):
+    known = json.loads((shared / folder / "expected.json").read_text())
+    assert len(known) == count
     for name, answer in known.items():
-        finding = explain_text((shared / "errors-advice" / name).read_bytes())[0]
+        finding = explain_text((shared / folder / name).read_bytes())[0]
         said = " ".join([finding.advice, *finding.targets])
-        assert (finding.op or None, finding.cause) == (answer["op"], answer["cause"]), name
+        assert (finding.op or None) == answer["op"], name
+        assert finding.cause in answer.get("causes", [answer.get("cause")]), name
         assert [p for p in answer["mentions"] if not re.search(p, said, re.I)] == [], name
         assert [p for p in answer["never"] if re.search(p, said, re.I)] == [], name
 
@@ -123,9 +125,14 @@ def test_the_fatal_error_comes_before_warnings(warning):
         "undefined reference to `google::protobuf::Message::Clear()'",
         "KeyError: 'Softmax'",
         "Op with name dense_1 was not found",
+        "Cast string to float is not supported",
+        "MaxPoolingV2Op only supports NHWC or NCHW_VECT_C. Got: NCHW",
+        "Could not find variable w. This could mean that [[{{node w/Read/ReadVariableOp}}]]",
+        "./a.go:1:2: could not determine kind of name for C.sqlite3_open",
+        "a.c:3:8: error: 'TF_FLOAT' undeclared (first use in this function)",
     ],
 )
-def test_other_programs_errors_are_no_finding(text):
+def test_an_error_that_is_not_understood_is_no_finding(text):
     assert explain_text(text) == []
 
 

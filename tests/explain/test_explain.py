@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from resolver.explain import explain_text
 from resolver.explain.cleaning import BLOCK
 from resolver.explain.symptoms import read_log
+from tests.explain import texts
 from tests.explain.texts import no_kernel
-from tests.support import EXAMPLES, node, run, run_json, write_graph
+from tests.support import EXAMPLES, ROOT, node, run, run_json, write_graph
 
 KERNELS = "//tensorflow/core/kernels:"
 
@@ -152,6 +153,35 @@ def test_errors_that_tensorflow_really_raises(tf):
     assert raised(lambda: in_session(node("n", "Mine")))["kind"] == "missing-op-def"
 
 
+def test_refusals_that_tensorflow_really_raises(tf):
+    from tensorflow.python.eager import context, execute
+
+    image, one = tf.ones([1, 2, 2, 2]), [1, 1, 1, 1]
+    nchw = {"strides": one, "padding": "SAME", "data_format": "NCHW"}
+    layout = "device-mismatch"
+    actions = {
+        ("MaxPool", layout): lambda: tf.raw_ops.MaxPool(input=image, ksize=one, **nchw),
+        ("AvgPool", layout): tf.function(
+            lambda: tf.raw_ops.AvgPool(value=image, ksize=one, **nchw)
+        ),
+        ("Conv2D", layout): tf.function(
+            lambda: tf.raw_ops.Conv2D(input=image, filter=image, **nchw)
+        ),
+        ("DepthToSpace", layout): lambda: tf.nn.depth_to_space(image, 2, data_format="NCHW"),
+        ("TopK", "removed-op"): lambda: tf.raw_ops.TopK(input=image, k=1),
+        ("Mine", "missing-op-def"): lambda: execute.execute(b"Mine", 1, [], (), context.context()),
+    }
+    for expected, action in actions.items():
+        with pytest.raises((tf.errors.OpError, NotImplementedError)) as caught:
+            action()
+        assert [(each.op, each.cause) for each in explain_text(str(caught.value))] == [expected]
+
+
+def test_the_words_of_our_own_library_are_those_that_are_recognised():
+    source = (ROOT / "native/c_api/error_advice.cc").read_text()
+    assert texts.REDUCED.strip() in re.sub(r'"\s+"', "", source)
+
+
 def test_a_node_pinned_to_a_device_without_its_kernel():
     text = (
         "Cannot assign a device for operation n: Could not satisfy explicit device specification "
@@ -230,5 +260,5 @@ def test_the_command(tmp_path):
     listed = run("explain", "--model", EXAMPLES / "mfsc.pb", input=no_kernel("RealDiv"))
     assert KERNELS + "pad_op" in listed.stdout
     unrelated = run("explain", write_graph(tmp_path / "log", "Segmentation fault"))
-    assert (unrelated.returncode, "No registration error" in unrelated.stdout) == (0, True)
+    assert (unrelated.returncode, "not recognised" in unrelated.stdout) == (0, True)
     assert run("explain", tmp_path / "absent").returncode == 2

@@ -11,6 +11,7 @@ ANDROID = "\n\tat org.tensorflow.contrib.android.TensorFlowInferenceInterface.ru
 MAKEFILE = "$ tensorflow/contrib/makefile/gen/bin/benchmark --graph=g.pb\n"
 BAZEL = "$ bazel-bin/app/classify g.pb\n"
 FLUTTER = "\nE/flutter (  77): Unhandled Exception: Bad state: failed precondition\n"
+REDUCED = "\nThis is a reduced build of TensorFlow, which has only the ops and types that it was"
 METAL = "Metal device set to: Apple M2\n"
 
 

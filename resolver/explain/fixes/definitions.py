@@ -4,7 +4,7 @@ from resolver.explain.environment import Runtime
 from resolver.explain.fixes import runtimes
 from resolver.explain.fixes.case import Case, Fix
 from resolver.explain.records import Cause
-from resolver.index.history import Releases, add_ons_with, describe, known_releases
+from resolver.index.history import AddOn, Releases, add_ons_with, describe, known_releases
 from resolver.index.history.releases import position
 from resolver.plan import Kind, add_ons, gaps
 
@@ -14,14 +14,16 @@ def undefined_op(case: Case) -> Fix:
     if not defined:
         return _left_out(case) if case.index.op(op) else _third_party_op(case)
     lacking = case.may_lack(defined)
+    contrib = [each for each in add_ons_with(op) if each.is_contrib]
+    if contrib and case.runtime.is_stock and defined[-1] == known_releases()[-1]:
+        return _moved_from_contrib(case, contrib[0])
     if not case.index.op(op) or (
         lacking and len(lacking) == len(case.symptom.environment.releases)
     ):
         return _other_release(case, certain=True)
     if lacking and case.runtime not in (Runtime.BAZEL, Runtime.MAKEFILE):
         return _other_release(case, certain=case.runtime.is_stock)
-    # TensorFlow 1's wheels have some of contrib's ops built in, which its other runtimes lack.
-    if case.runtime.is_stock and any(each.is_contrib for each in add_ons_with(op)):
+    if case.runtime.is_stock and contrib:
         return _other_release(case, certain=True)
     return _left_out(case)
 
@@ -89,6 +91,23 @@ def _third_party_op(case: Case) -> Fix:
             runtimes.load_custom_op(case),
         ],
     )
+
+
+def _moved_from_contrib(case: Case, add_on: AddOn) -> Fix:
+    """Advice for an op that began in tf.contrib, and is in TensorFlow 2's core.
+
+    The history is read from wheels. Those of TensorFlow 1 have some of contrib's ops built in,
+    which its other runtimes lack, so it cannot tell which release of TensorFlow 1 would do.
+    """
+    in_core = tuple(each for each in case.history.defined if not each.startswith("1."))
+    sentences = [
+        f"{case.op} began in {add_on.package}, which a prebuilt TensorFlow 1 does not load by "
+        f"itself. It is in the core library of TensorFlow {describe(in_core)}.",
+        runtimes.load_add_on(case, add_on),
+        "Or move to TensorFlow 2.",
+        runtimes.upgrade(case, in_core)[0],
+    ]
+    return Fix(Cause.ADD_ON_PACKAGE, sentences)
 
 
 def _other_release(case: Case, *, certain: bool) -> Fix:

@@ -3,7 +3,7 @@
 from resolver.explain.environment import Runtime
 from resolver.explain.fixes.case import Case, Fix
 from resolver.explain.records import Cause
-from resolver.index.history import add_ons_with
+from resolver.index.history import add_ons_with, describe
 from resolver.plan import Kind
 
 # Every graph uses these ops and every build compiles them, so only the linker can lose them.
@@ -87,6 +87,12 @@ def duplicate(case: Case) -> Fix:
             "supports: for DirectML, uninstall tensorflow and tensorflow-gpu, and install "
             "tensorflow-cpu. Or uninstall the plug-in."
         )
+    elif what == "definition" and case.history.defined and case.runtime.is_stock:
+        sentences.append(
+            f"TensorFlow {describe(case.history.defined)} defines it itself. If the library holds "
+            f"a custom op, rename that, for example with a prefix: MyProject>{op}. If it is an "
+            "add-on from before the op joined TensorFlow, or a second TensorFlow, do not load it."
+        )
     elif case.runtime.is_stock:
         packages = " or ".join(each.package for each in add_ons_with(case.op))
         sentences.append(
@@ -101,4 +107,6 @@ def duplicate(case: Case) -> Fix:
             f"static copy, or two libraries that each have {' or '.join(owners) or 'its file'}. "
             "Keep one, and name each archive only once after --whole-archive or -force_load."
         )
+    if what == "definition" and not (case.history.defined and case.runtime.is_stock):
+        sentences.append("If they are two different ops with one name, rename the custom one.")
     return Fix(Cause.DUPLICATE_KERNEL, sentences)

@@ -23,6 +23,22 @@ _ANYWHERE = (
     f"{_FLEX_DELEGATE}, or libtensorflowlite_flex.so with --no-as-needed. In Python, use the full "
     f"tensorflow package in place of tflite-runtime. On iOS, link {_ON_IOS}."
 )
+# The custom ops that other projects put into TFLite models, by the start of their names.
+_OWNERS = {
+    ("edgetpu-custom-op",): "The model was compiled for a Coral Edge TPU. Install libedgetpu, and "
+    "give the interpreter its delegate: in Python, "
+    "experimental_delegates=[load_delegate('libedgetpu.so.1')]. Without that device, use the "
+    "model from before edgetpu_compiler.",
+    ("ethos-u",): "Vela compiled the model for an Arm Ethos-U. Run it there, with that NPU's "
+    "kernel or delegate, or use the model from before Vela.",
+    ("Lce",): "It belongs to Larq Compute Engine. Use that project's interpreter, or register "
+    "its ops with yours.",
+    (
+        *("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"),
+        *("Landmarks2TransformMatrix", "TransformLandmarks", "TransformTensorBilinear"),
+    ): "It belongs to MediaPipe. Run the model through MediaPipe, or register that project's "
+    "kernel with the interpreter's op resolver.",
+}
 
 
 def flex_missing(case: Case) -> Fix:
@@ -57,6 +73,9 @@ def custom_op(case: Case) -> Fix:
             "allow_custom_ops, and link the Flex delegate."
         )
         return Fix(Kind.FLEX_MISSING, [advice, _LINKING.get(case.runtime, "")])
+    for starts, advice in _OWNERS.items():
+        if op.startswith(starts):
+            return Fix(Cause.ADD_ON_PACKAGE, [f"{op} is not one of TFLite's own ops.", advice])
     if packages := add_ons_with(op):
         advice = (
             f"{op} belongs to {packages[0].package}. Link that package's TFLite kernel and "

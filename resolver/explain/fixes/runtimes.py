@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from resolver.explain.environment import Runtime
+from resolver.explain.environment import BUILT_RELEASE, Runtime
 from resolver.explain.fixes.case import CHECK, Case
 from resolver.index.history import AddOn, Releases, describe, known_releases
 from resolver.plan import add_ons
@@ -12,11 +12,9 @@ UNKNOWN_BUILD = "The text does not tell how the runtime was built."
 MAKEFILE_LIST = "tensorflow/contrib/makefile/tf_op_files.txt"
 REQUIRES = "`resolver requires MODEL` gives the oldest release that has all of the model's ops."
 
-_BUILT_RELEASE = "2.14"
-"""The release that `resolver build` compiles."""
 _BUILD = (
     "For the C API on a Linux CPU, `resolver build MODEL --out DIR` makes a small libtensorflow "
-    f"{_BUILT_RELEASE} that has it."
+    f"{BUILT_RELEASE} that has it."
 )
 _UPGRADES = {
     Runtime.PIP: "Upgrade TensorFlow to {release} or later: pip install 'tensorflow>={release}'.",
@@ -55,7 +53,7 @@ def upgrade(case: Case, releases: Releases) -> list[str]:
     if releases[-1] != known_releases()[-1]:
         return [f"Use TensorFlow {describe(releases)}, or export the model again without it."]
     how = _UPGRADES.get(case.runtime, "Upgrade the runtime to TensorFlow {release} or later.")
-    can_build = case.runtime in (Runtime.C_API, Runtime.UNKNOWN) and _BUILT_RELEASE in releases
+    can_build = case.runtime in (Runtime.C_API, Runtime.UNKNOWN) and BUILT_RELEASE in releases
     return [
         how.format(release=releases[0]),
         "Or export the model with the runtime's own version.",
@@ -160,6 +158,6 @@ def reduced(case: Case) -> str:
         "The official Linux build has it, so this is a reduced one, as some builds for Windows and "
         "for small boards are. No dep helps: install a full or a newer build."
     )
-    if case.runtime is Runtime.C_API and _BUILT_RELEASE in case.history.defined:
+    if case.runtime is Runtime.C_API and BUILT_RELEASE in case.history.defined:
         return f"{advice} {_BUILD}"
     return advice

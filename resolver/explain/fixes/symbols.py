@@ -1,7 +1,8 @@
-"""Advice for a symbol that a linker or a loader cannot find."""
+"""Advice for a symbol that a linker, a loader or a binding cannot find."""
 
 import re
 
+from resolver import dtypes
 from resolver.explain.environment import Runtime
 from resolver.explain.fixes.case import Case, Fix
 from resolver.explain.fixes.runtimes import MAKEFILE_LIST
@@ -10,6 +11,7 @@ from resolver.explain.symbol_names import DEPENDENCIES
 from resolver.index.history import describe, op_history
 from resolver.index.history.add_ons import add_on_of_folder
 from resolver.index.symbols import Definition, find_definition
+from resolver.plan import Kind
 
 _OWN_LIBRARY = re.compile(r"_pywrap_tensorflow|libtensorflow(_cc|_framework|_jni|_inference)?\.")
 
@@ -37,6 +39,19 @@ def undefined_symbol(case: Case) -> Fix:
             "On Windows, the DLL exports only some C++ symbols: export it, or use the C API."
         )
     return Fix(Cause.LINK_ERROR, sentences, found.targets if found else ())
+
+
+def mismatched_binding(case: Case) -> Fix:
+    name = case.symptom.subject
+    # Releases add dtypes and never drop one. They do drop functions.
+    is_dtype = name.replace("TF_", "DT_", 1) in dtypes.BY_NUMBER
+    sentences = [
+        f"The binding uses {name}, which the installed libtensorflow or its headers lack. So it "
+        f"was written for {'a newer' if is_dtype else 'another'} release, and no dep helps.",
+        "Use the version of the binding that matches the library's release, or install the "
+        "libtensorflow, with its headers, that the binding asks for.",
+    ]
+    return Fix(Kind.VERSION_SKEW, sentences)
 
 
 def _how_to_link(case: Case, found: Definition | None) -> str:
