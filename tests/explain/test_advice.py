@@ -51,6 +51,15 @@ def test_any_op_in_any_wording_gets_whole_sentences(op, dtype, listed, device, r
         assert not re.search(r" [.,](?!so)|\[\]", finding.advice), finding.advice
 
 
+def test_a_small_delegate_is_offered_unless_the_log_is_from_a_phone():
+    def is_offered(runtime):
+        advice = explain_text(t.flex("Erf") + runtime)[0].advice
+        return "`resolver build model.tflite --as flex --out dist`" in advice
+
+    assert list(map(is_offered, ["", t.PYTHON, t.BAZEL])) == [True] * 3
+    assert list(map(is_offered, [t.ANDROID, t.FLUTTER])) == [False] * 2
+
+
 def test_requires_is_suggested_only_if_some_release_has_the_attribute():
     def advice(text):
         return explain_text(text)[0].advice

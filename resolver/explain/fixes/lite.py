@@ -49,6 +49,7 @@ def flex_missing(case: Case) -> Fix:
     sentences = [
         f"The model uses {subject} through TFLite's Flex delegate, which is not linked.",
         _LINKING.get(case.runtime, _ANYWHERE),
+        _build_on_linux(case),
     ]
     if packages:
         sentences.append(
@@ -64,6 +65,15 @@ def flex_missing(case: Case) -> Fix:
     return Fix(Kind.FLEX_MISSING, sentences, targets)
 
 
+def _build_on_linux(case: Case) -> str:
+    if case.runtime in (Runtime.ANDROID, Runtime.IOS, Runtime.FLUTTER):
+        return ""
+    return (
+        "On Linux, `resolver build model.tflite --as flex --out dist` makes a small delegate with "
+        "only the model's ops."
+    )
+
+
 def custom_op(case: Case) -> Fix:
     op = case.op
     if case.history.defined:
@@ -72,7 +82,9 @@ def custom_op(case: Case) -> Fix:
             "Convert the model again with tf.lite.OpsSet.SELECT_TF_OPS in place of "
             "allow_custom_ops, and link the Flex delegate."
         )
-        return Fix(Kind.FLEX_MISSING, [advice, _LINKING.get(case.runtime, "")])
+        return Fix(
+            Kind.FLEX_MISSING, [advice, _LINKING.get(case.runtime, ""), _build_on_linux(case)]
+        )
     for starts, advice in _OWNERS.items():
         if op.startswith(starts):
             return Fix(Cause.ADD_ON_PACKAGE, [f"{op} is not one of TFLite's own ops.", advice])
