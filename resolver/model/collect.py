@@ -66,7 +66,7 @@ def read_needs(
 class _Collector:
     def __init__(self, device: str, workload: Workload) -> None:
         self._device, self._workload = device, workload
-        self._requested = tuple(map(parse_op, dict.fromkeys(workload.ops)))
+        self._requested = {text: parse_op(text) for text in workload.ops}
         self._counter = NeedCounter()
         self._names = NameCheck(workload)
         self._models: list[ModelInfo] = []
@@ -77,6 +77,9 @@ class _Collector:
         form, graphs = read_model(path)
         self._notes += [f"{path}: {note}" for graph in graphs for note in graph.notes]
         workload = Workload(*(a or b for a, b in zip(own, self._workload, strict=True)))
+        # Ops belong to no model, so a model's own add to the shared ones.
+        workload = workload._replace(ops=tuple(dict.fromkeys([*self._workload.ops, *own.ops])))
+        self._requested |= {text: parse_op(text) for text in own.ops}
         chosen = choose_graphs(graphs, workload.tags)
         parts = [(graph, part_for(graph, workload)) for graph in chosen]
         self._names.add(path, graphs, parts)
@@ -122,8 +125,8 @@ class _Collector:
         items = self._counter.needs()
         avoidable = frozenset(need.op for need in items if not need.dormant) - self._served_ops
         models, notes = tuple(self._models), tuple(self._notes)
-        flow = self._counter.flow
-        return Needs(models, items, self._device, notes, flow, avoidable, requested=self._requested)
+        flow, requested = self._counter.flow, tuple(self._requested.values())
+        return Needs(models, items, self._device, notes, flow, avoidable, requested=requested)
 
 
 def _left_out(graphs: Sequence[Graph], chosen: Graph) -> str:

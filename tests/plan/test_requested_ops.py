@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from resolver import InputError, Workload, dtypes, make_plan, resolve
 from resolver.builder.compile.units import Select, registering_units
 from resolver.index import bundled_index
+from resolver.model import read_needs
 from resolver.model.requested import RequestedOp, parse_op
 from resolver.plan import Origin
 from tests.support import EXAMPLES, node, run, run_json, write_graph
@@ -108,6 +109,12 @@ def test_they_stay_when_the_plan_is_made_again(model):
     # --optimize reads its copies of the models with the workloads of the originals.
     again = resolve(model, tf="2.14", workload=plan.needs.models[0].workload)
     assert requested(again) == requested(plan)
+    own = {str(model): Workload(ops=("Qr",))}
+    assert read_needs(model, "cpu", Workload(ops=("Lu",)), own).op_names == [
+        "Lu",
+        "Placeholder",
+        "Qr",
+    ]
 
 
 def test_the_ops_that_replace_a_requested_one_come_with_it(model):
