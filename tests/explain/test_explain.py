@@ -168,7 +168,7 @@ def test_refusals_that_tensorflow_really_raises(tf):
             lambda: tf.raw_ops.Conv2D(input=image, filter=image, **nchw)
         ),
         ("DepthToSpace", layout): lambda: tf.nn.depth_to_space(image, 2, data_format="NCHW"),
-        ("TopK", "removed-op"): lambda: tf.raw_ops.TopK(input=image, k=1),
+        ("TopK", "removed-op"): tf.function(lambda: tf.raw_ops.TopK(input=image, k=1)),
         ("Mine", "missing-op-def"): lambda: execute.execute(b"Mine", 1, [], (), context.context()),
     }
     for expected, action in actions.items():
