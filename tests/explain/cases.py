@@ -417,6 +417,16 @@ CASES = {
         "CaseFoldUTF8 add-on-package resolver",
         "--op-source",
     ),
+    "ours-jax": (
+        t.undefined("XlaCallModule") + t.REDUCED,
+        "XlaCallModule xla-not-linked resolver",
+        "native_serialization=False",
+    ),
+    "ours-xla-slice": (
+        t.undefined("XlaDynamicSlice") + t.REDUCED,
+        "XlaDynamicSlice missing-op-def resolver",
+        "Build it again",
+    ),
     "ours-too-old": (
         t.undefined("CheckPinned") + t.REDUCED,
         "CheckPinned version-skew resolver",

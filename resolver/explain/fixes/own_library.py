@@ -3,12 +3,13 @@
 import shlex
 
 from resolver import dtypes
-from resolver.explain.fixes import kernels
+from resolver.explain.fixes import kernels, xla
 from resolver.explain.fixes.case import Case, Fix
 from resolver.explain.records import Cause
 from resolver.index.history import add_ons_with, describe
 from resolver.model.requested import RequestedOp
 from resolver.plan import Kind, add_ons, gaps
+from resolver.plan.xla import OWN_KERNELS
 
 _OURS = "This library is from `resolver build`, and has only what it was built for."
 _REBUILD = (
@@ -25,9 +26,8 @@ def lacks_op(case: Case) -> Fix:
     op_def = case.index.op(op)
     if op_def is None:
         return _not_in_the_release(case)
-    # resolver has kernels of its own for some of XLA's ops, so a build decides about those.
-    if not case.kernels("CPU") and not op.startswith("Xla"):
-        return kernels.no_kernel(case)
+    if not case.kernels("CPU") and op not in OWN_KERNELS:
+        return xla.not_linked(case) if xla.lacks_xla(case) else kernels.no_kernel(case)
     types = {
         name: (value,) if isinstance(value, str) else value
         for name, value in symptom.types.items()
@@ -68,7 +68,6 @@ def _not_in_the_release(case: Case) -> Fix:
     packages = add_ons_with(op)
     sentences = [
         add_ons.owners(op, packages) if packages else f"No release of TensorFlow defines {op}.",
-        "A library from `resolver build` loads no ops: build it again with --op-source for each "
-        "of the op's C++ files.",
+        add_ons.IN_RESOLVERS_LIBRARY,
     ]
     return Fix(Cause.ADD_ON_PACKAGE if packages else Kind.MISSING_OP_DEF, sentences)

@@ -4,11 +4,12 @@ from resolver.explain.environment import Runtime
 from resolver.explain.fixes.case import Case, Fix
 from resolver.explain.records import Cause
 from resolver.plan import Kind
+from resolver.plan.xla import COMPILERS
 
 _XLA_FOLDERS = ("tensorflow/compiler/jit/", "tensorflow/compiler/tf2xla/")
 _AS_OPS = (
-    "jax2tf.convert(..., native_serialization=False, enable_xla=False) exports plain ops, in the "
-    "releases of JAX that still have those arguments."
+    "jax2tf.convert(..., native_serialization=False, enable_xla=False) exports plain ops, with "
+    "JAX 0.4.35 or older."
 )
 
 
@@ -26,7 +27,7 @@ def lacks_xla(case: Case) -> bool:
 
 def not_linked(case: Case) -> Fix:
     device = case.symptom.device
-    target = f"//tensorflow/compiler/jit:xla_{'gpu' if device == 'GPU' else 'cpu'}_jit"
+    target = COMPILERS.get(device, COMPILERS["CPU"])
     needs_it = f"{case.op} needs" if case.op else "The model has a function that needs"
     sentences = [
         f"{needs_it} XLA's compiler{device and f' for the {device}'}, and this runtime was built "
