@@ -69,7 +69,7 @@ def test_requires_is_suggested_only_if_some_release_has_the_attribute():
     assert "resolver requires" not in advice(unknown.format("from_a_fork"))
 
 
-@pytest.mark.parametrize(("folder", "count"), [("errors-advice", 16)])
+@pytest.mark.parametrize(("folder", "count"), [("errors-advice", 16), ("errors-new", 11)])
 def test_public_reports_get_the_right_advice(shared, folder, count):
     known = json.loads((shared / folder / "expected.json").read_text())
     assert len(known) == count

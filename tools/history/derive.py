@@ -38,6 +38,7 @@ ADD_ONS = {
         "tensorflow-text==2.14.0",
         "tensorflow-addons==0.22.0",
         "tensorflow-decision-forests==1.6.0",
+        "tensorflow-compression==2.14.1",
     ],
     "2.16": ["tensorflow-io==0.37.1", "tensorflow-recommenders-addons==0.8.1", "scann==1.3.2"],
     "2.19": ["tensorflow-decision-forests==1.12.0"],
