@@ -3,7 +3,7 @@
 usage: python -m tools.pin
 
 The source archives are pinned by hand, since a new one always needs a look at the build. So are
-the Debian packages and the tflite-runtime with which Flex delegates are verified on ARM.
+the Debian packages and the wheels with which Flex delegates are verified on ARM.
 """
 
 import asyncio
@@ -30,6 +30,9 @@ class _Environment(NamedTuple):
 _ENVIRONMENTS = {
     "bazel": _Environment((f"bazel={BAZEL_VERSION}",)),
     "python": _Environment(("python=3.11",)),
+    "python-aarch64": _Environment(
+        ("python=3.11", "libffi", "libzlib"), "2.39", "linux-aarch64", False
+    ),
     "qemu-aarch64": _Environment(("qemu-execve-aarch64=10.2.2",), "2.28"),
     "system-linux-aarch64": _Environment(
         ("sysroot_linux-aarch64=2.39", "libgcc=15", "libstdcxx=15"), "2.39", "linux-aarch64", False

@@ -1,13 +1,14 @@
 """The Pythons whose TFLite interpreters verify a delegate.
 
 On this machine's platform, that is the interpreter of TensorFlow's wheel. On ARM it is
-tflite-runtime, in Debian's Python, under the emulator.
+tflite-runtime, in a Python for that processor, under the emulator.
 """
 
 import io
 import shlex
+import shutil
 import tarfile
-from functools import partial
+import tempfile
 from pathlib import Path
 
 import arpy
@@ -18,16 +19,49 @@ from resolver.builder.tools import Tools
 from resolver.builder.verify.interfaces import DELIVER_ANYWAY
 from resolver.errors import InputError
 from resolver.host.cache import cache_dir, created, digest
-from resolver.host.downloads import Artifact, artifacts, pins, wheels
+from resolver.host.downloads import Artifact, artifacts, conda, pins, wheels
 from resolver.host.downloads.download import Transferred, download
 from resolver.host.folders import synchronize
 from resolver.index.tree.sources import series
 from resolver.reference.wheel import Python, find_python
 
 _PYTHON = "3.11"
-_WHEEL_PLATFORMS = {
-    "linux-aarch64": "manylinux_2_34_aarch64",
-    "linux-armv7": "manylinux_2_34_armv7l",
+
+
+def _install_aarch64(folder: Path, transferred: Transferred) -> None:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        conda.unpack("python-aarch64", Path(scratch), transferred)
+        for package in Path(scratch).iterdir():
+            shutil.copytree(package, folder / "usr", symlinks=True, dirs_exist_ok=True)
+    packages = folder / f"usr/lib/python{_PYTHON}/site-packages"
+    _install_wheel("numpy-aarch64", "manylinux2014_aarch64", packages, transferred)
+    _install_wheel("tflite-runtime", "manylinux_2_34_aarch64", packages, transferred)
+
+
+def _install_armv7(folder: Path, transferred: Transferred) -> None:
+    """Only Debian has Python and NumPy for this processor."""
+    for pin in pins.debian_packages("python-armhf"):
+        path = download([pin], transferred)
+        with arpy.Archive(str(path)) as package:
+            data = io.BytesIO(package.open(b"data.tar.xz").read())
+        with tarfile.open(fileobj=data) as members:
+            # A link to an absolute path would lead to this machine's own files.
+            members.extractall(folder, [x for x in members if not x.linkname.startswith("/")])
+        path.unlink()
+    packages = folder / "usr/lib/python3/dist-packages"
+    _install_wheel("tflite-runtime", "manylinux_2_34_armv7l", packages, transferred)
+
+
+def _install_wheel(group: str, tag: str, folder: Path, transferred: Transferred) -> None:
+    options = (f"--platform={tag}", f"--python-version={_PYTHON}")
+    wheels.install(group, folder, transferred, options=options)
+
+
+_RUNTIMES = {
+    name: Artifact(
+        f"a Python with tflite-runtime for {name}", f"provisioned/tflite-2.14.0-{name}", install
+    )
+    for name, install in (("linux-aarch64", _install_aarch64), ("linux-armv7", _install_armv7))
 }
 
 
@@ -37,7 +71,7 @@ def require_available(platform: Platform, runner: str | None) -> None:
             "--runner cannot verify a Flex delegate, which needs a whole TFLite interpreter",
             "Leave it out, and the delegate is verified under an emulator.",
         )
-    if platform != host_platform() and platform.name not in _WHEEL_PLATFORMS:
+    if platform != host_platform() and platform.name not in _RUNTIMES:
         raise InputError(
             f"no TFLite interpreter is published for {platform.name}, so a Flex delegate for it "
             "cannot be verified",
@@ -47,9 +81,9 @@ def require_available(platform: Platform, runner: str | None) -> None:
 
 def downloads(platform: Platform) -> list[Artifact]:
     """What verifying a delegate for this platform needs, besides TensorFlow's wheel."""
-    if platform == host_platform() or platform.name not in _WHEEL_PLATFORMS:
+    if platform == host_platform() or platform.name not in _RUNTIMES:
         return []
-    return [*emulators.artifacts_for(platform), _runtime(platform)]
+    return [*emulators.artifacts_for(platform), _RUNTIMES[platform.name]]
 
 
 def reference_python(tools: Tools) -> Python:
@@ -73,36 +107,19 @@ def python_for_delegate(tools: Tools) -> str | None:
     platform = tools.platform.machine
     if platform == host_platform():
         return reference_python(tools).program
-    root = tools.fetcher.get(_runtime(platform))
-    libraries = root / "usr/lib" / platform.triple
-    search = (root / "lib" / platform.triple, libraries, libraries / "blas", libraries / "lapack")
+    root = tools.fetcher.get(_RUNTIMES[platform.name]) / "usr"
+    libraries = root / "lib" / platform.triple
+    search = (
+        root.parent / "lib" / platform.triple,
+        libraries,
+        libraries / "blas",
+        libraries / "lapack",
+    )
     command = [
         *emulators.emulator(platform, tools.fetcher),
         *("-E", "LD_LIBRARY_PATH=" + ":".join(map(str, search))),
-        *(str(root / f"usr/bin/python{_PYTHON}"), "-I"),
+        *(str(root / f"bin/python{_PYTHON}"), "-I"),
     ]
     script = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
     folder = cache_dir() / "runners" / digest(script)
     return str(created(folder, lambda new: synchronize(new, {"python": script})) / "python")
-
-
-def _runtime(platform: Platform) -> Artifact:
-    title = f"a Python with tflite-runtime for {platform.name}"
-    return Artifact(title, f"provisioned/tflite-2.14.0-{platform.name}", partial(_fill, platform))
-
-
-def _fill(platform: Platform, folder: Path, transferred: Transferred) -> None:
-    for pin in pins.debian_packages(
-        "python-arm64" if platform.processor == "aarch64" else "python-armhf"
-    ):
-        path = download([pin], transferred)
-        with arpy.Archive(str(path)) as package:
-            data = io.BytesIO(package.open(b"data.tar.xz").read())
-        with tarfile.open(fileobj=data) as members:
-            # A link to an absolute path would lead to this machine's own files.
-            wanted = [member for member in members if not member.linkname.startswith("/")]
-            members.extractall(folder, wanted)
-        path.unlink()
-    options = (f"--platform={_WHEEL_PLATFORMS[platform.name]}", f"--python-version={_PYTHON}")
-    packages = folder / "usr/lib/python3/dist-packages"
-    wheels.install("tflite-runtime", packages, transferred, options=options)
