@@ -58,7 +58,7 @@ std::string MissingEagerOp(const char* message) {
 
 // What to append to a message. Empty if the message is not about a missing op or type.
 std::string AdviceFor(const char* message) {
-  const std::string advice = std::string(kReduced) + RESOLVER_BUILD_COMMAND;
+  std::string advice = std::string(kReduced) + RESOLVER_BUILD_COMMAND;
   for (const char* fragment : kErrorsOfGraphs) {
     if (std::strstr(message, fragment)) return advice;
   }
