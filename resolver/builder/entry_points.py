@@ -33,16 +33,19 @@ _SILENT = Listener()
 
 def build(plan: Plan, options: Options, listener: Listener = _SILENT) -> BuildResult:
     """Put a libtensorflow that runs the plan's models, with its headers, in `options.out`."""
-    if options.out is None:
-        raise InputError("the library has nowhere to go", "Name a folder with --out.")
+    product = _product(options)
     if plan.needs.device != "CPU":
         raise InputError("this library has no GPU kernels", "Make the plan for the CPU.")
     if tree := _users_tree(options.source or plan.index.tree):
         layout.require_layout(tree)
-    product = _product(Path(os.path.abspath(options.out)), options)
     # With a named platform, the library runs on older systems than this one.
     portable = replace(options, platform=options.machine.name)
     return pipeline.run(_request(plan, product, StaticCore(tree), portable), listener)
+
+
+def check_build(options: Options) -> None:
+    """Refuse the options of `build` that no model could mend, before any model is read."""
+    _product(options).check_destination(StaticCore(None))
 
 
 def rebuild(
@@ -91,14 +94,17 @@ def rule_to_patch(build: StrPath, options: Options) -> str | None:
     return options.rule or (name if name in BuildFile.read(build).rules else None)
 
 
-def _product(out: Path, options: Options) -> Product:
+def _product(options: Options) -> Product:
+    if options.out is None:
+        raise InputError("the library has nowhere to go", "Name a folder with --out.")
+    out = Path(os.path.abspath(options.out))
     try:
         forms = set(map(Form, options.forms))
     except ValueError as error:
         known = ", ".join(form.value for form in Form)
         raise InputError(f"--as: {error}", f"Choose among {known}.") from error
     if Form.FLEX not in forms:
-        return CApi(out, options.eager, options.optimize, options)
+        return CApi(out, forms or {Form.SHARED}, options)
     if len(forms) > 1:
         raise InputError(
             "--as flex cannot be combined with another form",

@@ -25,9 +25,13 @@ FORMAT = 1
 def manifest(
     job: Job, result: BuildResult, product_flags: Mapping[str, object], files: Mapping[str, Content]
 ) -> str:
-    """`result.library` is the shared library that was linked. `files` is all that is delivered."""
+    """`result.library` is the shared library that was linked. `files` is all that is delivered.
+
+    The paths of `result.packages` are relative to the manifest.
+    """
     request, verification = job.request, result.verification
     compiler = job.compiler
+    exported = {str(copy.path): copy.name for copy in job.models.exported}
     with elf.opened(result.library) as library:
         needed = library.needed
     glibc = ".".join(map(str, portability.glibc_needed(result.library)))
@@ -52,13 +56,13 @@ def manifest(
             "bazel": [f for f in request.tools.bazel_flags if f.partition("=")[0].endswith("opt")],
         },
         "models": [
-            _model(model) | _calls(job.models.signatures.get(model.path, Signatures()))
+            _model(model, exported) | _calls(job.models.signatures.get(model.path, Signatures()))
             for model in result.plan.needs.models
         ],
         "optimized": [
             {
                 "path": each.place,
-                "from": _model(each.original),
+                "from": _model(each.original, exported),
                 "difference": float(f"{each.difference:.1e}"),
             }
             for each in job.models.optimized
@@ -66,6 +70,13 @@ def manifest(
         "converted": [
             {"path": each.place, "from": _model(each.original)} for each in job.models.converted
         ],
+        "exported": [
+            {"path": each.place, "from": _model(each.original)} for each in job.models.exported
+        ],
+        "forms": {
+            each.form: {"path": each.path.as_posix(), "verification": each.verification}
+            for each in result.packages
+        },
         "ops": _ops(result.linked.provisions),
         "verification": {
             "verified": request.checks.verify,
@@ -75,7 +86,7 @@ def manifest(
             "ran": _ops(verification.executed if verification else ()),
             "models": [
                 {
-                    "name": _name(each.model),
+                    "name": exported.get(each.model) or _name(each.model),
                     "outputs": each.outputs,
                     "runs": each.runs,
                     "eager": each.eager,
@@ -91,11 +102,11 @@ def manifest(
     return json.dumps(document, indent=2) + "\n"
 
 
-def _model(model: ModelInfo) -> dict[str, object]:
+def _model(model: ModelInfo, names: Mapping[str, str] = {}) -> dict[str, object]:
     root = Path(model.path) if Path(model.path).is_dir() else Path(model.path).parent
     files = sorted(filter(Path.is_file, map(Path, files_of([model.path]))))
     return {
-        "name": _name(model.path),
+        "name": names.get(model.path) or _name(model.path),
         "format": model.format,
         "sha256": {str(file.relative_to(root)): sha256(file) for file in files},
         "tags": model.tags,

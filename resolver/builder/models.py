@@ -1,17 +1,17 @@
-"""The copies of models that are delivered with a library: optimized ones, or converted ones."""
+"""The copies of models that are delivered with a library: optimized, converted or exported."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
-from resolver.builder.options import Checks, Listener
+from resolver.builder.options import Checks, Listener, ModelSettings
 from resolver.builder.signatures import Signatures
 from resolver.errors import InputError
 from resolver.fold import folding
 from resolver.host.processes import WorkerError, call_worker
-from resolver.model import ModelInfo, Workload, read_needs
+from resolver.model import ModelInfo, read_needs
 from resolver.model.file_names import SAVED_MODEL_NAMES
 from resolver.plan import Plan, make_plan
 from resolver.reference.running import cache_folder, cached_answer, request_for, why_not_runnable
@@ -19,7 +19,9 @@ from resolver.reference.tracing import trace
 from resolver.reference.wheel import Python
 
 _READ_BY_THE_C_API = ("graphdef", "saved_model")
-_SUFFIX = re.compile(r"\.(pb|pbtxt|pbmm|meta|zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
+_SUFFIX = re.compile(
+    r"\.(pb|pbtxt|pbmm|meta|keras|h5|hdf5|zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,18 @@ class ModelCopy:
     original: ModelInfo
     path: Path
     """A file or a SavedModel's folder, in the cache."""
+    name: str
     difference: float = 0.0
     """The largest difference from the original's outputs."""
 
     @property
     def place(self) -> str:
         """Its path in `--out`."""
-        return f"models/{self.path.name}"
+        return f"models/{self.name}" + ("" if self.path.is_dir() else ".pb")
 
     def files(self) -> Iterator[tuple[str, Path]]:
         for file in sorted(filter(Path.is_file, (self.path, *self.path.rglob("*")))):
-            yield f"models/{file.relative_to(self.path.parent).as_posix()}", file
+            yield (self.place / file.relative_to(self.path)).as_posix(), file
 
 
 @dataclass(frozen=True)
@@ -46,53 +49,89 @@ class PreparedModels:
     optimized: Sequence[ModelCopy] = ()
     """The plan is for these, and not for their originals."""
     converted: Sequence[ModelCopy] = ()
+    exported: Sequence[ModelCopy] = ()
+    """The original of each is a Keras file."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """A distinct name for each of the plan's models, by its path."""
     signatures: Mapping[str, Signatures] = field(default_factory=dict)
     """By the path of each of the plan's models. A model that no session can load has none."""
 
     @property
     def copies(self) -> list[ModelCopy]:
-        return [*self.optimized, *self.converted]
+        """Those that are delivered. An optimized copy takes the place of an exported one."""
+        return [*(self.optimized or self.exported), *self.converted]
+
+    def given_path(self, model: ModelInfo) -> str:
+        """The path that one of the plan's models had before it was optimized."""
+        originals = {str(copy.path): copy.original.path for copy in self.optimized}
+        return originals.get(model.path, model.path)
 
     def files(self) -> dict[str, Path]:
         """The files of all the copies, by their paths in `--out`."""
         return dict(file for copy in self.copies for file in copy.files())
 
 
-def convert(plan: Plan, python: Python) -> PreparedModels:
+def convert(
+    plan: Plan, python: Python, settings: Mapping[str, ModelSettings] = {}
+) -> PreparedModels:
     """Make a copy that the C API can read of each model in another format."""
+    names = _names(plan.needs.models, settings)
     converted = [
-        _converted(model, stem, python)
-        for model, stem in _with_stems(plan.needs.models)
+        _converted(model, names[model.path], python)
+        for model in plan.needs.models
         if model.format not in _READ_BY_THE_C_API and not why_not_runnable(model)
     ]
-    return PreparedModels(plan, converted=converted)
+    return PreparedModels(plan, (), converted, _exported(names, settings), names)
 
 
-def optimize(plan: Plan, python: Python, checks: Checks, listener: Listener) -> PreparedModels:
+def optimize(
+    plan: Plan,
+    settings: Mapping[str, ModelSettings],
+    python: Python,
+    checks: Checks,
+    listener: Listener,
+) -> PreparedModels:
     """Optimize each model, and plan again for the results."""
     listener.on_progress("Optimizing the models")
-    originals = plan.needs.models
-    copies = [_optimized(*each, python, checks, listener) for each in _with_stems(originals)]
-    # Optimizing keeps the workload's names, so each applies to the same models as before.
-    parts = zip(*(model.workload for model in originals), strict=True)
-    workload = Workload(*(tuple(dict.fromkeys(chain(*names))) for names in parts))
-    needs = read_needs([copy.path for copy in copies], workload=workload)
+    names = _names(plan.needs.models, settings)
+    copies = [
+        _optimized(model, names[model.path], python, checks, listener)
+        for model in plan.needs.models
+    ]
+    # Optimizing keeps the names in a workload.
+    workloads = {str(copy.path): copy.original.workload for copy in copies}
+    needs = read_needs(workloads, own_workloads=workloads)
     if plan.needs.traced:
         needs = trace(needs, python=python.program, inputs=checks.inputs)
-    return PreparedModels(make_plan(needs, plan.index), optimized=copies)
+    return PreparedModels(
+        make_plan(needs, plan.index),
+        optimized=copies,
+        exported=_exported(names, settings),
+        names={str(copy.path): copy.name for copy in copies},
+    )
 
 
-def _with_stems(models: Sequence[ModelInfo]) -> Iterator[tuple[ModelInfo, str]]:
-    """Each model with a name like its own. The names differ even if letter case is ignored."""
-    taken: set[str] = set()
+def _names(models: Sequence[ModelInfo], settings: Mapping[str, ModelSettings]) -> dict[str, str]:
+    """The name that each model was given, or one like its file's. They differ in any case."""
+    taken = {each.name.lower() for each in settings.values()}
+    found = {}
     for model in models:
-        path = Path(model.path).resolve()
-        own = path.parent if path.name.lower() in SAVED_MODEL_NAMES else path
-        stem = _SUFFIX.sub("", own.name) or "model"
+        own = settings.get(model.path, ModelSettings())
+        path = Path(own.keras_file or model.path).resolve()
+        path = path.parent if path.name.lower() in SAVED_MODEL_NAMES else path
+        stem = _SUFFIX.sub("", path.name) or "model"
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        name = next(name for name in names if name.lower() not in taken)
-        taken.add(name.lower())
-        yield model, name
+        found[model.path] = own.name or next(name for name in names if name.lower() not in taken)
+        taken.add(found[model.path].lower())
+    return found
+
+
+def _exported(names: Mapping[str, str], settings: Mapping[str, ModelSettings]) -> list[ModelCopy]:
+    return [
+        ModelCopy(ModelInfo(each.keras_file, "keras"), Path(path), names[path])
+        for path, each in settings.items()
+        if each.keras_file
+    ]
 
 
 def _converted(model: ModelInfo, stem: str, python: Python) -> ModelCopy:
@@ -107,7 +146,7 @@ def _converted(model: ModelInfo, stem: str, python: Python) -> ModelCopy:
             f"{model.path}: the C API cannot read this format, and converting it failed: {error}",
             "Save it as a binary GraphDef or SavedModel, or give --python a TensorFlow that can.",
         ) from error
-    return ModelCopy(model, folder / "models" / name)
+    return ModelCopy(model, folder / "models" / name, stem)
 
 
 def _optimized(
@@ -116,7 +155,8 @@ def _optimized(
     assert python.wheel
     name = stem if model.format.startswith("saved_model") else f"{stem}.pb"
     purpose = ("optimized", name, model.workload, checks.tolerance, checks.verify)
-    folder = cache_folder(purpose, model, checks.inputs, python.wheel)
+    inputs = checks.inputs_for(model.path)
+    folder = cache_folder(purpose, model, inputs, python.wheel)
     path, workload = folder / "models" / name, model.workload
 
     def fold() -> tuple[float, str]:
@@ -130,7 +170,7 @@ def _optimized(
             tags=workload.tags,
             optimize=True,
             tolerance=checks.tolerance,
-            inputs=checks.inputs,
+            inputs=inputs,
             python=python.program,
             verify=checks.verify,
         )
@@ -139,4 +179,4 @@ def _optimized(
     difference, not_compared = cached_answer(folder, fold)
     if not_compared:
         listener.on_note(f"{model.path}: not compared after optimizing: {not_compared}")
-    return ModelCopy(model, path, difference)
+    return ModelCopy(model, path, stem, difference)

@@ -1,7 +1,7 @@
 """What a caller passes to a build: its options, and a listener for its progress."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
 
 from resolver.builder.compile.units import Select
@@ -45,12 +45,27 @@ class Checks:
     verify: bool = True
     inputs: StrPath | Sequence[StrPath] | None = None
     """An .npz file, or several."""
+    inputs_by_model: Mapping[str, Sequence[StrPath]] = field(default_factory=dict)
+    """By a model's path, those of `inputs` that are for it. Any other model gets them all."""
     tolerance: float = 1e-4
     runner: str | None = None
     max_size: int | None = None
     report: StrPath | None = None
     link_map: bool = False
     """Have the linker write a map even without `report`, for `report.measure`."""
+
+    def inputs_for(self, model: str) -> StrPath | Sequence[StrPath] | None:
+        return self.inputs_by_model.get(model, self.inputs)
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """How one model is delivered."""
+
+    name: str = ""
+    """Its name in a wheel, and in the folder `models`. By default it is named after its file."""
+    keras_file: str | None = None
+    """The file from which it was exported."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +92,7 @@ class ToolSettings:
 class Options(PlatformSettings, Checks, OpSettings, ToolSettings):
     """The flags of `resolver rebuild` and `resolver build`, under the same names.
 
-    Only `entry_points` reads this class. Each later step gets the one group that concerns it.
+    Only `entry_points` and the products read this class. Each later step gets its own group.
     """
 
     out: StrPath | None = None
@@ -92,6 +107,10 @@ class Options(PlatformSettings, Checks, OpSettings, ToolSettings):
     # For `build` only:
     forms: Sequence[Form | str] = (Form.SHARED,)
     """The values of `--as`."""
+    name: str | None = None
+    package_version: str = "0.1.0"
+    models: Mapping[str, ModelSettings] = field(default_factory=dict)
+    """By the paths of the plan's models."""
     eager: bool = False
     optimize: bool = False
 

@@ -52,7 +52,9 @@ def run(request: Request, listener: Listener) -> BuildResult:
             verification=_verify(job, workspace, linked, references) if references else None,
             actions=dict(workspace.invoker.actions),
         )
-        return product.deliver(job, _check_size(result, request.checks))
+        result = _check_size(result, request.checks)
+        with tempfile.TemporaryDirectory(dir=workspace.invoker.logs) as scratch:
+            return product.deliver(job, product.assemble(job, result, references, Path(scratch)))
 
 
 def dry_run(request: Request, listener: Listener, analyze: bool = False) -> DryRun:
@@ -108,12 +110,18 @@ def _record_references(job: Job) -> list[Reference]:
     job.listener.on_progress("Running the models in Python TensorFlow")
     if verifier := job.request.product.verifier:
         return verifier.record(job)
-    python, inputs = job.tools.python, job.request.checks.inputs
+    python, checks = job.tools.python, job.request.checks
+    inputs = {
+        model.path: input_files(checks.inputs_for(job.models.given_path(model)))
+        for model in job.plan.needs.models
+    }
     recorded = [
-        reference(model, python, inputs, job.request.core.has_grappler)
+        reference(model, python, inputs[model.path], job.request.core.has_grappler)
         for model in job.plan.needs.models
     ]
-    require_used([each.input_files for each in recorded])
+    for file in input_files(checks.inputs):
+        outcomes = (each.input_files for each in recorded if file in inputs[each.model.path])
+        require_used([{file: each[file]} if each else {} for each in outcomes])
     require_comparable(recorded)
     # TensorFlow has run the original, and the library must run the copy that is delivered.
     copies = {copy.original.path: copy.path for copy in job.models.converted}

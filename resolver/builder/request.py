@@ -104,6 +104,12 @@ class Product(ABC):
     def package(self, job: Job) -> ProductPackage:
         """The product's part of a generated workspace."""
 
+    def assemble(
+        self, job: Job, result: BuildResult, references: Sequence[Reference], scratch: Path
+    ) -> BuildResult:
+        """Make the library's other forms in `scratch`, and verify them if there are references."""
+        return result
+
     @abstractmethod
     def deliver(self, job: Job, result: BuildResult) -> BuildResult:
         """Put the library and its files in place. If that fails, nothing has changed."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolver.builder.compile.units import Unit
+from resolver.builder.signatures import Signatures
 from resolver.buildfile import Patch
 from resolver.plan import Plan, Provision
 
@@ -60,6 +61,16 @@ class Verification:
 
 
 @dataclass(frozen=True)
+class Package:
+    """One form of the library, such as the archive or the wheel."""
+
+    form: str
+    path: Path
+    verification: str = ""
+    """How it was verified, beyond the verification of the shared library."""
+
+
+@dataclass(frozen=True)
 class BuildResult:
     plan: Plan
     """The plan for the release of TensorFlow that is in the library."""
@@ -77,7 +88,11 @@ class BuildResult:
     """With `Options.report`, lines that say what takes the most room."""
     patch: Patch = _NO_PATCH
     models: tuple[Path, ...] = ()
-    """The optimized or converted models, which must be shipped in place of the given ones."""
+    """The optimized, converted or exported models, to be shipped in place of the given ones."""
+    packages: tuple[Package, ...] = ()
+    """The forms of `Options.forms`. Once they are delivered, `library` is the first one's file."""
+    signatures: Mapping[str, Signatures] = field(default_factory=dict)
+    """By the names of the models."""
 
     @property
     def verified(self) -> tuple[VerifiedModel, ...]:

@@ -62,6 +62,7 @@ _LINKING = ["-Wl,-z,relro,-z,now", "-Wl,--gc-sections"]
 _LANGUAGES = {"c": "c", "S": "assembler-with-cpp", "s": "assembler", "h": "c++-header"}
 _LAST_ONE_WINS = ["-O", "-fvisibility="]
 _STRICT = ["-Wl,-z,defs", "-Wl,--no-undefined"]
+_RUNTIME = ["-lc++", "-lc++abi", "-lunwind", "-lcompiler_rt"]
 
 def is_generated(repository, package):
     """Whether a package is resolver's own, and not the client's."""
@@ -148,19 +149,33 @@ def archive(ctx, objects, output):
     command = compiler_of(ctx).archiver + ["rcsD", output.path] + [file.path for file in objects]
     _run(ctx, command, objects, output, "CppArchive", "Archiving " + output.short_path)
 
-def link(ctx, info, output, shared, strict = True):
-    """Links a program or a shared library. Without `strict`, symbols may stay undefined."""
+def _suits_an_object(option):
+    """Whether it adds or renames code. An object leaves the system's libraries to the final link."""
+    return "--wrap" in option or option.startswith("-L") or option.endswith(".a") or option in _RUNTIME
+
+def link(ctx, info, output, shared, strict = True, variant = []):
+    """Links a program or a shared library. Without `strict`, symbols may stay undefined.
+
+    `variant` has the further options of a library's variant. With `-r` among them, that is an object.
+    """
     tool, links = compiler_of(ctx), info.links.to_list()
     whole = [file for each in links for file in each.whole]
     archives = [file for each in links for file in each.archives]
     libraries = [file for each in links for file in each.shared]
     options = [option for each in links for option in each.linkopts] + ctx.fragments.cpp.linkopts
-    command = tool.command + tool.link_flags + (["-shared"] if shared else tool.program_flags)
+    options = [option for option in options if strict or option not in _STRICT] + tool.libraries
+    kind = ["-shared"] if shared else tool.program_flags
+    if "-r" in variant:
+        kind = ["-nostdlib"]
+        options = [option for option in options if _suits_an_object(option)]
+    if variant:
+        options = [option for option in options if not option.startswith("-Wl,-Map=")] + variant
+    command = tool.command + tool.link_flags + kind
     command += _LINKING + ["-o", output.path, "-Wl,--whole-archive"] + [file.path for file in whole]
     command += ["-Wl,--no-whole-archive,--start-group"] + [file.path for file in archives]
     command.append("-Wl,--end-group")
     for file in libraries:
         command += ["-L" + file.dirname, "-l:" + file.basename]
-    command += [option for option in options if strict or option not in _STRICT] + tool.libraries
+    command += options
     inputs = whole + archives + libraries + [file for each in links for file in each.inputs]
     _run(ctx, command, inputs, output, "CppLink", "Linking " + output.short_path)

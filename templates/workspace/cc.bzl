@@ -113,11 +113,15 @@ def _shared_library_impl(ctx):
     info = _library(ctx, True)[0]
     library = ctx.actions.declare_file(ctx.attr.file_name)
     link(ctx, info, library, shared = True)
+    outputs = [library]
+    for name, options in ctx.attr.variants.items():
+        outputs.append(ctx.actions.declare_file(name))
+        link(ctx, info, outputs[-1], shared = True, variant = options)
 
     # The trial link allows undefined symbols. The builder reads them to find the files to add.
     trial = ctx.actions.declare_file("_trial/" + ctx.attr.file_name)
     link(ctx, info, trial, shared = True, strict = False)
-    return [DefaultInfo(files = depset([library])), OutputGroupInfo(trial = [trial])]
+    return [DefaultInfo(files = depset(outputs)), OutputGroupInfo(trial = [trial])]
 
 def _rule(implementation, executable = False, **more):
     lists = ["copts", "defines", "header_flags", "includes", "linkopts", "local_defines"]
@@ -130,7 +134,11 @@ def _rule(implementation, executable = False, **more):
 
 _cc_library = _rule(_library_impl, alwayslink = attr.bool())
 _cc_program = _rule(_program_impl, executable = True)
-_cc_shared_library = _rule(_shared_library_impl, file_name = attr.string())
+_cc_shared_library = _rule(
+    _shared_library_impl,
+    file_name = attr.string(),
+    variants = attr.string_list_dict(doc = "More files to link from the same objects, each with its options."),
+)
 
 def _is_client_package():
     return not is_generated(native.repository_name(), native.package_name())

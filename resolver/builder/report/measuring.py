@@ -32,7 +32,10 @@ def measure(result: BuildResult) -> Report:
     times = load_times(result.runtime)
     sources = Sources(linked.tree) if linked.tree else None
     batches = {name: Batch(files, sources) for name, files in linked.batches.items() if sources}
-    report = measure_map(result.library, linked.link_map, result.plan, linked.units, times, batches)
+    # An archive or a wheel has another size than the library that the map describes.
+    is_packaged = any(each.form != "shared" for each in result.packages[:1])
+    library = linked.library if is_packaged else result.library
+    report = measure_map(library, linked.link_map, result.plan, linked.units, times, batches)
     return replace(report, size_before=result.size_before)
 
 

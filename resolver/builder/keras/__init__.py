@@ -1,0 +1,1 @@
+"""Turns Keras files, which hold layers and weights but no graph, into SavedModels."""
