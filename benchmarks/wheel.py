@@ -34,7 +34,7 @@ _WITH_TENSORFLOW = """
 import tensorflow as tf
 with tf.Graph().as_default(), tf.compat.v1.Session() as session:
     tf.import_graph_def(tf.compat.v1.GraphDef.FromString(open("model.pb", "rb").read()), name="")
-    logits = session.run("Identity_1:0", {"x:0": x})
+    logits = session.run(["Identity:0", "Identity_1:0", "Identity_2:0"], {"x:0": x})[1]
 """
 
 
@@ -60,7 +60,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         site = Path(scratch, "site")
         build = [sys.executable, "-m", "resolver", "build", str(folder / "model.pb"), "--feed=x"]
-        build += ["--fetch=Identity_1", "--as=wheel", "--name=mobilenet", f"--out={scratch}"]
+        build += ["--fetch=Identity,Identity_1,Identity_2", "--as=wheel", "--name=mobilenet"]
+        build += [f"--inputs={folder / 'inputs.npz'}", f"--out={scratch}"]
         subprocess.run(build, stdout=sys.stderr, check=True)
         install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", f"--target={site}"]
         subprocess.run([*install, *Path(scratch).glob("*.whl")], check=True)

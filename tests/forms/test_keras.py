@@ -69,6 +69,7 @@ def test_keras_own_layers_and_wrapped_ops_are_no_foreign_code(tf, tmp_path):
         {"module": "my_layers", "class_name": "Attention"},
         {"module": "keras.utils", "class_name": "get_file"},
         {"module": "keras.layers", "class_name": "TFSMLayer"},
+        {"module": "keras.layers", "class_name": "Absent", "registered_name": "Lambda"},
         {"class_name": "Dense", "config": {"activation": {"class_name": "__lambda__"}}},
         {"module": "builtins", "class_name": "function", "config": "eval"},
         {"module": "my_functions", "class_name": "function", "config": "mish"},

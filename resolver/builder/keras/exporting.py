@@ -43,7 +43,7 @@ def is_keras_file(path: str) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return {_CONFIG, _METADATA} <= set(archive.namelist())
-    except zipfile.BadZipFile:
+    except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
         return _is_hdf5(path)
 
 

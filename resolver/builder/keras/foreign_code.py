@@ -4,6 +4,7 @@ Keras's own safe mode does not cover HDF5 files in Keras 2, and lets a file name
 So only Keras's own layers, and the functions of tensors that they take, are accepted here.
 """
 
+import builtins
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +17,7 @@ _OWN_MODULE = re.compile(
 _CLASS = re.compile(r"[A-Z]\w*|__(tuple|ellipsis|slice|bytes|numpy|tensor|keras_tensor|typespec)__")
 _CLASSES_WITH_CODE = ("Lambda", "FlaxLayer", "JaxLayer", "TFSMLayer", "TorchModuleWrapper")
 # Keras looks a function up among its own first, and then among Python's built-in ones.
-_BUILT_IN = re.compile(r"_.*|eval|exec|compile|open|input|breakpoint|(get|set|del)attr|help|vars")
+_BUILT_IN = set(vars(builtins)) - {"abs", "max", "min", "pow", "round", "sum"}
 # Keras 2 wraps a call of TensorFlow in a layer, which finds the function again by its name.
 _WRAPPED_CALLS = ("TFOpLambda", "SlicingOpLambda")
 _OF_TENSORS = re.compile(
@@ -44,9 +45,12 @@ def _described(item: dict[str, Any]) -> str:
     kind, module, inner = str(item["class_name"]), item.get("module"), item.get("config")
     settings = inner if isinstance(inner, dict) else {}
     is_own = not module or _OWN_MODULE.fullmatch(str(module))
+    # Keras falls back on this name if the module has nothing of the first.
+    if (registered := item.get("registered_name")) not in (None, kind, inner):
+        return f"the object {registered}"
     if kind == "function":
         name = str(inner)
-        is_plain = name.isidentifier() and not _BUILT_IN.fullmatch(name)
+        is_plain = name.isidentifier() and name not in _BUILT_IN
         return "" if is_plain and (is_own or module == "builtins") else f"the function {name}"
     if kind in _CLASSES_WITH_CODE:
         return f"the {kind} layer {settings.get('name', '')}".strip()

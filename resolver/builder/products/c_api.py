@@ -48,7 +48,7 @@ class CApi(Product):
         )
 
     def destination(self, core: Core) -> Path:
-        return self._out / self._main_files()[0]
+        return self._out / "lib" / c_api.LIBRARY
 
     def check_destination(self, core: Core) -> None:
         names = [ownership.MANIFEST, *self._main_files()]
@@ -126,10 +126,13 @@ class CApi(Product):
         flags = {"eager": self.has_eager_api, "optimize": self._options.optimize}
         described = replace(result, packages=tuple(placed))
         files[ownership.MANIFEST] = manifest.manifest(job, described, flags, files)
+        first = out / placed[0].path
+        size_before = first.stat().st_size if first.is_file() else None
         ownership.replace_build(out, files, job.request.plan.needs.models)
         return replace(
             _with_delivered_models(result, job.models, out),
-            library=out / placed[0].path,
+            library=first,
+            size_before=size_before,
             packages=tuple(replace(each, path=out / each.path) for each in placed),
         )
 

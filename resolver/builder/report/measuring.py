@@ -36,7 +36,7 @@ def measure(result: BuildResult) -> Report:
     is_packaged = any(each.form != "shared" for each in result.packages[:1])
     library = linked.library if is_packaged else result.library
     report = measure_map(library, linked.link_map, result.plan, linked.units, times, batches)
-    return replace(report, size_before=result.size_before)
+    return replace(report, size_before=None if is_packaged else result.size_before)
 
 
 def measure_map(
