@@ -19,6 +19,7 @@ COMMANDS = (
     "header",
     "rebuild",
     "build",
+    "verify",
     "fold",
     "explain",
     "requires",

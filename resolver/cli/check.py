@@ -79,16 +79,19 @@ def command(
         fix = suggest("patch", "--build", build, "--write")
         report = Report(verdict, subject, site.build.path, line, fix)
     elif library:
-        from resolver.check.library.ask import ask_library
+        from resolver.builder import existing
         from resolver.check.library.manifest import library_at, manifest_of
         from resolver.check.library.review import check_library
         from resolver.cli.library_advice import rebuild_advice
 
         library = library_at(library)
-        registry = ask_library(library, timeout=timeout)
+        registry = existing.ask(library, timeout)
         plan = load_plan(version=registry.release.version)
+        existing.require_same_kind(library, plan)
         fix = suggest("rebuild", "--build", "native_client/BUILD")
-        if library.name.startswith("libtensorflow.so") or manifest_of(library):
+        if library.name.startswith(("libtensorflow.so", "libtensorflowlite_flex")) or manifest_of(
+            library
+        ):
             fix = rebuild_advice(library, models, usage)
         report = Report(check_library(plan, registry), str(library), library, fix=fix)
     elif header:

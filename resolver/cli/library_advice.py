@@ -17,6 +17,7 @@ def rebuild_advice(library: Path, models: Sequence[str], usage: Usage) -> str:
     words = ["resolver", "build", *models, *usage.flags()]
     manifest = manifest_of(library)
     if manifest is None:
+        words += ["--as", "flex"] * ("_flex" in library.name)
         command = shlex.join([*words, "--out", "dist"])
         return f"run, with any other models that the library is for: {command}"
     command = shlex.join([*words, *_flags(manifest), "--out", _shortest(manifest.folder)])

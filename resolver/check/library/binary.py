@@ -46,6 +46,14 @@ def require_loadable(path: Path) -> None:
     raise InputError(f"{path}: {cause}", _ELSEWHERE)
 
 
+def is_loadable(path: Path) -> bool:
+    try:
+        require_loadable(path)
+    except InputError:
+        return False
+    return True
+
+
 def require_elf(path: Path) -> None:
     head = _head(path)
     for magic, kind, hint in (*_OTHER_KINDS, (_MACH_O, "a macOS library", _ELSEWHERE)):
@@ -64,12 +72,12 @@ def needed_beside(path: Path) -> dict[str, Path]:
     """The library's transitive dependencies that are in its own folder, by name."""
     found: dict[str, Path] = {}
     folders = (path.absolute().parent, path.resolve().parent)
-    pending = [path] if _is_elf(path) else []
+    pending = [path] if is_elf(path) else []
     for each in pending:
         with elf.opened(each) as library:
             names = [name for name in library.needed if name not in found and "/" not in name]
         for name in names:
-            if beside := next((f / name for f in folders if _is_elf(f / name)), None):
+            if beside := next((f / name for f in folders if is_elf(f / name)), None):
                 found[name] = beside
                 pending.append(beside)
     return found
@@ -77,7 +85,7 @@ def needed_beside(path: Path) -> dict[str, Path]:
 
 def mangled_entry_points(path: Path) -> list[str]:
     """The entry points that have C++ linkage, as they do up to DeepSpeech 0.4."""
-    if not _is_elf(path):
+    if not is_elf(path):
         return []
     with elf.opened(path) as library:
         return sorted(filter(_MANGLED.match, library.exported))
@@ -89,9 +97,14 @@ def is_tflite_only(path: Path) -> bool:
     return has_tflite and not _contains(path, b"Op type not registered")
 
 
+def is_reduced_libtensorflow(path: Path) -> bool:
+    """Whether `resolver build` made it. This text is in native/c_api/error_advice.cc."""
+    return is_elf(path) and _contains(path, b"This is a reduced build of TensorFlow")
+
+
 def has_grappler(path: Path) -> bool:
     """Whether the library or a dependency beside it contains Grappler. Mobile builds do not."""
-    files = filter(_is_elf, (path, *needed_beside(path).values()))
+    files = filter(is_elf, (path, *needed_beside(path).values()))
     return any(_contains(file, b"AddOpsRewrite") for file in files)
 
 
@@ -100,7 +113,7 @@ def _contains(path: Path, text: bytes) -> bool:
         return data.find(text) >= 0
 
 
-def _is_elf(path: Path) -> bool:
+def is_elf(path: Path) -> bool:
     return path.is_file() and _head(path).startswith(b"\x7fELF")
 
 

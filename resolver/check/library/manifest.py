@@ -108,11 +108,19 @@ def _parsed(document: Mapping[str, Any], folder: Path) -> Manifest:
         folder,
         tensorflow=document["versions"]["tensorflow"],
         platform=platform["name"],
-        flags={**document["flags"], "march": platform["march"]},
+        flags={**document["flags"], "march": platform["march"], **_form_flags(document)},
         workload=[str(word) for pair in workload for word in pair],
         models=[str(model["name"]) for model in originals],
         ops={op: list(map(_types, texts)) for op, texts in document["ops"].items()},
     )
+
+
+def _form_flags(document: Mapping[str, Any]) -> dict[str, object]:
+    forms = document.get("forms", {})
+    flags: dict[str, object] = {"as": list(forms)} if forms else {}
+    if "wheel" in forms:
+        flags["name"], flags["package-version"] = forms["wheel"]["path"].split("-")[:2]
+    return flags
 
 
 def _types(text: str) -> dtypes.Types:

@@ -5,17 +5,23 @@ from pathlib import Path
 
 from resolver import dtypes
 from resolver.check.library.ask import CHECK_BUILD_INSTEAD
-from resolver.check.library.binary import has_grappler
+from resolver.check.library.binary import has_grappler, is_reduced_libtensorflow
 from resolver.check.library.manifest import Manifest, manifest_of
 from resolver.check.verdict import Missing, Verdict, distinct, insertion_notes
 from resolver.errors import InputError
 from resolver.index import Index
 from resolver.model import Need
-from resolver.plan import Kind, Plan, Provision
+from resolver.plan import Kind, Origin, Plan, Provision
 from resolver.plan.certainty import CertainInsertions
 from resolver.plan.gaps import alternatives, on_device, serving_kernels
 from resolver.plan.refusals import refused
 from resolver.plan.runtime import REWRITTEN
+
+# These never look at the elements, except Cast, whose dtypes are known exactly.
+_FOR_ANY_DTYPE = (
+    *("Cast", "Const", "Identity", "IdentityN", "Placeholder", "PlaceholderWithDefault"),
+    *("Reshape", "Shape", "PartitionedCall", "StatefulPartitionedCall", "VarHandleOp"),
+)
 
 
 def check_library(plan: Plan, library: Index) -> Verdict:
@@ -35,19 +41,25 @@ def check_library(plan: Plan, library: Index) -> Verdict:
         if gap in refusals or not _runs(gap.need, library, device)
     ]
     risky, inserted = set(), CertainInsertions(plan)
+    path = Path(library.name)
+    manifest = manifest_of(path)
+    # The sessions of `resolver build` do not place the nodes that never run. Others need kernels.
+    prunes = manifest is not None or is_reduced_libtensorflow(path)
     for provision in plan.provisions:
+        is_only_loaded = provision.origin is Origin.LOADING and provision.kernel is None
+        if is_only_loaded and (prunes or not provision.certain) and library.op(provision.need.op):
+            continue
         if not _runs(provision.need, library, device):
             if provision.certain:
                 missing.append(_missing(provision, library))
             elif not library.op(provision.need.op):
                 continue  # Grappler drops a rewrite whose op is not even defined.
-            elif provision in inserted and has_grappler(Path(library.name)):
+            elif provision in inserted and has_grappler(path):
                 missing.append(Missing.from_insertion(provision, (provision.target,)))
             else:
                 risky.add(provision.need.op)
     why = "which the library defines with no kernel. If Run fails on one, rebuild with --trace."
     notes = insertion_notes(risky, missing, why)
-    manifest = manifest_of(Path(library.name))
     if manifest and manifest.flags.get("select") == "types":
         registered = [p for p in plan.provisions if p.certain and _runs(p.need, library, device)]
         missing += _missing_casts(registered, manifest)
@@ -80,7 +92,7 @@ def _notes_on_new_dtypes(provisions: Iterable[Provision], manifest: Manifest) ->
     ops = {
         need.op
         for need, kernel in ((each.need, each.kernel) for each in provisions)
-        if kernel and need.op != "Cast" and (served := manifest.ops.get(need.op))
+        if kernel and need.op not in _FOR_ANY_DTYPE and (served := manifest.ops.get(need.op))
         if dtypes.flatten({k: v for k, v in need.types.items() if k not in kernel.constraints})
         - set().union(*map(dtypes.flatten, served))
     }

@@ -1,4 +1,4 @@
-"""`resolver verify`: the whole verification, on a library that has already been built."""
+"""A library that has already been built: what it registers, and its whole verification."""
 
 import tempfile
 import zipfile
@@ -10,6 +10,8 @@ from pathlib import Path
 
 from resolver.builder import models
 from resolver.builder.options import Listener, Options
+from resolver.builder.products.flex import listing
+from resolver.builder.products.flex.verification import verify_delegate
 from resolver.builder.results import LinkedLibrary, Verification
 from resolver.builder.toolchain import portability, zig
 from resolver.builder.toolchain.compilers import Compiler
@@ -21,6 +23,7 @@ from resolver.builder.verify.runner import Runner
 from resolver.builder.verify.verification import Settings, verify
 from resolver.builder.verify.worker.protocol import RunnerError
 from resolver.check.library import binary, protos
+from resolver.check.library.ask import ask_library
 from resolver.check.library.manifest import Manifest, manifest_of
 from resolver.errors import FindingError, InputError
 from resolver.host import elf
@@ -35,9 +38,29 @@ from resolver.reference.running import require_used
 _CHECK_INSTEAD = "`resolver check --library` tells whether it has the models' kernels."
 
 
+def is_delegate(path: Path) -> bool:
+    return binary.is_elf(path) and listing.is_delegate(path)
+
+
+def ask(path: Path, timeout: float = 60) -> Index:
+    """What `ask_library` gives, for a Flex delegate too."""
+    if is_delegate(path) and binary.is_loadable(path):
+        return listing.ask_delegate(path, timeout=timeout)
+    return ask_library(path, timeout=timeout)
+
+
+def require_same_kind(path: Path, plan: Plan) -> None:
+    if is_delegate(path):
+        for model in (each for each in plan.needs.models if each.format != "tflite"):
+            raise InputError(
+                f"{model.path}: not a TFLite model, so the Flex delegate {path} cannot run it",
+                "Give the .tflite file, or give --library a libtensorflow.",
+            )
+
+
 @contextmanager
 def opened(path: Path, options: Options, listener: Listener) -> Iterator["ExistingLibrary"]:
-    """`path` is a shared library, a static archive or a wheel. It is only read."""
+    """`path` is a shared library, a static archive, a wheel or a Flex delegate. It is only read."""
     # A machine that cannot run the runner is refused before anything else is looked at.
     host_platform()
     manifest = manifest_of(path)
@@ -71,6 +94,8 @@ class ExistingLibrary:
     @cached_property
     def registry(self) -> Index:
         """The ops and kernels that it registers."""
+        if is_delegate(self.path):
+            return ask(self.path)
         with elf.opened(self.libraries[-1]) as file:
             is_client = bool(file.exported_among(binary.ENTRY_POINTS))
         try:
@@ -91,6 +116,9 @@ class ExistingLibrary:
     def verify(self, plan: Plan, remedy: str) -> Verification:
         """Raises `FindingError` unless it gives every result. `remedy` says how to build anew."""
         try:
+            if is_delegate(self.path):
+                self.listener.on_progress("Verifying")
+                return verify_delegate(self.path, plan, self.tools, self.options)
             return self._verify(plan, remedy)
         except FindingError as error:
             raise FindingError(
