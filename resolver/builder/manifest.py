@@ -59,6 +59,10 @@ def manifest(
             _model(model, exported) | _calls(job.models.signatures.get(model.path, Signatures()))
             for model in result.plan.needs.models
         ],
+        "op_sources": [
+            {"name": path.name, "sha256": sha256(path)}
+            for path in map(Path, request.ops.op_sources)
+        ],
         "optimized": [
             {
                 "path": each.place,

@@ -105,7 +105,9 @@ def library(built):
 
 
 def test_every_model_is_verified(built):
-    verification = json.loads((built / "manifest.json").read_text())["verification"]
+    manifest = json.loads((built / "manifest.json").read_text())
+    verification = manifest["verification"]
+    assert manifest["op_sources"][1]["name"] == "running_max_op.cc"
     assert [(m["outputs"], m["difference"]) for m in verification["models"]] == [(1, 0)] * 3
     assert {"RunningMax", "Test>Shift", "StatelessWhile"} <= set(verification["ran"])
 

@@ -160,6 +160,7 @@ def _command(options: Options) -> str:
     }
     words = [f"{flag} {shlex.quote(value)}" for flag, value in values.items() if value]
     words += [flag for flag, is_on in switches.items() if is_on]
+    words += ["--op-source FILE..."] if options.op_sources else []
     return " ".join(["resolver build MODEL...", *words, "--out DIR"])
 
 
