@@ -27,6 +27,7 @@ Python = Annotated[
 ]
 Offline = Annotated[bool, switch("--offline", "Fetch nothing; list what is missing instead.")]
 Verbose = Annotated[bool, switch("--verbose", "Show each download, and Bazel's own output.")]
+_SILENT = Listener()
 _PLATFORM_NAMES = ", ".join(known.name for known in PLATFORMS)
 
 
@@ -90,7 +91,7 @@ def _shared_flags(
 with_build_flags = with_flags("shared", _shared_flags)
 
 
-def with_custom_ops(usage: Usage, options: Options, listener: Listener) -> Usage:
+def with_custom_ops(usage: Usage, options: Options, listener: Listener = _SILENT) -> Usage:
     """`usage`, with an interpreter in which `--trace` can run the custom ops."""
     if not usage.trace or not (options.op_sources or options.op_libraries):
         return usage
