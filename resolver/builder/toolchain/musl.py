@@ -35,7 +35,7 @@ COMPILE_FLAGS = (
     "-DEIGEN_STACK_ALLOCATION_LIMIT=16384",
 )
 
-_WRAPPED = ("pthread_create",)
+_WRAPPED = ("pthread_create", "malloc", "free")
 _HINT = "If space or memory ran out, free some."
 
 
@@ -68,8 +68,8 @@ def adapted(compiler: Compiler) -> Compiler:
     return replace(
         compiler,
         flags=(*compiler.flags, *COMPILE_FLAGS),
-        libraries=(wraps, f"-L{PACKAGE}", f"-l{name}", *compiler.libraries),
-        files={**compiler.files, f"lib{name}.a": archive},
+        libraries=(wraps, f"-L{PACKAGE}", f"-l:{name}.a", *compiler.libraries),
+        files={**compiler.files, f"{name}.a": archive},
     )
 
 
