@@ -1,6 +1,7 @@
 """Builds a library from a plan, verifies it and reports its size.
 
 `entry_points` turns a caller's options into a `request.Request`, and `pipeline` runs it.
+`existing` verifies a library that was built earlier.
 
 products/   what is linked and delivered: a client's own library, or the C API
 cores/      where TensorFlow's core comes from: `static`, `wheel` or `workspace`
