@@ -6,6 +6,8 @@
 
 #include <dlfcn.h>
 
+#include <cstdint>
+
 #include "tensorflow/lite/core/c/common.h"
 
 namespace resolver_flex {
@@ -24,9 +26,10 @@ inline bool HasKnownTensors(const TfLiteContext& context) {
   for (size_t index = 0; index < context.tensors_size; ++index) {
     const TfLiteTensor& tensor = context.tensors[index];
     const bool has_handle = tensor.buffer_handle != kTfLiteNullBufferHandle;
+    const auto owner = reinterpret_cast<uintptr_t>(tensor.delegate);
     if (static_cast<unsigned>(tensor.type) > kMostEnumerators ||
         static_cast<unsigned>(tensor.allocation_type) > kMostEnumerators ||
-        (has_handle && !tensor.delegate)) {
+        (has_handle && !owner) || owner % alignof(void*) != 0) {
       return false;
     }
   }

@@ -72,7 +72,12 @@ def errors(client, models, signature="main", feeds=None):
 def nodes(client, model, rows):
     """The names of an interpreter's nodes, after it has been resized."""
     interpreter = client.interpreter(model)
-    run(interpreter, "main", {"x": numpy.ones((rows, 3), "f4")})
+    interpreter.allocate_tensors()
+    run(
+        interpreter,
+        None,
+        {interpreter.get_input_details()[0]["index"]: numpy.ones((rows, 3), "f4")},
+    )
     interpreter.get_tensor_details()
     return [each["op_name"] for each in interpreter._get_ops_details()]
 

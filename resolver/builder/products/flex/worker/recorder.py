@@ -18,6 +18,7 @@ from resolver.reference.worker.branches import variations
 from resolver.reference.worker.comparison import mismatch
 from resolver.reference.worker.graphs import CHANGES_STATE, RANDOM_OPS
 from resolver.reference.worker.inputs import NoValidInputs, Trial, made_up_inputs
+from resolver.reference.worker.loading import load_op_libraries
 from resolver.reference.worker.session import TRIALS
 
 _WRITES_FILE = re.compile(r"Save|WriteFile|MergeV2Checkpoints")
@@ -31,6 +32,7 @@ _DRAWS = 12
 
 
 def main(request: dict[str, Any]) -> list[dict[str, Any]]:
+    load_op_libraries()
     return [_record(each["model"], each["inputs"]) for each in request["models"]]
 
 

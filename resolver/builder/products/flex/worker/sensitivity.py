@@ -17,10 +17,12 @@ import numpy
 from resolver.builder.products.flex.worker import running
 from resolver.builder.products.flex.worker.graphs import LiteModel
 from resolver.reference.worker.comparison import by_name, jittered, mismatch, spread
+from resolver.reference.worker.loading import load_op_libraries
 from resolver.reference.worker.sensitivity import ROUNDS
 
 
 def main(request: dict[str, Any]) -> list[dict[str, Any]]:
+    load_op_libraries()
     return [{"unexplained": _unexplained(x, request["tolerance"])} for x in request["models"]]
 
 
