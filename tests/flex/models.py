@@ -12,6 +12,7 @@ MODELS = {}
 VECTOR = tf.TensorSpec([None], tf.float32)
 ROWS = tf.TensorSpec([None, 3], tf.float32)
 WORDS = tf.TensorSpec([None], tf.string)
+WORD = tf.TensorSpec([], tf.string)
 COUNT = tf.TensorSpec([], tf.int32)
 
 
@@ -110,13 +111,13 @@ def branches(module):
 
 @model
 def string_loop(module):
-    def main(words, n):
+    def main(words, suffix, n):
         text = words
         for _ in tf.range(n):
-            text = tf.strings.join([text, words], "+")
+            text = tf.strings.join([text, suffix], "+")
         return text
 
-    return {"main": (main, WORDS, COUNT)}
+    return {"main": (main, WORDS, WORD, COUNT)}
 
 
 @model
@@ -166,6 +167,29 @@ def swapped_lists(module):
         return older.read(0), newer.read(0)
 
     return {"main": (main, VECTOR, COUNT)}
+
+
+@model
+def training(module):
+    """On-device training. Only the extended tests build its kernels."""
+    module.weights = tf.Variable(tf.ones([3, 2]))
+
+    def train(x):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.nn.relu(x @ module.weights) ** 2)
+        module.weights.assign_sub(0.1 * tape.gradient(loss, module.weights))
+        return loss, tf.random.truncated_normal([2])
+
+    def save(path):
+        tf.raw_ops.Save(filename=path, tensor_names=["w"], data=[module.weights.read_value()])
+        return path
+
+    def restore(path):
+        saved = tf.raw_ops.Restore(file_pattern=path, tensor_name="w", dt=tf.float32)
+        module.weights.assign(saved)
+        return saved
+
+    return {"train": (train, ROWS), "save": (save, WORD), "restore": (restore, WORD)}
 
 
 @model

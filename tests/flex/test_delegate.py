@@ -75,7 +75,7 @@ def tools():
 @pytest.fixture(scope="module")
 def references(model, tools):
     """What the official delegate computes, by the name of each model."""
-    names = (*SERVED, "untaken_branch")
+    names = (*SERVED, "untaken_branch", "training")
     plan = make_plan(read_needs(map(model, names)), bundled_index("2.14"))
     return dict(zip(names, verification.record(plan, tools, Checks()), strict=True))
 
@@ -92,7 +92,10 @@ def call(request, library):
 def test_every_model_gives_the_official_outputs(call, references, explicit):
     steps = {references[name].model.path: references[name].steps for name in SERVED}
     runs = {
-        path: [(step["signature"], running.decode(step["feeds"])) for step in steps[path]]
+        path: [
+            (x["signature"], running.for_interpreter(running.decode(x["feeds"])))
+            for x in steps[path]
+        ]
         for path in steps
     }
     for path, results in call(client.outputs, runs, explicit).items():
@@ -186,6 +189,15 @@ def test_an_interpreter_with_other_structures_is_refused(call):
         assert "C structures" in message
 
 
+def test_a_checkpoint_is_saved_before_it_is_restored(references):
+    steps = references["training"].steps
+    assert [step["signature"] for step in steps][-1] == "restore"
+    (saved,) = (running.decode(x["fetches"]) for x in steps if x["signature"] == "save")
+    assert saved["save/output_0"] == b"checkpoint"
+    random = {x["name"] for step in steps for x in step["fetches"] if x["random"]}
+    assert random == {"train/output_1"}
+
+
 def test_verification_refuses_other_outputs(references):
     reference = references["tensor_list"]
     first, *rest = (step["fetches"] for step in reference.steps)
@@ -220,6 +232,14 @@ def test_other_custom_ops_are_named(build, model, tmp_path):
     result = build(tmp_path / "custom.tflite", "--out", tmp_path / "dist")
     assert result.returncode == 1
     assert "nor a Flex delegate provides: JoinWordsQuick" in result.stderr
+
+
+@pytest.mark.extended
+def test_it_serves_training_and_public_models(build, model, shared, tmp_path):
+    public = sorted(shared.glob("models/tf214/*_flex.tflite"))
+    result = build(model("training"), *public, "--out", tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count(": runs; ") == 4
 
 
 @pytest.mark.extended

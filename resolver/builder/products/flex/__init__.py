@@ -13,7 +13,7 @@ from resolver.builder.options import Form, Options
 from resolver.builder.products.flex import interpreters, verification
 from resolver.builder.products.flex.suitability import require_suitable
 from resolver.builder.request import Core, Job, Product, Verifier
-from resolver.builder.results import BuildResult, LinkedLibrary, Verification
+from resolver.builder.results import BuildResult, LinkedLibrary, Package, Verification
 from resolver.builder.tf_2_14 import tuning
 from resolver.errors import InputError
 from resolver.host.resources import native_files
@@ -72,8 +72,9 @@ class Flex(Product):
             f"lib/{LIBRARY}": result.linked.library,
             **{f"licenses/{name}": text for name, text in result.linked.licences.items()},
         }
-        flags = {"as": [Form.FLEX.value], "eager": False, "optimize": False}
-        files[ownership.MANIFEST] = manifest.manifest(job, result, flags, files)
+        described = replace(result, packages=(Package(Form.FLEX.value, Path("lib", LIBRARY)),))
+        flags = {"eager": False, "optimize": False}
+        files[ownership.MANIFEST] = manifest.manifest(job, described, flags, files)
         ownership.replace_build(self._out, files, job.request.plan.needs.models)
         return replace(result, library=self.destination(job.request.core))
 

@@ -16,8 +16,13 @@ def require_suitable(plan: Plan) -> None:
             f"{other.path}: not a TFLite model, so a Flex delegate cannot run it",
             "Give the .tflite file, or leave out --as flex to get a libtensorflow.",
         )
-    if not plan.needs.op_names:
-        names = abbreviated([model.path for model in models]) or "the build"
+    if not models:
+        raise InputError(
+            "a Flex delegate is built for a model, and none was given",
+            "Give the .tflite file. --op adds further ops to its own.",
+        )
+    if not plan.needs.items:
+        names = abbreviated([model.path for model in models])
         raise InputError(
             f"{names}: no Flex op, so no delegate is needed",
             "Run it in the interpreter as it is. Nothing was built.",

@@ -45,10 +45,17 @@ def record(plan: Plan, tools: Tools, checks: Checks) -> list[Reference]:
             f"Give it as a file. {DELIVER_ANYWAY}",
         )
     models = list(filter(has_flex_ops, plan.needs.models))
-    python, inputs = interpreters.reference_python(tools), checked_inputs(checks.inputs)
-    requests = [{"model": os.path.abspath(model.path), "inputs": inputs} for model in models]
-    answers = _ask("recorder", requests, python.program)
-    require_used([answer.get("input_files", {}) for answer in answers])
+    requests = [
+        {
+            "model": os.path.abspath(model.path),
+            "inputs": checked_inputs(checks.inputs_for(model.path)),
+        }
+        for model in models
+    ]
+    answers = _ask("recorder", requests, interpreters.reference_python(tools).program)
+    outcomes = [answer.get("input_files", {}) for answer in answers]
+    for file in checked_inputs(checks.inputs):
+        require_used([{file: each[file]} for each in outcomes if file in each])
     references = []
     for model, answer in zip(models, answers, strict=True):
         if "error" in answer:

@@ -50,7 +50,7 @@ class Model:
 
     def run(self, signature: str | None, feeds: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs by their keys. A model with no signature is fed by its tensors' numbers."""
-        interpreter = self._interpreter
+        interpreter, feeds = self._interpreter, for_interpreter(feeds)
         if signature is not None:
             outputs = interpreter.get_signature_runner(signature)(**feeds)
             several = len(interpreter.get_signature_list()) > 1
@@ -65,6 +65,14 @@ class Model:
             each["name"] or f"output {number}": interpreter.get_tensor(each["index"])
             for number, each in enumerate(interpreter.get_output_details())
         }
+
+
+def for_interpreter(feeds: Mapping[str, Any]) -> dict[str, Any]:
+    """An interpreter takes the raw bytes of a scalar, which for an object would be its address."""
+    return {
+        key: numpy.array(value.item()) if value.dtype == object and not value.ndim else value
+        for key, value in feeds.items()
+    }
 
 
 def replay(content: bytes, steps: Iterable[Mapping[str, Any]]) -> list[list[dict[str, Any]]]:
