@@ -1,9 +1,9 @@
 """The time of Flex ops with our delegate, beside TensorFlow's own, in the same interpreter.
 
-Usage: python -m benchmarks.flex [FOLDER]
+Usage: python -m benchmarks.flex [LIBRARY]
 
-It builds one delegate in FOLDER, or in a temporary folder, and keeps one that is there. The two
-delegates take turns, with one thread each, and the best round of each counts.
+Without LIBRARY, it builds a delegate for its models. The two delegates take turns, with one thread
+each, and the best round of each counts.
 """
 
 import subprocess
@@ -20,8 +20,9 @@ import tensorflow as tf
 from resolver.builder.products.flex import LIBRARY
 from resolver.builder.products.flex.worker.delegate import Delegate
 
-_ROUNDS = 25
-_ROUND_SECONDS = 0.01
+# Rounds are short, so that even on a busy machine some of them are not interrupted.
+_ROUNDS = 300
+_ROUND_SECONDS = 0.0005
 _RANDOM = numpy.random.RandomState(0)
 
 
@@ -76,13 +77,12 @@ def _round(interpreter: Any, calls: int) -> tuple[float, float]:
     return (time.perf_counter() - wall) * 1e6 / calls, (time.process_time() - cpu) * 1e6 / calls
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, given: str | None) -> None:
     paths = {name: folder / f"case_{number}.tflite" for number, name in enumerate(_CASES)}
-    library = folder / "dist/lib" / LIBRARY
-    if not library.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, path in paths.items():
-            path.write_bytes(_convert(*_CASES[name]))
+    for name, path in paths.items():
+        path.write_bytes(_convert(*_CASES[name]))
+    library = Path(given or folder / "dist/lib" / LIBRARY)
+    if not given:
         build = ("build", *paths.values(), "--as", "flex", "--out", folder / "dist")
         subprocess.run([sys.executable, "-m", "resolver", *map(str, build)], check=True)
     # An interpreter looks its delegate up when it is made, so the first ones get TensorFlow's.
@@ -102,4 +102,4 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1] if sys.argv[1:] else scratch))
+        main(Path(scratch), sys.argv[1] if sys.argv[1:] else None)
