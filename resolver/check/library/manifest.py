@@ -104,11 +104,14 @@ def _parsed(document: Mapping[str, Any], folder: Path) -> Manifest:
         for value in model[key]
     )
     originals = [each["from"] for each in document.get("optimized", ())] or models
+    flags = {**document["flags"], "march": platform["march"], **_form_flags(document)}
+    if requested := [op for model in models for op in model.get("ops", ())]:
+        flags["op"] = list(dict.fromkeys(requested))
     return Manifest(
         folder,
         tensorflow=document["versions"]["tensorflow"],
         platform=platform["name"],
-        flags={**document["flags"], "march": platform["march"], **_form_flags(document)},
+        flags=flags,
         workload=[str(word) for pair in workload for word in pair],
         models=[str(model["name"]) for model in originals],
         ops={op: list(map(_types, texts)) for op, texts in document["ops"].items()},
