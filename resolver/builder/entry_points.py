@@ -1,6 +1,5 @@
 """What callers ask of the builder. `build` and `rebuild` turn their options into a request."""
 
-import importlib
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,6 +13,7 @@ from resolver.builder.options import Form, Listener, Options, PlatformSettings
 from resolver.builder.products.c_api import CApi
 from resolver.builder.products.client import Client
 from resolver.builder.products.client.project import locate
+from resolver.builder.products.flex import Flex
 from resolver.builder.request import Core, Product, Request
 from resolver.builder.results import BuildResult, DryRun
 from resolver.builder.tf_2_14 import layout, third_party
@@ -110,8 +110,7 @@ def _product(options: Options) -> Product:
             "--as flex cannot be combined with another form",
             "A Flex delegate is for TFLite models. Build it by itself, into its own --out.",
         )
-    flex: Product = importlib.import_module("resolver.builder.products.flex").Flex(out, options)
-    return flex
+    return Flex(out, options)
 
 
 def _request(plan: Plan, product: Product, core: Core, options: Options) -> Request:
