@@ -145,7 +145,6 @@ def _plan(models: Sequence[Model], usage: Usage, options: Options, listener: Lis
     workloads = {model.path: model.workload for model in models}
     needs = read_needs(workloads, workload=usage.workload, own_workloads=workloads)
     if usage.trace:
-        usage = building.with_custom_ops(usage, options, listener)
         listener.on_progress("Running the models in TensorFlow")
         needs = trace(needs, python=usage.python, inputs=options.inputs)
     tf = str(options.source or TENSORFLOW_VERSION)

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 from resolver.builder.compile.units import Select
-from resolver.builder.options import Listener, Options
+from resolver.builder.options import Options
 from resolver.builder.results import BuildResult, Verification
 from resolver.builder.toolchain.platforms import PLATFORMS
 from resolver.builder.tools import Tools
 from resolver.cli.options import Usage, option, repeatable, switch, with_flags
 from resolver.cli.output import note, show
+from resolver.cli.progress import listening
 from resolver.errors import InputError
 from resolver.host.quoting import one_line
 from resolver.host.sizes import format_size, parse_size
@@ -27,7 +28,6 @@ Python = Annotated[
 ]
 Offline = Annotated[bool, switch("--offline", "Fetch nothing; list what is missing instead.")]
 Verbose = Annotated[bool, switch("--verbose", "Show each download, and Bazel's own output.")]
-_SILENT = Listener()
 _PLATFORM_NAMES = ", ".join(known.name for known in PLATFORMS)
 
 
@@ -91,11 +91,12 @@ def _shared_flags(
 with_build_flags = with_flags("shared", _shared_flags)
 
 
-def with_custom_ops(usage: Usage, options: Options, listener: Listener = _SILENT) -> Usage:
+def with_custom_ops(usage: Usage, options: Options) -> Usage:
     """`usage`, with an interpreter in which `--trace` can run the custom ops."""
     if not usage.trace or not (options.op_sources or options.op_libraries):
         return usage
-    return usage._replace(python=Tools(options, options, listener, ops=options).python.program)
+    with listening(False) as listener:
+        return usage._replace(python=Tools(options, options, listener, ops=options).python.program)
 
 
 def models_and_flags(arguments: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -79,8 +79,7 @@ def command(
     )
     tf = tf or (str(source) if source else None)
     rule = rule_to_patch(build, chosen)
-    with listening(verbose) as listener:
-        usage = building.with_custom_ops(usage, chosen, listener)
+    usage = building.with_custom_ops(usage, chosen)
     plan, site = plan_for_build(models, build, rule, tf, device, memmapped, usage)
     # A client that already links what .pbmm files need must not lose it to the selection.
     mapped = make_plan(plan.needs, plan.index, memmapped=True)

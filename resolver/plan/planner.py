@@ -195,7 +195,9 @@ def _notes(
             "SymbolicGradient builds its body at run time, from ops that the model does not "
             "list. --trace finds them."
         )
-    if foreign := _listed(need.op for need in needs.traced if not index.op(need.op)):
+    # An undefined op of the model itself is a gap, or a custom op that a build supplies.
+    added = {need.op for need in needs.traced} - set(needs.op_names)
+    if foreign := _listed(op for op in added if not index.op(op)):
         yield (
             f"the trace ran {foreign}, which TensorFlow {index.release.version} does not define. "
             "Point --python at the release that you build."
