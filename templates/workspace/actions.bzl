@@ -62,7 +62,7 @@ _LINKING = ["-Wl,-z,relro,-z,now", "-Wl,--gc-sections"]
 _LANGUAGES = {"c": "c", "S": "assembler-with-cpp", "s": "assembler", "h": "c++-header"}
 _LAST_ONE_WINS = ["-O", "-fvisibility="]
 _STRICT = ["-Wl,-z,defs", "-Wl,--no-undefined"]
-_RUNTIME = ["-lc++", "-lc++abi", "-lunwind", "-lcompiler_rt"]
+_SYSTEM_LIBRARIES = ["-lc", "-lc_nonshared", "-ldl", "-lld", "-lm", "-lpthread", "-lrt", "-lstdc++"]
 
 def is_generated(repository, package):
     """Whether a package is resolver's own, and not the client's."""
@@ -151,7 +151,7 @@ def archive(ctx, objects, output):
 
 def _suits_an_object(option):
     """Whether it adds or renames code. An object leaves the system's libraries to the final link."""
-    return "--wrap" in option or option.startswith("-L") or option.endswith(".a") or option in _RUNTIME
+    return "--wrap" in option or option.startswith("-L") or option.endswith(".a")
 
 def link(ctx, info, output, shared, strict = True, variant = []):
     """Links a program or a shared library. Without `strict`, symbols may stay undefined.
@@ -163,19 +163,21 @@ def link(ctx, info, output, shared, strict = True, variant = []):
     archives = [file for each in links for file in each.archives]
     libraries = [file for each in links for file in each.shared]
     options = [option for each in links for option in each.linkopts] + ctx.fragments.cpp.linkopts
-    options = [option for option in options if strict or option not in _STRICT] + tool.libraries
+    options = [option for option in options if strict or option not in _STRICT]
+    runtime = tool.libraries
     kind = ["-shared"] if shared else tool.program_flags
     if "-r" in variant:
         kind = ["-nostdlib"]
         options = [option for option in options if _suits_an_object(option)]
+        runtime = [option for option in runtime if option not in _SYSTEM_LIBRARIES]
     if variant:
-        options = [option for option in options if not option.startswith("-Wl,-Map=")] + variant
+        options = [option for option in options if not option.startswith("-Wl,-Map=")]
     command = tool.command + tool.link_flags + kind
     command += _LINKING + ["-o", output.path, "-Wl,--whole-archive"] + [file.path for file in whole]
     command += ["-Wl,--no-whole-archive,--start-group"] + [file.path for file in archives]
     command.append("-Wl,--end-group")
     for file in libraries:
         command += ["-L" + file.dirname, "-l:" + file.basename]
-    command += options
+    command += options + runtime + variant
     inputs = whole + archives + libraries + [file for each in links for file in each.inputs]
     _run(ctx, command, inputs, output, "CppLink", "Linking " + output.short_path)

@@ -23,8 +23,8 @@ from resolver.host.resources import native_files
 from resolver.reference.recording import Reference
 from resolver.reference.worker.comparison import mismatch, pairs_of
 
-# The archive must bring these itself.
-_BUNDLED = ("++", "unwind", "compiler_rt")
+# Of the compiler's libraries, a user's program gets only these. The archive must bring the rest.
+_C_LIBRARY = ("-lc", "-lc_nonshared", "-lld")
 _HINT = f"The shared library passed, and --as shared delivers it. {DELIVER_ANYWAY}"
 
 
@@ -118,7 +118,7 @@ def _linked_program(path: Path, compiler: Compiler, shared_library: Path) -> Pat
     command += ["-fPIC", "-Wl,-u,TF_Version,--export-dynamic", "-o", "runner"]
     command += ["-xc", "source/runner.c", "-xnone", path.name, "-ldl"]
     command += archive.system_libraries(shared_library)
-    command += [flag for flag in compiler.libraries if not any(part in flag for part in _BUNDLED)]
+    command += [flag for flag in compiler.libraries if flag in _C_LIBRARY]
     linked = run_captured(command, cwd=path.parent)
     if linked.returncode:
         raise FindingError(
