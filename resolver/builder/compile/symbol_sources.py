@@ -6,7 +6,7 @@ compilation and nothing else: the linker drops it, and asks again.
 """
 
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -46,6 +46,7 @@ class SymbolSources:
         self._provisions = list(provisions)
         self._select = select
         self._guesses: dict[Symbol, int] = {}
+        self._evidence: dict[tuple[str, ...], dict[str, int]] = {}
         self._host_code = cache(lambda path: compiled_part(sources.text(path), ON_CPU))
 
     def add_units(self, units: dict[str, Unit], symbols: Iterable[Symbol]) -> list[Symbol]:
@@ -101,22 +102,28 @@ class SymbolSources:
 
     def _likeliest(self, symbol: Symbol) -> list[str]:
         """The files that seem to define a symbol, or whose headers do, then those that name it."""
+        # The instantiations of one template are many, and the same search serves them all.
+        search = (symbol.namespace, *symbol.names, symbol.definition.pattern)
+        if search not in self._evidence:
+            self._evidence[search] = dict(self._evidence_for(symbol))
+        ranked = (
+            (evidence == 2, _variant(source, symbol), evidence, -_likeness(source, symbol), source)
+            for source, evidence in self._evidence[search].items()
+        )
+        return [source for *_, source in sorted(ranked)]
+
+    def _evidence_for(self, symbol: Symbol) -> Iterator[tuple[str, int]]:
+        """The files that may define a symbol. A lower number means stronger evidence."""
         in_header = cache(lambda header: self._defines(header, symbol))
         is_tensorflows = symbol.namespace in ("tensorflow", "tsl")
         names = [name.lstrip("~") for name in symbol.names]
-        ranked = []
         for source in self._candidates:
             if self._defines(source, symbol):
-                evidence = 0
+                yield source, 0
             elif any(map(in_header, self._sources.includes(source).values())):
-                evidence = 1
+                yield source, 1
             elif is_tensorflows and all(name in self._sources.text(source) for name in names):
-                evidence = 2
-            else:
-                continue
-            order = (evidence == 2, _variant(source, symbol), evidence, -_likeness(source, symbol))
-            ranked.append((order, source))
-        return [source for _, source in sorted(ranked)]
+                yield source, 2
 
     def _defines(self, path: str, symbol: Symbol) -> bool:
         return symbol.appears_in(self._sources.text(path)) and bool(

@@ -88,6 +88,10 @@ class Symbol:
 
     def appears_in(self, text: str) -> bool:
         *scope, name = self.names
+        # Another project may have a function of the same name, in a file that cannot be compiled.
+        mentions = (f"namespace {self.namespace}", f"{self.namespace}::")
+        if scope and not any(mention in text for mention in mentions):
+            return False
         return name.lstrip("~") in text if name != "operator" else scope[-1] in text
 
     @cached_property
