@@ -83,9 +83,20 @@ def division_by_a_denormal(tf, x, flag):
     return tf.math.divide_no_nan(1e-9, tiny * tiny)
 
 
+def division_that_overflows(tf, x, flag):
+    """The lowest integer is divided by -1, and then by -2."""
+    divisors = -tf.cast(x, tf.int32)
+    return tf.cast(tf.truncatediv(tf.int32.min, divisors), tf.float32)
+
+
 def printing(tf, x, flag):
     with tf.control_dependencies([tf.raw_ops.PrintV2(input="heard")]):
         return tf.identity(x)
 
 
-WHERE_MOBILE_DIFFERS = (local_response_of_huge_values, division_by_a_denormal, printing)
+WHERE_MOBILE_DIFFERS = (
+    local_response_of_huge_values,
+    division_by_a_denormal,
+    division_that_overflows,
+    printing,
+)

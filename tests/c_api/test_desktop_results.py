@@ -17,7 +17,12 @@ def request_for(tf, body):
 
 
 @pytest.mark.parametrize(
-    "body", [models.local_response_of_huge_values, models.division_by_a_denormal]
+    "body",
+    [
+        models.local_response_of_huge_values,
+        models.division_by_a_denormal,
+        models.division_that_overflows,
+    ],
 )
 def test_the_result_is_the_official_librarys(body, library, official, tf):
     ours, theirs = both(library, official, {"run": request_for(tf, body)})["run"]

@@ -7,7 +7,7 @@ from resolver.builder import pipeline
 from resolver.builder.cores.generated_workspace import CoreLimitError
 from resolver.rebuild import Listener, Options, rebuild, rehearse
 from tests.rebuild.bench import copy_client
-from tests.support import EXAMPLES, run
+from tests.support import EXAMPLES
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +55,12 @@ def test_only_a_limit_of_the_default_core_leads_to_another(
     assert ["TextFormat::Parse" in note for note in notes] == [True] * (len(tried) - 1)
 
 
-@pytest.mark.slow
-def test_a_kernel_that_the_static_core_lacks_is_refused_before_compiling(
-    static_bench, shared, tmp_path
-):
-    model = next((shared / "rare-ops/cardinality").glob("*.pb"))
-    arguments = ("build", model, "--no-verify", "--verbose", "--out", tmp_path)
-    result = run(*arguments, env=static_bench.environment)
-    assert result.returncode == 3
-    assert "no kernel for DatasetCardinality" in result.stderr
-    assert "] Compiling" not in result.stderr
+def test_a_kernel_that_only_the_wheel_can_serve_leads_to_it(tf, tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.io.decode_json_example(tf.constant(["{}"]))
+    (tmp_path / "model.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    plan = resolver.resolve(tmp_path / "model.pb", tf="2.14")
+    build = copy_client(tmp_path)
+    assert rehearse(plan, build).runtime == "wheel"
+    with pytest.raises(resolver.FindingError, match="DecodeJSONExample"):
+        rebuild(plan, build, Options(runtime="static"))

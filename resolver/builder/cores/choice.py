@@ -11,6 +11,7 @@ from resolver.builder.options import Listener
 from resolver.builder.products.client import Client
 from resolver.builder.request import Core
 from resolver.builder.tf_2_14.layout import RELEASE
+from resolver.builder.tf_2_14.unbuildable import obstacles_in
 from resolver.builder.toolchain.compilers import has_system_compiler
 from resolver.builder.tools import Tools
 from resolver.errors import BuildError, InputError
@@ -80,6 +81,9 @@ def choose_cores(
         return [WheelCore(tree)]
     if obstacle or not may_use_wheel:
         return [StaticCore(tree)]
+    if ops := [op for op, found in obstacles_in(plan).items() if found.is_in_wheel]:
+        listener.on_note(f"Using the wheel runtime, since the static one cannot run {ops[0]}.")
+        return [WheelCore(tree)]
     if function := client.desktop_only_call():
         listener.on_note(f"Using the wheel runtime, since {function} fails in the static one.")
         return [WheelCore(tree)]

@@ -5,16 +5,17 @@ from pathlib import Path
 
 from resolver.builder.compile.core_package import CorePackage
 from resolver.builder.cores.generated import GeneratedCore
-from resolver.builder.cores.generated_workspace import CoreLimitError
-from resolver.builder.options import PlatformSettings
+from resolver.builder.options import Listener, PlatformSettings
 from resolver.builder.request import Job
-from resolver.builder.tf_2_14 import layout, third_party
+from resolver.builder.tf_2_14 import third_party
 from resolver.builder.tf_2_14.core_package import static_package
+from resolver.builder.tf_2_14.unbuildable import require_buildable
 from resolver.builder.toolchain import compilers, musl, portability, zig
 from resolver.builder.toolchain.compilers import Compiler
 from resolver.builder.toolchain.platforms import host_platform
 from resolver.builder.tools import Tools
 from resolver.host.downloads import Artifact, artifacts
+from resolver.plan import Plan
 
 
 class StaticCore(GeneratedCore):
@@ -25,6 +26,11 @@ class StaticCore(GeneratedCore):
         super().__init__(users_tree)
         # Only third-party headers come from the wheel, and those suit any tree of the series.
         self._wheel_version = artifacts.TENSORFLOW_VERSION
+
+    def plan_for(self, plan: Plan, tools: Tools, listener: Listener) -> Plan:
+        own = super().plan_for(plan, tools, listener)
+        require_buildable(own, has_wheel_core=False)
+        return own
 
     def require_own_tools(self, tools: Tools) -> None:
         if not _uses_pinned_compiler(tools.platform):
@@ -45,11 +51,6 @@ class StaticCore(GeneratedCore):
         return zig.with_lld(musl.adapted(_own_compiler(platform)), tools.fetcher)
 
     def package(self, job: Job) -> CorePackage:
-        if ops := layout.ops_left_out_of_mobile(self.tree, job.plan):
-            raise CoreLimitError(
-                f"TensorFlow's mobile configuration has no kernel for {', '.join(ops)}",
-                "`resolver rebuild --runtime wheel` has the desktop's kernels.",
-            )
         include = job.tools.wheel(self._wheel_version).include
         return static_package(self.tree, job.plan, include, job.compiler, job.tools.fetcher)
 

@@ -7,12 +7,15 @@ from pathlib import Path
 from resolver.builder.compile.core_package import HARDENING, SESSION, CorePackage
 from resolver.builder.cores.generated import GeneratedCore
 from resolver.builder.licences import tensorflow_licences
+from resolver.builder.options import Listener
 from resolver.builder.request import Job
+from resolver.builder.tf_2_14.unbuildable import require_buildable
 from resolver.builder.toolchain.compilers import Compiler, system_compiler
 from resolver.builder.tools import Tools
 from resolver.host.resources import native_files
 from resolver.host.templates import render
 from resolver.index import Index
+from resolver.plan import Plan
 from resolver.reference.wheel import Wheel, check_match
 
 _FRAMEWORK = "//tensorflow/core:framework"
@@ -29,6 +32,11 @@ _COPTS = (
 
 class WheelCore(GeneratedCore):
     name = "wheel"
+
+    def plan_for(self, plan: Plan, tools: Tools, listener: Listener) -> Plan:
+        own = super().plan_for(plan, tools, listener)
+        require_buildable(own, has_wheel_core=True)
+        return own
 
     def require_own_tools(self, tools: Tools) -> None:
         system_compiler()

@@ -3,6 +3,12 @@
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from pathlib import Path
+
+from resolver.builder.compile.batches import batch_text
+
+LIBRARY_BATCH = 50
+"""How many files of a third-party library are compiled as one."""
 
 # The files on each line define the same file-local name, so no two of them can share a batch.
 _CLASHING = """
@@ -43,6 +49,10 @@ class Batch:
     @property
     def file(self) -> str:
         return f"batches/{self.name}.cc"
+
+    def text(self, folder: Path) -> str:
+        """The C++ file that includes the sources, which are in `folder`."""
+        return batch_text(self.sources, lambda path: (folder / path).read_text(errors="replace"))
 
 
 def batches(name: str, sources: Iterable[str], size: int) -> list[Batch]:

@@ -1,19 +1,17 @@
 """The Bazel package that compiles the core, as a `CorePackage`."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from resolver.builder import licences
 from resolver.builder.compile.batches import batch_text
-from resolver.builder.compile.core_package import PACKAGE, CorePackage, OptionalLibrary
+from resolver.builder.compile.core_package import PACKAGE, CorePackage
 from resolver.builder.compile.kernels_package import PACKAGE as KERNELS_PACKAGE
-from resolver.builder.tf_2_14 import layout, third_party, tuning, vector_kernels
-from resolver.builder.tf_2_14.batching import Batch, batches
+from resolver.builder.tf_2_14 import layout, third_party, tuning
+from resolver.builder.tf_2_14.batching import LIBRARY_BATCH, Batch, batches
 from resolver.builder.tf_2_14.layout import Core
-from resolver.builder.tf_2_14.third_party import Package
+from resolver.builder.tf_2_14.optional_libraries import OptionalLibraries, library_files
 from resolver.builder.toolchain.compilers import Compiler
 from resolver.host.cache import cache_dir, digest, locked
 from resolver.host.downloads import Fetcher
@@ -24,15 +22,17 @@ from resolver.index.tree import conditions
 from resolver.index.tree.sources import Sources
 from resolver.plan import Origin, Plan
 
-_DESKTOP = OptionalLibrary(f"//{PACKAGE}:headers", forced_headers=(f"{PACKAGE}/desktop.h",))
-_SNAPPY = OptionalLibrary(
-    f"//{PACKAGE}:snappy_decoder", forced_headers=(f"{PACKAGE}/snappy_decoder.h",)
-)
-_TABLE_READER = "tensorflow/tsl/lib/io/format.cc"
 _CHECK = f"{PACKAGE}/check_overrides.h"
 _CORE_BATCH = 24
 _MESSAGE_BATCH = 24
-_LIBRARY_BATCH = 50
+# These register the functions from which SymbolicGradient builds its body.
+_GRADIENTS = tuple(
+    f"tensorflow/core/ops/{group}_grad.cc"
+    for group in ("array", "functional", "math", "nn", "random")
+)
+# Each registers what an op does with a sparse matrix in a variant, and nothing refers to it.
+_SPARSE = "tensorflow/core/kernels/sparse/"
+_ON_SPARSE_MATRICES = {"AddN": "add_op.cc", "Conj": "conj_op.cc", "ZerosLike": "zeros_op.cc"}
 
 
 def static_package(
@@ -60,18 +60,19 @@ def static_package(
 
     units = _core_units(compiled, sources)
     messages = batches("messages", _generated(core.own_protos, core.text_protos), _MESSAGE_BATCH)
-    generator = batches("generator", third_party.generator_sources(protobuf), _LIBRARY_BATCH)
+    generator = batches("generator", third_party.generator_sources(protobuf), LIBRARY_BATCH)
     files: dict[str, str | Path] = {
         "tree": mirror,
         **{name: native_files("kernels")[name] for name in ("precompiled.h", "check_selection.h")},
         **native_files("static"),
+        "sqlite/sqlite3.h": wheel_include / "external/org_sqlite/sqlite3.h",
         **{f"wheel/{name}": wheel_include / name for name in layout.FROM_THE_WHEEL},
         **{u.batch.file: batch_text(u.batch.sources, sources.text, _CHECK) for u in units},
         **{batch.file: batch_text(batch.sources, lambda source: "") for batch in messages},
-        **{batch.file: _text_of(batch, protobuf) for batch in generator},
+        **{batch.file: batch.text(protobuf) for batch in generator},
     }
     for package in third_party.ALWAYS:
-        files |= _library_files(package, compiler)
+        files |= library_files(package, compiler)
     files["BUILD"] = render(
         "static/BUILD.j2",
         kernels_package=KERNELS_PACKAGE,
@@ -102,9 +103,9 @@ def static_package(
             **licences.tensorflow_licences(tree, wheel_include),
             **third_party.licences_of(third_party.ALWAYS),
         },
-        optional_libraries=partial(
-            _optional_libraries, core, Sources(tree, macros=conditions.MOBILE), compiler, fetcher
-        ),
+        optional_libraries=OptionalLibraries(
+            plan, core, Sources(tree, macros=conditions.MOBILE), compiler, fetcher
+        ).needed_by,
     )
 
 
@@ -122,7 +123,7 @@ def _core_units(compiled: Collection[str], sources: Sources) -> list[_CoreUnit]:
     heavy = {s for s in rest if layout.HEAVY_HEADER in sources.reach([s], lambda sought: True)}
     return [
         *(_CoreUnit(batch, precompiled=True) for batch in batches("core", heavy, _CORE_BATCH)),
-        *(_CoreUnit(batch) for batch in batches("platform", rest - heavy, _LIBRARY_BATCH)),
+        *(_CoreUnit(batch) for batch in batches("platform", rest - heavy, LIBRARY_BATCH)),
         _CoreUnit(Batch("threads", tuple(sorted(hot))), hot=True),
         *(
             _CoreUnit(Batch(Path(source).stem, (source,)), precompiled=True, override=override)
@@ -139,65 +140,8 @@ def _generated(protos: Iterable[str], text_protos: Iterable[str]) -> list[str]:
     ]
 
 
-def _text_of(batch: Batch, folder: Path) -> str:
-    return batch_text(batch.sources, lambda path: (folder / path).read_text(errors="replace"))
-
-
-def _library_files(package: Package, compiler: Compiler) -> dict[str, str | Path]:
-    """A Bazel package that compiles a third-party library, with paths relative to the core's."""
-    folder, sources = package.artifact.folder, third_party.sources_of(package)
-    cxx = [source for source in sources if not source.endswith(".c")]
-    together = batches(package.name, cxx, _LIBRARY_BATCH) if package.batched else []
-    files: dict[str, str | Path] = {batch.file: _text_of(batch, folder) for batch in together}
-    files["BUILD"] = render(
-        "static/library.BUILD.j2",
-        package=package,
-        runtime_package=PACKAGE,
-        srcs=[*files, *(source for source in sources if not (together and source in cxx))],
-        copts=(*tuning.copts(compiler), *(tuning.small(compiler) if not package.is_hot else ())),
-    )
-    return {f"third_party/{package.name}": folder} | {
-        f"third_party/{package.name}/{name}": content for name, content in files.items()
-    }
-
-
-def _optional_libraries(
-    core: Core, sources: Sources, compiler: Compiler, fetcher: Fetcher, compiled: Collection[str]
-) -> list[OptionalLibrary]:
-    """The libraries, messages and overrides that the `compiled` files need besides the core."""
-    included = {*compiled, *sources.included_names(compiled, layout.has_used_includes)}
-    packages = [
-        package
-        for package in third_party.PACKAGES
-        if package.header and any(re.fullmatch(package.header, name) for name in included)
-    ]
-    needed = {name for package in packages for name in package.needs}
-    packages += [p for p in third_party.PACKAGES if p.name in needed and p not in packages]
-    fetcher.require(package.artifact for package in packages)
-    stems = {name.removesuffix(".pb.h") for name in included if name.endswith(".pb.h")}
-    protobuf = fetcher.get(third_party.PROTOBUF.artifact)
-    protos = set(layout.with_imports(stems, sources, protobuf)) & set(core.protos)
-    return [
-        *(
-            OptionalLibrary(
-                f"//{PACKAGE}/third_party/{p.name}",
-                partial(_library_files, p, compiler),
-                third_party.licences_of([p]),
-            )
-            for p in packages
-        ),
-        *(
-            OptionalLibrary(f"//{PACKAGE}:messages/{path}")
-            for path in sorted(protos - set(core.own_protos))
-        ),
-        *vector_kernels.optional_libraries(included, compiler),
-        *([_DESKTOP] if layout.DESKTOP_KERNELS & included else []),
-        *([_SNAPPY] if _TABLE_READER in compiled else []),
-    ]
-
-
 def _optional_sources(core: Core, plan: Plan) -> tuple[str, ...]:
-    """The core's graph passes and collectives, if the models can use them."""
+    """The files that register something other than kernels, if the models can use that."""
     rewritten = any(
         (provision.kernel is None and provision.origin is not Origin.LOADING)
         or provision.origin is Origin.LOWERING
@@ -207,8 +151,17 @@ def _optional_sources(core: Core, plan: Plan) -> tuple[str, ...]:
     return (
         *(core.passes if rewritten else ()),
         *(core.collectives if _has_collectives(plan) else ()),
+        *(_GRADIENTS if any(p.need.op == "SymbolicGradient" for p in plan.provisions) else ()),
+        *_sparse_matrix_functions(plan),
     )
 
 
 def _has_collectives(plan: Plan) -> bool:
     return any("collective" in provision.op_def.source for provision in plan.provisions)
+
+
+def _sparse_matrix_functions(plan: Plan) -> list[str]:
+    if not any(each.kernel and each.kernel.source.startswith(_SPARSE) for each in plan.provisions):
+        return []
+    ops = {each.need.op for each in plan.provisions if each.need.types.get("T") == "DT_VARIANT"}
+    return [_SPARSE + name for op, name in _ON_SPARSE_MATRICES.items() if op in ops]

@@ -10,7 +10,6 @@ from resolver.errors import InputError
 from resolver.index import Index
 from resolver.index.tree import conditions
 from resolver.index.tree.sources import Sources, version_of
-from resolver.plan import Origin, Plan
 
 RELEASE = "2.14"
 MOBILE = "//tensorflow/core:portable_tensorflow_lib_lite"
@@ -23,8 +22,14 @@ CORE_OVERRIDES = {
     "tensorflow/tsl/platform/denormal.cc": "desktop.h",
 }
 """Files of the core that are each compiled alone, after a header of `native/static`."""
-DESKTOP_KERNELS = frozenset({"tensorflow/core/kernels/lrn_op.cc"})
-"""Kernels whose mobile code gives other results. LRN's running sum loses precision."""
+DESKTOP_KERNELS = frozenset(
+    {
+        # On mobile, LRN keeps a running sum that loses precision, and LRNGrad is left out.
+        "tensorflow/core/kernels/lrn_op.cc",
+        "tensorflow/core/kernels/data/dataset_ops.h",
+    }
+)
+"""Kernels whose mobile code is missing or gives other results."""
 HEAVY_HEADER = "tensorflow/core/framework/tensor.h"
 # Header-only libraries at the commits that TensorFlow pins, which no distribution has.
 WHEEL_INCLUDE_DIRS = ("external/gemmlowp", "external/highwayhash")
@@ -111,22 +116,6 @@ def require_layout(tree: Path) -> None:
         )
 
 
-def ops_left_out_of_mobile(tree: Path, plan: Plan) -> list[str]:
-    """The plan's ops whose kernels lie in an `#if` branch that the mobile configuration skips."""
-    desktop, mobile = Sources(tree), Sources(tree, macros=conditions.MOBILE)
-    kernels = (each.kernel for each in plan.provisions if each.origin is not Origin.GRAPPLER)
-    return sorted(
-        {
-            kernel.op
-            for kernel in filter(None, kernels)
-            if kernel.source not in DESKTOP_KERNELS
-            and "IS_MOBILE_PLATFORM" in desktop.text(kernel.source)
-            and f'"{kernel.op}"' in desktop.text(kernel.source)
-            and f'"{kernel.op}"' not in mobile.text(kernel.source)
-        }
-    )
-
-
 def find_core(sources: Sources, index: Index, protobuf: Path) -> Core:
     mobile = index.target(MOBILE_SOURCES)
     if mobile is None or not mobile.srcs:
@@ -152,7 +141,8 @@ def find_core(sources: Sources, index: Index, protobuf: Path) -> Core:
     def messages(reader: Sources, paths: Iterable[str], suffix: str = "") -> list[str]:
         found = (match for path in paths for match in _GENERATED_INCLUDE.findall(reader.text(path)))
         stems = {stem for stem, kind in found if kind == suffix or not suffix}
-        return with_imports(stems, sources, protobuf)
+        # Protobuf's own sources have the code of this one.
+        return [p for p in with_imports(stems, sources, protobuf) if "/descriptor.proto" not in p]
 
     everything = [*compiled, *headers, *_possible_files(sources)]
     configured = Sources(sources.tree, macros=conditions.MOBILE)
@@ -186,7 +176,7 @@ def with_imports(stems: Iterable[str], sources: Sources, protobuf: Path) -> list
         if path not in found and (root / path).is_file():
             found.add(path)
             pending += _IMPORT.findall((root / path).read_text(errors="replace"))
-    return sorted(found - {"google/protobuf/descriptor.proto"})
+    return sorted(found)
 
 
 def _possible_files(sources: Sources) -> Iterable[str]:

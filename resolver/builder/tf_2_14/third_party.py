@@ -7,7 +7,7 @@ are not position-independent. Compiling also lets the linker drop every function
 import re
 import tarfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +36,8 @@ class Package:
     defines: tuple[str, ...] = ()
     header: str = ""
     """A regular expression. The library is compiled only for a file that includes such a header."""
+    adapter: str = ""
+    """A header of `native/optional` that is included ahead of those files."""
     needs: tuple[str, ...] = ()
     local_defines: tuple[str, ...] = ()
     batched: bool = True
@@ -127,6 +129,15 @@ PACKAGES = (
     ),
     Package("zlib", r"(?!gz\w+\.c)\w+\.[ch]", header=r"zlib\.h"),
     Package(
+        "snappy",
+        r"snappy(-internal|-sinksource|-stubs-internal|-stubs-public)?\.(cc|h|h\.in)",
+        edits=(("snappy-stubs-public.h.in", "${HAVE_SYS_UIO_H_01}", "1"),),
+        renames=(("snappy-stubs-public.h.in", "snappy-stubs-public.h"),),
+        # A checkpoint's index, which most models have, is served by a much smaller decoder.
+        header=r".*/(snappy_(in|out)put\w+|compression_utils|snapshot_utils)\.cc",
+        adapter="snappy_codec.h",
+    ),
+    Package(
         "libpng",
         r"png(?!test)\w*\.[ch]|scripts/pnglibconf\.h\.prebuilt",
         renames=(("scripts/pnglibconf.h.prebuilt", "pnglibconf.h"),),
@@ -201,6 +212,8 @@ PACKAGES = (
 )
 ALWAYS = tuple(package for package in PACKAGES if not package.header)
 PROTOBUF = next(package for package in PACKAGES if package.name == "protobuf")
+ICU = next(package for package in PACKAGES if package.name == "icu")
+ICU_WITH_CONVERTERS = replace(ICU, defines=tuple(d for d in ICU.defines if "LEGACY" not in d))
 
 
 def _unpack(package: Package, folder: Path, transferred: Transferred) -> None:
