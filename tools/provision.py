@@ -1,6 +1,7 @@
 """Fetch what the tests and the benchmarks need, once, into resolver's cache.
 
-`python tools/provision.py [tree] [bazel] [buildifier] [third-party]` prints the path of each.
+`python tools/provision.py [tree] [bazel] [buildifier] [third-party] [snappy]`
+prints the path of each.
 """
 
 import asyncio
@@ -139,12 +140,18 @@ def _run(*command: str | Path, folder: Path | None = None) -> str:
     return result.stdout
 
 
+def snappy() -> Path:
+    """For tools/check-native. The wheel's copy of this library's header is configured otherwise."""
+    return Fetcher().get(next(each.artifact for each in PACKAGES if each.name == "snappy"))
+
+
 def main(names: list[str]) -> int:
     providers = {
         "tree": tensorflow_tree,
         "bazel": bazel,
         "buildifier": buildifier,
         "third-party": third_party,
+        "snappy": snappy,
     }
     if not set(names) <= set(providers):
         print(__doc__, file=sys.stderr)

@@ -89,6 +89,11 @@ def division_that_overflows(tf, x, flag):
     return tf.cast(tf.truncatediv(tf.int32.min, divisors), tf.float32)
 
 
+def erf_of_vectors_and_a_remainder(tf, x, flag):
+    column = [0, 1e-20, -0.3, 1, 1.9, -1.95, 3.8, -50, np.inf, -np.inf, np.nan]
+    return tf.math.erf(tf.reshape(column, [-1, 1]) * x)
+
+
 def printing(tf, x, flag):
     with tf.control_dependencies([tf.raw_ops.PrintV2(input="heard")]):
         return tf.identity(x)
@@ -98,5 +103,6 @@ WHERE_MOBILE_DIFFERS = (
     local_response_of_huge_values,
     division_by_a_denormal,
     division_that_overflows,
+    erf_of_vectors_and_a_remainder,
     printing,
 )

@@ -22,6 +22,7 @@ def request_for(tf, body):
         models.local_response_of_huge_values,
         models.division_by_a_denormal,
         models.division_that_overflows,
+        models.erf_of_vectors_and_a_remainder,
     ],
 )
 def test_the_result_is_the_official_librarys(body, library, official, tf):

@@ -28,6 +28,7 @@ _DESKTOP = OptionalLibrary(f"//{PACKAGE}:headers", forced_headers=(f"{PACKAGE}/d
 # Files that are compiled after a header of `native/static`, and the name of that header.
 _OVERRIDES = {
     "tensorflow/core/kernels/batching_util/batch_resource_base.cc": "no_histogram_buckets",
+    "tensorflow/core/kernels/cwise_op_erf.cc": "wide_erf",
     "tensorflow/tsl/lib/io/format.cc": "snappy_decoder",
     **{
         f"tensorflow/core/kernels/cwise_op_{name}.cc": "wrapping_division"
