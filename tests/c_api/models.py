@@ -85,7 +85,7 @@ def division_by_a_denormal(tf, x, flag):
 
 def division_that_overflows(tf, x, flag):
     """The lowest integer is divided by -1, and then by -2."""
-    divisors = -tf.cast(x, tf.int32)
+    divisors = tf.cast(x > 1.5, tf.int32) * -1 - 1
     return tf.cast(tf.truncatediv(tf.int32.min, divisors), tf.float32)
 
 

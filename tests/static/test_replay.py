@@ -85,7 +85,7 @@ def test_only_rounding_and_chance_excuse_a_difference(theirs, ours, differs, tf)
 
 @pytest.mark.extended
 def test_the_ops_that_need_more_than_their_kernels(static_bench, tmp_path):
-    """Conversion tables, Snappy, and a function for variants that nothing refers to."""
-    files = "/(unicode_transcode_op|compression_ops|csr_sparse_matrix_dense_mat_mul_grad)_test"
+    """Conversion tables, Snappy, a function that nothing refers to, and empty elements."""
+    files = "/(unicode_transcode_op|compression_ops|padded_batch|csr_.*_dense_mat_mul_grad)_test"
     result = tool(static_bench, "tools.replay", "--work", tmp_path, "--tests", files)
     assert result.returncode == 0, result.stdout + result.stderr[-3000:]

@@ -18,6 +18,7 @@ from tools.replay.replaying import CRASHED, Outcome, Replayer
 _TOLERANCE = 1e-4
 _FURTHER_RUNS = 8
 _DEADLINE_EXCEEDED = 4
+_WRITE_FILES = {"CacheDatasetV2", "SaveV2", "SnapshotDatasetV2"}
 # The order of a hash table, and of equal priorities in a heap, is that of the C++ library.
 _UNORDERED = {"Barrier", "LookupTableExportV2", "PriorityQueueV2"}
 _SEES_REWRITES = re.compile("Asserted transformation|Failed to restore dataset iterator")
@@ -31,10 +32,13 @@ class Difference(NamedTuple):
     def known_cause(self) -> str:
         """Why the library is not expected to agree, as the manual says. Mostly empty."""
         ops = {kind.op for kind in self.case.kinds}
+        if self.text.startswith(f"status {CRASHED} "):
+            return ""
         if ops & _UNORDERED and "elements differ" in self.text:
             return "an order that TensorFlow leaves open"
         is_state = "SerializeIterator" in ops and self.text.startswith("SerializeTensor")
-        if is_state or _SEES_REWRITES.search(self.text):
+        restores_wheels_state = {"RestoreV2", "DeserializeIterator"} <= ops and "SaveV2" not in ops
+        if is_state or restores_wheels_state or _SEES_REWRITES.search(self.text):
             return "Grappler's rewrites of datasets"
         return ""
 
@@ -73,6 +77,9 @@ def differences(
     real = []
     for position, (case, wanted, found) in enumerate(suspects):
         own = slice(position, None, len(cases))
+        if case.ops & _WRITE_FILES:
+            # It sees what other cases left in its files, so it is run again right after itself.
+            wanted, found = official.run([case, case])[1], ours.run([case])[0]
         if text := _mismatch(case, wanted, found, repeated[own], nearby[own]):
             real.append(Difference(case, text))
     return real, len(suspects) - len(real)

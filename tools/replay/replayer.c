@@ -20,6 +20,7 @@ static void put_status(void) {
 /* The last of a step's fetches is its only target. */
 static void run(void* graph, void* session, const Step* step) {
   const int count = step->fetch_count - 1;
+  if (count < 0) fail("RequestError", "a step has no target");
   Output* inputs = calloc(step->feed_count + 1, sizeof(Output));
   Output* outputs = calloc(count + 1, sizeof(Output));
   void **given = calloc(step->feed_count + 1, 8), **results = calloc(count + 1, 8);
@@ -27,7 +28,7 @@ static void run(void* graph, void* session, const Step* step) {
     inputs[i] = output_named(graph, step->feeds[i].name);
     given[i] = to_tensorflow(&step->feeds[i]);
   }
-  for (int i = 0; i <= count; ++i) outputs[i] = output_named(graph, step->fetches[i].name);
+  for (int i = 0; i < step->fetch_count; ++i) outputs[i] = output_named(graph, step->fetches[i].name);
   CALL(void, TF_SessionRun, void*, void*, Output*, void**, int, Output*, void**, int, void**, int,
        void*, void*)(session, NULL, inputs, given, step->feed_count, outputs, results, count,
                      &outputs[count].operation, 1, NULL, status);

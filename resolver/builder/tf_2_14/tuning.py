@@ -28,8 +28,13 @@ COPTS = (
     "-fmacro-prefix-map=resolver_runtime/tree/=",
     "-fmacro-prefix-map=resolver_kernels/tree/=",
 )
-# Without destructors to register, a static object that nothing uses can be dropped with its code.
-_CLANG = ("-fno-c++-static-destructors",)
+_CLANG = (
+    # Without destructors to register, a static object that nothing uses is dropped with its code.
+    "-fno-c++-static-destructors",
+    # Kernels pass the null data of empty tensors to memcpy. Clang would conclude that the pointer
+    # is never null, and remove the check that guards the read of it.
+    "-fno-delete-null-pointer-checks",
+)
 SMALL = ("-Os",)
 # Turns off the parts of -O2 that duplicate or pad code. Eigen vectorizes its inner loops itself.
 _LEAN = (
