@@ -71,7 +71,8 @@ inline void tensorflow::functor::
     out.device(device) = in.unaryExpr(erf<float>::func());
     return;
   }
-  const Eigen::TensorOpCost cost(sizeof(float), sizeof(float), /*compute_cycles=*/2);
+  // The measured cycles for one element, which include loading and storing it.
+  const Eigen::TensorOpCost cost(0, 0, 1.2);
   device.parallelFor(in.size(), cost, [&](Eigen::Index first, Eigen::Index end) {
     resolver_erf::ErfWithAvx(in.data() + first, out.data() + first, end - first);
   });
