@@ -28,7 +28,8 @@ static void run(void* graph, void* session, const Step* step) {
     inputs[i] = output_named(graph, step->feeds[i].name);
     given[i] = to_tensorflow(&step->feeds[i]);
   }
-  for (int i = 0; i < step->fetch_count; ++i) outputs[i] = output_named(graph, step->fetches[i].name);
+  for (int i = 0; i < step->fetch_count; ++i)
+    outputs[i] = output_named(graph, step->fetches[i].name);
   CALL(void, TF_SessionRun, void*, void*, Output*, void**, int, Output*, void**, int, void**, int,
        void*, void*)(session, NULL, inputs, given, step->feed_count, outputs, results, count,
                      &outputs[count].operation, 1, NULL, status);
