@@ -66,7 +66,7 @@ def test_bazel_accepts_the_build_and_only_registering_files_get_flags(own, tf_tr
     index = open_index("2.14")
     assert flagged == set(filter(index.registers, compiled))
     assert 100 < len(flagged) < len(compiled) / 3
-    assert '-DRESOLVER_OPS="RealDiv|"' in compiled[f"{KERNELS}/cwise_op_div.cc"]
+    assert "-DRESOLVER_OPS=0.RealDiv." in compiled[f"{KERNELS}/cwise_op_div.cc"]
     assert not any("RESOLVER" in word for word in compiled[f"{KERNELS}/cwise_op_tan.cc"])
 
 
