@@ -16,7 +16,9 @@ from resolver.fold.worker.optimizer.freezing import freeze
 from resolver.fold.worker.optimizer.functions import can_open, close_function, open_function
 from resolver.fold.worker.optimizer.fusing import fuse
 from resolver.fold.worker.optimizer.inlining import inline_calls
+from resolver.fold.worker.optimizer.layer_norms import unfuse_layer_norms
 from resolver.fold.worker.optimizer.layers import fold_into_weights
+from resolver.fold.worker.optimizer.lstm import replace_lstms
 from resolver.fold.worker.optimizer.shapes import Shapes, fold_shapes
 from resolver.fold.worker.purity import writes_or_checks
 from resolver.fold.worker.rewrite import Outcome, fold_body
@@ -68,8 +70,9 @@ def _optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> 
         total.left.clear()
         total.add(fold_body(draft, draft.roots, draft.fed, max_growth - total.growth))
         shapes = Shapes(draft)
-        if not (fold_shapes(draft, shapes) | inline_calls(draft)):
+        if not (fold_shapes(draft, shapes) | inline_calls(draft) or replace_lstms(draft, shapes)):
             break
+    unfuse_layer_norms(draft, shapes)
     simplify(draft, shapes)
     clean_up(draft)
     with np.errstate(all="ignore"):
