@@ -57,4 +57,5 @@ def tf(tf_python):
 
 @pytest.fixture(autouse=True)
 def _outside_github_actions(monkeypatch):
-    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    for name in ("GITHUB_ACTIONS", "GITHUB_WORKSPACE"):
+        monkeypatch.delenv(name, raising=False)

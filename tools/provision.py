@@ -1,7 +1,7 @@
 """Fetch what the tests and the benchmarks need, once, into resolver's cache.
 
-`python tools/provision.py [tree] [bazel] [buildifier] [third-party] [snappy]`
-prints the path of each.
+`python tools/provision.py [tree] [bazel] [buildifier] [third-party] [snappy] [actionlint]
+[shellcheck]` prints the path of each.
 """
 
 import asyncio
@@ -66,6 +66,14 @@ def third_party() -> Path:
 def buildifier() -> Path:
     found = shutil.which("buildifier")
     return Path(found) if found else from_conda_forge("buildifier")
+
+
+def actionlint() -> Path:
+    return from_conda_forge("actionlint", "1.7.12")
+
+
+def shellcheck() -> Path:
+    return from_conda_forge("shellcheck", "0.11.0")
 
 
 def deepspeech_library(version: str) -> Path:
@@ -152,6 +160,8 @@ def main(names: list[str]) -> int:
         "buildifier": buildifier,
         "third-party": third_party,
         "snappy": snappy,
+        "actionlint": actionlint,
+        "shellcheck": shellcheck,
     }
     if not set(names) <= set(providers):
         print(__doc__, file=sys.stderr)

@@ -83,7 +83,9 @@ def _title(item: Missing) -> str:
 
 
 def _annotate(report: Report) -> None:
-    place = {"file": os.path.relpath(report.file), "line": report.line} if report.file else {}
+    # GitHub's paths start at the checkout, whichever folder the step runs in.
+    top = os.environ.get("GITHUB_WORKSPACE", ".")
+    place = {"file": os.path.relpath(report.file, top), "line": report.line} if report.file else {}
     for item in report.verdict.missing:
         advice = item.message
         if item.is_fixable:
