@@ -82,9 +82,15 @@ def deepspeech_library(version: str) -> Path:
     return _unpacked_wheel("deepspeech", version, *old) / "deepspeech" / "lib" / "libdeepspeech.so"
 
 
-def tflite_runtime() -> Path:
-    """The library in TFLite's package for this Python."""
-    return next(_unpacked_wheel("tflite-runtime", "2.14.0").glob("tflite_runtime/*.so"))
+def onnx_runtime() -> Path:
+    """The folder from which ONNX Runtime's package for this Python is imported."""
+    return _unpacked_wheel("onnxruntime", "1.32.0")
+
+
+def onnx_converter() -> list[Path]:
+    """The folders from which tf2onnx is imported, beside TensorFlow 2.14."""
+    # Later releases of onnx need a newer ml_dtypes than TensorFlow 2.14 allows.
+    return [_unpacked_wheel("tf2onnx", "1.17.0"), _unpacked_wheel("onnx", "1.17.0")]
 
 
 def _unpacked_wheel(name: str, version: str, *options: str) -> Path:

@@ -1,1 +1,1 @@
-"""Full-size models in resolver's library, in stock libtensorflow and in TFLite."""
+"""Full-size models in resolver's library, stock libtensorflow, LiteRT and ONNX Runtime."""

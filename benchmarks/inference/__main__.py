@@ -1,141 +1,150 @@
-"""Size, time and memory of resolver's library, beside stock libtensorflow and tflite-runtime.
+"""Size, time and memory of resolver's library, beside libtensorflow, LiteRT and ONNX Runtime.
 
     python -m benchmarks.inference [--deepspeech GRAPH.pb] [--work FOLDER] [MODEL...]
 
-The libraries take turns, each time in a new process, and their outputs must agree. With GRAPH.pb,
-which DeepSpeech 0.9.3 exported, Mozilla's library of that release takes part too.
+The libraries take turns, each time in a new process, and those that compute in float must agree
+with TensorFlow. With GRAPH.pb, which DeepSpeech 0.9.3 exported, Mozilla's library of that release
+takes part too.
 """
 
 import argparse
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.inference.entrants import ENTRANTS, Entrant, run_module, write_model
+from resolver.fold.destination import size_of
 from resolver.host.sizes import format_size
-from resolver.reference.wheel import find_wheel
-from tools import provision
 
-_ROOT = Path(__file__).resolve().parents[2]
-_MODELS = ("mobilenet_v2", "resnet50", "bert", "lstm")
+_MODELS = ("mobilenet_v2", "resnet50", "bert", "lstm", "generator")
 _THREADS = (1, 2)
-_OURS, _STOCK = "resolver", "libtensorflow"
-
-
-class Contender(NamedTuple):
-    kind: str
-    files: Sequence[Path]
-    """The library, and those that it needs beside it."""
-    model: Path
+_FLOAT_ERROR = 1e-3
+_AS_WRITTEN = "resolver-as-written"
+_RATIOS = (
+    *(
+        (ours, peer)
+        for ours in ("resolver", _AS_WRITTEN)
+        for peer in ("litert", "libtensorflow", "onnxruntime", "mozilla")
+    ),
+    ("resolver-int8", "resolver"),
+    ("resolver-int8", "litert-int8"),
+)
+_COLUMNS = ("Model's size", "First result", "1 thread", "2 threads", "Peak memory")
 
 
 class Figures(NamedTuple):
+    model_bytes: int
     first: float
     one_thread: float
     two_threads: float
     mebibytes: float
 
 
-def _python(*arguments: object) -> str:
-    command = [sys.executable, "-m", *map(str, arguments)]
-    done = subprocess.run(command, cwd=_ROOT, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
-    return done.stdout
-
-
-def _contenders(name: str, folder: Path, options: argparse.Namespace) -> dict[str, Contender]:
-    is_speech = name == "deepspeech"
-    if not (folder / "runs.json").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        _python("benchmarks.inference.models", name, folder, *[options.deepspeech] * is_speech)
-    model = folder / ("model.pb" if is_speech else "model")
-    out = folder / ("as-written" if options.as_written else "optimized")
-    if not out.exists():
-        workload = [] if is_speech else ["--signature", "serving_default"]
-        command = ["resolver", "build", model, *workload, "--inputs", folder / "inputs.npz"]
-        _python(*command, "--out", out, *["--optimize"] * (not options.as_written))
-    ours = model if options.as_written else out / "models" / model.name
-    wheel = find_wheel(None) or sys.exit("This Python has no TensorFlow: run tools/setup.")
-    stock = wheel.include.parent
-    found = {
-        _OURS: Contender("c-api", [out / "lib" / "libtensorflow.so.2"], ours),
-        _STOCK: Contender(
-            "c-api", [stock / f"libtensorflow_{part}.so.2" for part in ("cc", "framework")], model
-        ),
-    }
-    if (folder / "model.tflite").exists():
-        found["TFLite"] = Contender("tflite", [provision.tflite_runtime()], folder / "model.tflite")
-    if is_speech:
-        found["Mozilla's"] = Contender("deepspeech", [provision.deepspeech_library("0.9.3")], model)
-    return found
-
-
-def _race(contenders: dict[str, Contender], folder: Path, rounds: int) -> dict[str, Figures]:
+def _race(entrants: Mapping[str, Entrant], folder: Path, rounds: int) -> dict[str, Figures]:
+    """Time the entrants on one model, and print a row for each."""
     results: dict[tuple[str, int], list[Any]] = defaultdict(list)
     for _ in range(rounds):
         for threads in _THREADS:
-            for title, (kind, files, model) in contenders.items():
-                arguments = (kind, files[0], model, folder, threads)
-                printed = _python("benchmarks.inference.contender", *arguments)
-                results[title, threads].append(json.loads(printed))
-    expected = np.array(results[_STOCK, 1][0]["sample"])
-    for (title, _), (run, *_) in results.items():
-        if run["sample"] and not abs(run["sample"] - expected).max() <= 1e-3 * abs(expected).max():
-            sys.exit(f"{title} and {_STOCK} disagree on {folder.name}")
-
-    def figures(title: str) -> Figures:
+            for title, each in entrants.items():
+                arguments = (each.kind, each.library, each.model, folder, threads)
+                run = json.loads(run_module("benchmarks.inference.contender", *arguments))
+                if not (title.endswith("int8") or (run["error"] or 0) <= _FLOAT_ERROR):
+                    sys.exit(f"{title} and TensorFlow disagree on {folder.name}: {run['error']:g}")
+                results[title, threads].append(run)
+    raced = {}
+    for title, each in entrants.items():
         one, two = (
             statistics.median(step for run in results[title, threads] for step in run["steps"])
             for threads in _THREADS
         )
         first = statistics.median(run["first"] for run in results[title, 2])
-        return Figures(first, one, two, max(run["kibibytes"] for run in results[title, 2]) / 1024)
-
-    return {title: figures(title) for title in contenders}
+        mebibytes = max(run["kibibytes"] for run in results[title, 2]) / 1024
+        raced[title] = Figures(size_of(each.model), first, one, two, mebibytes)
+        sizes = map(format_size, (sum(map(size_of, each.files)), raced[title].model_bytes))
+        times = (f"{1000 * seconds:.{int(seconds < 0.1)}f} ms" for seconds in (first, one, two))
+        error = f"{results[title, 2][0]['error']:.1%}" if title.endswith("int8") else ""
+        _row(folder.name, title, *sizes, *times, f"{mebibytes:.0f} MiB", error)
+    return raced
 
 
 def _row(*cells: str) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def main() -> None:
+def _heading(words: tuple[str, ...], numbers: tuple[str, ...]) -> None:
+    print()
+    _row(*words, *numbers)
+    print("|" + "---|" * len(words) + "--:|" * len(numbers))
+
+
+def _print_tokens(raced: Mapping[str, Figures]) -> None:
+    _heading(("Library",), ("Tokens a second, 1 thread", "2 threads"))
+    for title, figures in raced.items():
+        _row(title, f"{1 / figures.one_thread:.0f}", f"{1 / figures.two_threads:.0f}")
+
+
+def _print_ratios(models: Mapping[str, Mapping[str, Figures]]) -> None:
+    _heading(("Ratio", "Model"), _COLUMNS)
+    for ours, peer in _RATIOS:
+        rows = {
+            name: np.divide(raced[ours], raced[peer])
+            for name, raced in models.items()
+            if ours in raced and peer in raced
+        }
+        if len(rows) > 1:
+            table = np.array(list(rows.values()))
+            rows |= {"Geometric mean": np.exp(np.log(table).mean(axis=0)), "Worst": table.max(0)}
+        for name, ratios in rows.items():
+            _row(f"{ours} / {peer}", name, *(f"{ratio:.2f}" for ratio in ratios))
+
+
+def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("names", nargs="*", metavar="MODEL", help=f"of {', '.join(_MODELS)}")
+    known = (*_MODELS, "deepspeech")
+    parser.add_argument("names", nargs="*", metavar="MODEL", help=f"of {', '.join(known)}")
     parser.add_argument("--deepspeech", type=lambda text: Path(text).absolute(), metavar="GRAPH")
-    parser.add_argument("--work", type=Path, help="keep models and libraries here, and reuse them")
+    parser.add_argument(
+        "--libraries",
+        type=lambda text: text.split(","),
+        default=[title for title in ENTRANTS if title != _AS_WRITTEN],
+        metavar="A,B",
+        help=f"of {', '.join(ENTRANTS)}",
+    )
+    parser.add_argument(
+        "--work", type=Path, help="keep models, conversions and builds here, and reuse each"
+    )
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--as-written", action="store_true", help="build without --optimize")
     options = parser.parse_args()
-    names = options.names or [*_MODELS, *["deepspeech"] * bool(options.deepspeech)]
+    if unknown := {*options.names} - {*known} or {*options.libraries} - {*ENTRANTS}:
+        parser.error(f"unknown: {', '.join(sorted(unknown))}")
+    if options.as_written:
+        options.libraries = [_AS_WRITTEN if x == "resolver" else x for x in options.libraries]
+    return options
 
-    _row("Model", "Library", "Size", "First result", "1 thread", "2 threads", "Peak memory")
-    print("|---|---|--:|--:|--:|--:|--:|")
-    ratios: dict[str, list[Any]] = defaultdict(list)
+
+def main() -> None:
+    options = _options()
+    _heading(("Model", "Library"), ("Library's size", *_COLUMNS, "Error"))
+    models = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for name in names:
+        for name in options.names or [*_MODELS, *["deepspeech"] * bool(options.deepspeech)]:
             folder = Path(options.work or scratch).absolute() / name
-            contenders = _contenders(name, folder, options)
-            raced = _race(contenders, folder, options.rounds)
-            for title, figures in raced.items():
-                size = format_size(sum(file.stat().st_size for file in contenders[title].files))
-                times = (f"{1000 * seconds:.{int(seconds < 0.1)}f} ms" for seconds in figures[:3])
-                _row(name, title, size, *times, f"{figures.mebibytes:.0f} MiB")
-                if title != _OURS and (name != "deepspeech" or title != _STOCK):
-                    ratios[title].append(np.divide(raced[_OURS], figures))
-    for title, rows in ratios.items():
-        means, worst = np.exp(np.log(rows).mean(axis=0)), np.max(rows, axis=0)
-        cells = (f"{mean:.2f} ({most:.2f})" for mean, most in zip(means, worst, strict=True))
-        _row("Geometric mean (worst)", f"{_OURS} / {title}", "", *cells)
+            model = write_model(name, folder, options.deepspeech)
+            entrants = {x: found for x in options.libraries if (found := ENTRANTS[x](model))}
+            models[name] = _race(entrants, folder, options.rounds)
+    if "generator" in models:
+        _print_tokens(models["generator"])
+    _print_ratios(models)
 
 
 if __name__ == "__main__":

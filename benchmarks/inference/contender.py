@@ -1,7 +1,7 @@
 """`python -m benchmarks.inference.contender KIND LIBRARY MODEL FOLDER THREADS`: one timed process.
 
 FOLDER is one that `models` wrote. The process may use THREADS cores, and TensorFlow's options are
-the defaults. It prints its times, its peak memory and a sample of its first output, as JSON.
+the defaults. It prints its times, its peak memory and its error in the first result, as JSON.
 """
 
 import ctypes
@@ -9,10 +9,10 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,7 +21,18 @@ from benchmarks.size_models import released_step
 _SECONDS, _LEAST_STEPS, _WARM_UP = 1.5, 5, 2
 _DTYPES = {"float32": 1, "int32": 3}
 
+_NEXT = "next_"
+
 Step = Callable[[], Any]
+
+
+class _Session(Protocol):
+    """A loaded model and its inputs. An output `next_NAME` is the input `NAME` of the next run."""
+
+    def feed(self, name: str, array: Any) -> None: ...
+
+    def run(self) -> Any:
+        """The first output."""
 
 
 class _Output(ctypes.Structure):
@@ -65,53 +76,109 @@ class _CApi:
         return tensor
 
 
-def _c_api_step(library: str, model: Path, runs: list[Any], inputs: dict[str, Any]) -> Step:
-    api = _CApi(library)
-    graph, session = api.load(model)
+class _TensorFlow:
+    def __init__(self, library: str, model: Path, runs: list[Any], threads: int) -> None:
+        self._api = _CApi(library)
+        self._graph, self._session = self._api.load(model)
+        self._runs = [
+            (run, self._outputs(run["feeds"]), self._outputs(run["fetches"].values()))
+            for run in runs
+        ]
+        self._tensors: dict[str, c_void_p] = {}
 
-    def outputs(names: list[str]) -> Any:
-        found = (api("GraphOperationByName", graph, name.encode()) for name in names)
-        return (_Output * len(names))(*(_Output(operation, 0) for operation in found))
+    def _outputs(self, names: Iterable[str]) -> Any:
+        found = [
+            _Output(self._api("GraphOperationByName", self._graph, node.encode()), int(index or 0))
+            for node, _, index in (name.partition(":") for name in names)
+        ]
+        return (_Output * len(found))(*found)
 
-    prepared = [
-        (
-            outputs(list(run["feeds"])),
-            (c_void_p * len(run["feeds"]))(*(api.tensor(inputs[k]) for k in run["feeds"].values())),
-            outputs(run["fetches"]),
-        )
-        for run in runs
-    ]
+    def _keep(self, name: str, tensor: c_void_p) -> None:
+        if name in self._tensors:
+            self._api("DeleteTensor", self._tensors[name])
+        self._tensors[name] = tensor
 
-    def step() -> Any:
-        for feeds, values, fetches in prepared:
+    def feed(self, name: str, array: Any) -> None:
+        self._keep(name, self._api.tensor(array))
+
+    def run(self) -> Any:
+        api = self._api
+        for run, feeds, fetches in self._runs:
+            values = (c_void_p * len(feeds))(*(self._tensors[x] for x in run["feeds"].values()))
             results = (c_void_p * len(fetches))()
             given = (feeds, values, len(feeds), fetches, results, len(fetches))
-            api.checked("SessionRun", session, None, *given, None, 0, None)
+            api.checked("SessionRun", self._session, None, *given, None, 0, None)
             first = c_void_p(results[0])
             size = api("TensorByteSize", first).value or 0
             data = ctypes.string_at(api("TensorData", first), size)
-            for result in results:
-                api("DeleteTensor", c_void_p(result))
+            for name, result in zip(run["fetches"], results, strict=True):
+                if name.startswith(_NEXT):
+                    self._keep(name.removeprefix(_NEXT), c_void_p(result))
+                else:
+                    api("DeleteTensor", c_void_p(result))
         return np.frombuffer(data, np.float32)
 
-    return step
+
+class _LiteRT:
+    def __init__(self, package: str, model: Path, runs: list[Any], threads: int) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        self._interpreter = Interpreter(str(model), num_threads=threads)
+        self._interpreter.allocate_tensors()
+        signature = self._interpreter.get_signature_runner()
+        self._inputs = {name: x["index"] for name, x in signature.get_input_details().items()}
+        self._outputs = {name: x["index"] for name, x in signature.get_output_details().items()}
+        self._first, *self._carried = runs[0]["fetches"]
+
+    def feed(self, name: str, array: Any) -> None:
+        self._interpreter.set_tensor(self._inputs[name], array)
+
+    def run(self) -> Any:
+        self._interpreter.reset_all_variables()
+        self._interpreter.invoke()
+        for name in self._carried:
+            self.feed(name.removeprefix(_NEXT), self._interpreter.tensor(self._outputs[name])())
+        return self._interpreter.get_tensor(self._outputs[self._first])
 
 
-def _tflite_step(package: str, model: Path, inputs: dict[str, Any], threads: int) -> Step:
-    sys.path.insert(0, str(Path(package).parent.parent))
-    from tflite_runtime.interpreter import Interpreter
+class _OnnxRuntime:
+    def __init__(self, package: str, model: Path, runs: list[Any], threads: int) -> None:
+        sys.path.insert(0, package)
+        import onnxruntime
 
-    interpreter = Interpreter(str(model), num_threads=threads)
-    interpreter.allocate_tensors()
-    (feed,), (fetch,) = interpreter.get_input_details(), interpreter.get_output_details()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._outputs = list(runs[0]["fetches"])
+        self._inputs: dict[str, Any] = {}
 
-    def step() -> Any:
-        interpreter.reset_all_variables()
-        interpreter.set_tensor(feed["index"], inputs["x"])
-        interpreter.invoke()
-        return interpreter.get_tensor(fetch["index"]).ravel()
+    def feed(self, name: str, array: Any) -> None:
+        self._inputs[name] = array
 
-    return step
+    def run(self) -> Any:
+        first, *carried = self._session.run(self._outputs, self._inputs)
+        for name, array in zip(self._outputs[1:], carried, strict=True):
+            self.feed(name.removeprefix(_NEXT), array)
+        return first
+
+
+_SESSIONS: dict[str, Callable[[str, Path, list[Any], int], _Session]] = {
+    "c-api": _TensorFlow,
+    "litert": _LiteRT,
+    "onnx": _OnnxRuntime,
+}
+
+
+def _session_step(session: _Session, inputs: dict[str, Any]) -> Step:
+    for name, array in inputs.items():
+        session.feed(name, array)
+
+    def generate() -> Any:
+        logits = session.run()
+        session.feed("token", np.array([logits.argmax()], np.int32))
+        return logits
+
+    return generate if "token" in inputs else session.run
 
 
 def _deepspeech_step(path: str, graph: Path) -> Step:
@@ -124,16 +191,20 @@ def _deepspeech_step(path: str, graph: Path) -> Step:
     return step
 
 
+def _error(result: Any, expected: Any) -> float:
+    """The root mean square of the difference, as a share of that of TensorFlow's output."""
+    return float(np.linalg.norm(result.ravel() - expected.ravel()) / np.linalg.norm(expected))
+
+
 def main(kind: str, library: str, model: Path, folder: Path, threads: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     inputs = dict(np.load(folder / "inputs.npz"))
+    runs = json.loads((folder / "runs.json").read_text())
     start = time.perf_counter()
-    if kind == "c-api":
-        step = _c_api_step(library, model, json.loads((folder / "runs.json").read_text()), inputs)
-    elif kind == "tflite":
-        step = _tflite_step(library, model, inputs, threads)
-    else:
+    if kind == "deepspeech":
         step = _deepspeech_step(library, model)
+    else:
+        step = _session_step(_SESSIONS[kind](library, model, runs, threads), inputs)
     result = step()
     first = time.perf_counter() - start
     times: list[float] = []
@@ -143,8 +214,8 @@ def main(kind: str, library: str, model: Path, folder: Path, threads: int) -> No
         times.append(time.perf_counter() - start)
     # Unlike `getrusage`, this does not count what the parent held when it forked.
     peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    sample = result[:1000].tolist() if isinstance(result, np.ndarray) else []
-    measured = {"first": first, "steps": times[_WARM_UP:], "kibibytes": int(peak), "sample": sample}
+    error = None if kind == "deepspeech" else _error(result, np.load(folder / "expected.npy"))
+    measured = {"first": first, "steps": times[_WARM_UP:], "kibibytes": int(peak), "error": error}
     print(json.dumps(measured), flush=True)
     # Neither a session nor its threads are closed, and their destructors would race at exit.
     os._exit(0)

@@ -1,7 +1,8 @@
 """`python -m benchmarks.inference.models NAME FOLDER [GRAPH]` writes a model with seeded weights.
 
-The folder gets the model, `model.tflite` if it converts, `inputs.npz`, and `runs.json`: the session
-runs that make up one step. GRAPH is a graph that DeepSpeech exported, which is widened.
+The folder gets the model, `inputs.npz`, TensorFlow's first output for them in `expected.npy`, and
+`runs.json`: the session runs that make up one step. GRAPH is a graph that DeepSpeech exported,
+which is widened.
 """
 
 import json
@@ -11,8 +12,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.lite.python.convert import ConverterError
 
+from benchmarks.inference.generator import Generator
 from benchmarks.size_models import HIDDEN, WINDOWS, step_feeds, widen
 
 layers = tf.keras.layers
@@ -58,38 +59,58 @@ _KERAS = {
 }
 
 
+def _write_saved_model(folder: Path, weights: Any, function: Any, inputs: dict[str, Any]) -> Any:
+    """`function` returns tensors by name. The first is the one that is compared."""
+    holder = tf.Module()
+    holder.weights = list(weights)
+    specs = {name: tf.TensorSpec(each.shape, each.dtype, name) for name, each in inputs.items()}
+    signature = tf.function(function).get_concrete_function(**specs)
+    tf.saved_model.save(holder, str(folder / "model"), signature)
+    results = function(**{name: tf.constant(each) for name, each in inputs.items()})
+    np.savez(folder / "inputs.npz", **inputs)
+    np.save(folder / "expected.npy", next(iter(results.values())))
+    feeds = {f"serving_default_{name}": name for name in inputs}
+    fetches = {name: f"StatefulPartitionedCall:{sorted(results).index(name)}" for name in results}
+    return [{"feeds": feeds, "fetches": fetches}]
+
+
 def _write_keras(name: str, folder: Path) -> Any:
     model, value = _KERAS[name]()
-    holder = tf.Module()
-    holder.weights = list(model.variables)
-    serve = tf.function(lambda x: {"y": model(x, training=False)})
-    signature = serve.get_concrete_function(tf.TensorSpec(value.shape, value.dtype, "x"))
-    tf.saved_model.save(holder, str(folder / "model"), signature)
-    np.savez(folder / "inputs.npz", x=value)
-    run = {"feeds": {"serving_default_x": "x"}, "fetches": ["StatefulPartitionedCall"]}
-    (folder / "runs.json").write_text(json.dumps([run]))
-    return tf.lite.TFLiteConverter.from_saved_model(str(folder / "model"))
+    return _write_saved_model(
+        folder, model.variables, lambda x: {"y": model(x, training=False)}, {"x": value}
+    )
+
+
+def _write_generator(folder: Path) -> Any:
+    model = Generator(_RANDOM)
+    return _write_saved_model(folder, model.weights, model.step, model.first_inputs())
 
 
 def _write_deepspeech(graph: Path, folder: Path) -> Any:
     widen(graph, folder / "model.pb", HIDDEN)
     samples, feeds = step_feeds(HIDDEN)
     np.savez(folder / "inputs.npz", **samples, **feeds)
-    fetches = ["logits", "new_state_c", "new_state_h"]
-    features = {"feeds": {name: name for name in samples}, "fetches": ["mfccs"]}
-    acoustics = {"feeds": {name: name for name in feeds}, "fetches": fetches}
-    (folder / "runs.json").write_text(json.dumps([features] * WINDOWS + [acoustics]))
-    converter = tf.compat.v1.lite.TFLiteConverter
-    return converter.from_frozen_graph(str(folder / "model.pb"), list(feeds), fetches)
+    tf.compat.v1.disable_eager_execution()
+    tf.import_graph_def(
+        tf.compat.v1.GraphDef.FromString((folder / "model.pb").read_bytes()), name=""
+    )
+    with tf.compat.v1.Session() as session:
+        logits = session.run("logits:0", {f"{name}:0": each for name, each in feeds.items()})
+    np.save(folder / "expected.npy", logits)
+
+    def run(inputs: Any, *outputs: str) -> Any:
+        return {"feeds": {x: x for x in inputs}, "fetches": {x: f"{x}:0" for x in outputs}}
+
+    return [run(samples, "mfccs")] * WINDOWS + [run(feeds, "logits", "new_state_c", "new_state_h")]
 
 
 def main(name: str, folder: Path, *graph: Path) -> None:
     tf.keras.utils.set_random_seed(0)
-    converter = _write_deepspeech(graph[0], folder) if graph else _write_keras(name, folder)
-    try:
-        (folder / "model.tflite").write_bytes(converter.convert())
-    except ConverterError:
-        print(f"{name} does not convert to TFLite", file=sys.stderr)
+    if graph:
+        runs = _write_deepspeech(graph[0], folder)
+    else:
+        runs = _write_generator(folder) if name == "generator" else _write_keras(name, folder)
+    (folder / "runs.json").write_text(json.dumps(runs))
 
 
 if __name__ == "__main__":
