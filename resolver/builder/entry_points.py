@@ -21,6 +21,7 @@ from resolver.builder.tools import Tools
 from resolver.buildfile import make_patch
 from resolver.buildfile.source import BuildFile
 from resolver.errors import InputError
+from resolver.fold import quantization
 from resolver.host.downloads import Artifact, Fetcher
 from resolver.host.files import StrPath, require_not_input
 from resolver.index.tree.sources import version_of
@@ -103,6 +104,14 @@ def _product(options: Options) -> Product:
     except ValueError as error:
         known = ", ".join(form.value for form in Form)
         raise InputError(f"--as: {error}", f"Choose among {known}.") from error
+    if quantize := quantization.checked(options.quantize):
+        if Form.FLEX in forms:
+            raise InputError(
+                "--quantize does not apply to --as flex",
+                "Leave it out, and quantize as you convert the model: set the TFLite converter's "
+                "`optimizations` to [tf.lite.Optimize.DEFAULT].",
+            )
+        options = replace(options, quantize=quantize, optimize=True)
     if Form.FLEX not in forms:
         return CApi(out, forms or {Form.SHARED}, options)
     if len(forms) > 1:

@@ -19,6 +19,7 @@ from resolver.builder.toolchain.platforms import PLATFORMS, Platform, host_platf
 from resolver.builder.tools import Tools
 from resolver.builder.verify.interfaces import DELIVER_ANYWAY, CInterface
 from resolver.builder.verify.outputs import require_comparable
+from resolver.builder.verify.references import record
 from resolver.builder.verify.runner import Runner
 from resolver.builder.verify.verification import Settings, verify
 from resolver.builder.verify.worker.protocol import RunnerError
@@ -32,7 +33,6 @@ from resolver.host.processes import run_captured
 from resolver.index import Index, Release
 from resolver.index.assembly import assemble
 from resolver.plan import Origin, Plan
-from resolver.reference.recording import reference
 from resolver.reference.running import require_used
 
 _CHECK_INSTEAD = "`resolver check --library` tells whether it has the models' kernels."
@@ -130,7 +130,7 @@ class ExistingLibrary:
         has_grappler = binary.has_grappler(library)
         self.listener.on_progress("Running the models in Python TensorFlow")
         references = [
-            reference(model, python, self.options.inputs, has_grappler)
+            record(model, plan.needs, python, self.options.inputs, has_grappler)
             for model in plan.needs.models
         ]
         require_used([each.input_files for each in references])

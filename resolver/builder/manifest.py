@@ -10,13 +10,15 @@ from resolver import dtypes
 from resolver.builder.delivery import Content
 from resolver.builder.ownership import sha256
 from resolver.builder.request import Job
-from resolver.builder.results import BuildResult
+from resolver.builder.results import BuildResult, VerifiedModel
 from resolver.builder.signatures import Signatures
 from resolver.builder.toolchain import portability
+from resolver.fold.quantization import Quantization, has_int8_layers
 from resolver.host import elf
 from resolver.model import ModelInfo
 from resolver.model.location import files_of
 from resolver.plan import Provision
+from resolver.reference.worker.approximation import LEAST_LIMIT
 from resolver.version import __version__
 
 FORMAT = 1
@@ -56,7 +58,9 @@ def manifest(
             "bazel": [f for f in request.tools.bazel_flags if f.partition("=")[0].endswith("opt")],
         },
         "models": [
-            _model(model, exported) | _calls(job.models.signatures.get(model.path, Signatures()))
+            _model(model, exported)
+            | _calls(job.models.signatures.get(model.path, Signatures()))
+            | {"quantized": _quantized(job, model)}
             for model in result.plan.needs.models
         ],
         "op_sources": [
@@ -95,6 +99,7 @@ def manifest(
                     "runs": each.runs,
                     "eager": each.eager,
                     "difference": float(f"{each.difference:.1e}"),
+                    "quantization": _quantization(each, request.checks.tolerance),
                     "notes": each.notes,
                 }
                 for each in result.verified
@@ -116,6 +121,19 @@ def _model(model: ModelInfo, names: Mapping[str, str] = {}) -> dict[str, object]
         "tags": model.tags,
         **{key: value for key, value in model.workload._asdict().items() if key != "tags"},
     }
+
+
+def _quantized(job: Job, model: ModelInfo) -> dict[str, object] | None:
+    """A model whose only int8 weights are embedding tables runs as well in any library."""
+    has_layers = has_int8_layers(model, job.plan.needs)
+    if not has_layers and not job.models.float_original(model):
+        return None
+    return {"type": Quantization.INT8.value, "needs_this_library": has_layers}
+
+
+def _quantization(model: VerifiedModel, tolerance: float) -> dict[str, object] | None:
+    error, limit = float(f"{model.quantization_error:.2e}"), max(tolerance, LEAST_LIMIT)
+    return {"against": model.baseline, "error": error, "limit": limit} if model.baseline else None
 
 
 def _calls(signatures: Signatures) -> dict[str, object]:

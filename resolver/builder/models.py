@@ -10,6 +10,7 @@ from resolver.builder.options import Checks, Listener, ModelSettings
 from resolver.builder.signatures import Signatures
 from resolver.errors import InputError
 from resolver.fold import folding
+from resolver.fold.quantization import NOTHING_QUANTIZED
 from resolver.host.processes import WorkerError, call_worker
 from resolver.model import ModelInfo, read_needs
 from resolver.model.file_names import SAVED_MODEL_NAMES
@@ -32,6 +33,8 @@ class ModelCopy:
     name: str
     difference: float = 0.0
     """The largest difference from the original's outputs."""
+    is_quantized: bool = False
+    """Whether it has int8 weights that the original lacks."""
 
     @property
     def place(self) -> str:
@@ -66,6 +69,11 @@ class PreparedModels:
         originals = {str(copy.path): copy.original.path for copy in self.optimized}
         return originals.get(model.path, model.path)
 
+    def float_original(self, model: ModelInfo) -> ModelInfo | None:
+        """The model from which one of the plan's was quantized, if this build did that."""
+        copies = (copy for copy in self.optimized if str(copy.path) == model.path)
+        return next((copy.original for copy in copies if copy.is_quantized), None)
+
     def files(self) -> dict[str, Path]:
         """The files of all the copies, by their paths in `--out`."""
         return dict(file for copy in self.copies for file in copy.files())
@@ -90,12 +98,13 @@ def optimize(
     python: Python,
     checks: Checks,
     listener: Listener,
+    quantize: str | None = None,
 ) -> PreparedModels:
     """Optimize each model, and plan again for the results."""
     listener.on_progress("Optimizing the models")
     names = _names(plan.needs.models, settings)
     copies = [
-        _optimized(model, names[model.path], python, checks, listener)
+        _optimized(model, names[model.path], python, checks, listener, quantize)
         for model in plan.needs.models
     ]
     # Optimizing keeps the names in a workload.
@@ -150,16 +159,21 @@ def _converted(model: ModelInfo, stem: str, python: Python) -> ModelCopy:
 
 
 def _optimized(
-    model: ModelInfo, stem: str, python: Python, checks: Checks, listener: Listener
+    model: ModelInfo,
+    stem: str,
+    python: Python,
+    checks: Checks,
+    listener: Listener,
+    quantize: str | None,
 ) -> ModelCopy:
     assert python.wheel
     name = stem if model.format.startswith("saved_model") else f"{stem}.pb"
-    purpose = ("optimized", name, model.workload, checks.tolerance, checks.verify)
+    purpose = ("optimized", name, model.workload, checks.tolerance, checks.verify, quantize)
     inputs = checks.inputs_for(model.path)
     folder = cache_folder(purpose, model, inputs, python.wheel)
     path, workload = folder / "models" / name, model.workload
 
-    def fold() -> tuple[float, str]:
+    def fold() -> tuple[float, str, int]:
         result = folding.fold(
             model.path,
             path,
@@ -169,14 +183,17 @@ def _optimized(
             signatures=workload.signatures,
             tags=workload.tags,
             optimize=True,
+            quantize=quantize,
             tolerance=checks.tolerance,
             inputs=inputs,
             python=python.program,
             verify=checks.verify,
         )
-        return result.difference, result.not_compared
+        return result.difference, result.not_compared, result.quantized
 
-    difference, not_compared = cached_answer(folder, fold)
+    difference, not_compared, quantized = cached_answer(folder, fold)
     if not_compared:
         listener.on_note(f"{model.path}: not compared after optimizing: {not_compared}")
-    return ModelCopy(model, path, stem, difference)
+    if quantize and not quantized:
+        listener.on_note(f"{model.path}: {NOTHING_QUANTIZED}")
+    return ModelCopy(model, path, stem, difference, bool(quantized))

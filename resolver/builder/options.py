@@ -113,6 +113,8 @@ class Options(PlatformSettings, Checks, OpSettings, ToolSettings):
     """By the paths of the plan's models."""
     eager: bool = False
     optimize: bool = False
+    quantize: str | None = None
+    """`int8`, which implies `optimize`."""
 
 
 def _ignore(*_: object) -> None:

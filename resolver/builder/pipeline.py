@@ -15,11 +15,12 @@ from resolver.builder.request import Job, Request, Workspace
 from resolver.builder.results import BuildResult, DryRun, LinkedLibrary, Verification
 from resolver.builder.tools import Tools, runner_command
 from resolver.builder.verify.outputs import require_comparable
+from resolver.builder.verify.references import record
 from resolver.builder.verify.verification import Settings, verify
 from resolver.errors import FindingError
 from resolver.host.files import require_not_input
 from resolver.model.location import files_of
-from resolver.reference.recording import Reference, reference
+from resolver.reference.recording import Reference
 from resolver.reference.running import input_files, require_used
 
 
@@ -115,9 +116,12 @@ def _record_references(job: Job) -> list[Reference]:
         model.path: input_files(checks.inputs_for(job.models.given_path(model)))
         for model in job.plan.needs.models
     }
+    needs, has_grappler = job.plan.needs, job.request.core.has_grappler
     recorded = [
-        reference(model, python, inputs[model.path], job.request.core.has_grappler)
-        for model in job.plan.needs.models
+        record(
+            each, needs, python, inputs[each.path], has_grappler, job.models.float_original(each)
+        )
+        for each in needs.models
     ]
     for file in input_files(checks.inputs):
         outcomes = (each.input_files for each in recorded if file in inputs[each.model.path])

@@ -47,6 +47,10 @@ class VerifiedModel:
     """How many runs were compared."""
     eager: tuple[str, ...] = ()
     """With `Options.eager`, the model's ops that were also executed eagerly."""
+    baseline: str = ""
+    """For a quantized model, what it was compared with, such as `the float model`."""
+    quantization_error: float = 0.0
+    """Then, the largest error of an output, as a share of its root mean square."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from resolver.cli.options import NO_FLAGS, Usage, option, repeatable, switch, wi
 from resolver.cli.progress import listening
 from resolver.cli.project_file import Model, Project
 from resolver.errors import ResolverError
+from resolver.fold.quantization import Quantization
 from resolver.host.downloads.artifacts import TENSORFLOW_VERSION
 from resolver.model import read_needs
 from resolver.model.workload import DEFAULT_SIGNATURE
@@ -57,6 +58,10 @@ def command(
     optimize: Annotated[
         bool, switch("--optimize", "Build for faster copies of the models, put in DIR/models.")
     ] = False,
+    quantize: Annotated[
+        Quantization | None,
+        option("--quantize", "TYPE", "Optimize, and store large weights as int8."),
+    ] = None,
     trust_code: Annotated[
         bool, switch("--trust-code", "Let a Keras file run its own Python, as for a Lambda layer.")
     ] = False,
@@ -90,6 +95,7 @@ def command(
         source=source,
         eager=eager,
         optimize=optimize,
+        quantize=quantize,
         bazel_flags=project.bazel_flags,
     )
     builds = for_each_platform(options, platform or (), project.budgets)

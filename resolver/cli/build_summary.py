@@ -49,7 +49,7 @@ def _folder(result: BuildResult, options: Options) -> Iterator[str]:
     files = "headers, pkg-config and CMake files, manifest" if is_for_c else "manifest"
     yield f"Its {files} and licences are in {options.out}."
     reason = "the C API cannot read the original"
-    if options.optimize:
+    if options.optimize or options.quantize:
         reason = "the original needs other kernels"
     for path in result.models if forms != {Form.WHEEL} else ():
         yield f"Ship {path} with it: {reason}."

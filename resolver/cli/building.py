@@ -137,6 +137,14 @@ def show_verification(verification: Verification) -> None:
         closeness = f"within {each.difference:.1e} of" if each.difference else "equal to"
         runs = "1 run" if each.runs == 1 else f"{each.runs} runs"
         reference = f"Python TensorFlow {verification.tensorflow}'s"
-        show(one_line(f"{each.model}: runs; {outputs} {closeness} {reference} in {runs}."))
+        result = f"runs; {outputs} {closeness} {reference} in {runs}"
+        if each.baseline:
+            outputs = "1 output" if each.outputs == 1 else f"{each.outputs} outputs"
+            result = (
+                f"runs in int8; in {runs}, the error of {outputs} is at most "
+                f"{each.quantization_error:.2%}, against {each.baseline} in Python TensorFlow "
+                + verification.tensorflow
+            )
+        show(one_line(f"{each.model}: {result}."))
         for text in each.notes:
             note(f"note: {one_line(text)}")

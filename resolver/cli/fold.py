@@ -9,6 +9,7 @@ from resolver.cli import options
 from resolver.cli.options import repeatable, switch
 from resolver.cli.output import note, show
 from resolver.fold import Folded, fold
+from resolver.fold.quantization import NOTHING_QUANTIZED, Quantization
 from resolver.host.quoting import one_line
 from resolver.host.sizes import format_size, parse_size
 
@@ -26,6 +27,10 @@ def command(
     optimize: Annotated[
         bool, switch("--optimize", "Also freeze, inline and fuse, for the CPU.")
     ] = False,
+    quantize: Annotated[
+        Quantization | None,
+        options.option("--quantize", "TYPE", "Optimize, and store large weights as int8."),
+    ] = None,
     fetch: Annotated[
         list[str] | None,
         repeatable("--fetch", "NODE", "An output to keep. Default: all nodes that nothing reads."),
@@ -59,23 +64,25 @@ def command(
       resolver fold training_graph.pb -o folded.pb --fetch logits --feed keep_prob
       resolver fold saved_model/ -o optimized/ --signature serving_default --optimize
     """
-    _show(
-        fold(
-            model,
-            output,
-            fetch=options.split(fetch),
-            keep=options.split(keep),
-            feed=options.split(feed),
-            signatures=signature or (),
-            tags=options.split([tags or ""]),
-            optimize=optimize,
-            tolerance=tolerance,
-            max_growth=parse_size(max_growth),
-            inputs=inputs,
-            python=python,
-            verify=not no_verify,
-        )
+    result = fold(
+        model,
+        output,
+        fetch=options.split(fetch),
+        keep=options.split(keep),
+        feed=options.split(feed),
+        signatures=signature or (),
+        tags=options.split([tags or ""]),
+        optimize=optimize,
+        quantize=quantize,
+        tolerance=tolerance,
+        max_growth=parse_size(max_growth),
+        inputs=inputs,
+        python=python,
+        verify=not no_verify,
     )
+    _show(result)
+    if quantize and not result.quantized:
+        note(f"note: {NOTHING_QUANTIZED}")
 
 
 def _show(result: Folded) -> None:
@@ -86,7 +93,14 @@ def _show(result: Folded) -> None:
         )
     )
     show(one_line(f"Ops no longer needed: {', '.join(result.removed_ops) or 'none'}."))
-    if count := len(result.compared):
+    if result.quantized:
+        layers = "1 layer has" if result.quantized == 1 else f"{result.quantized} layers have"
+        show(f"{layers} int8 weights. Only a library from resolver runs such a model fast.")
+    count = len(result.compared)
+    if result.quantization_error is not None:
+        outputs = "1 output" if count == 1 else f"{count} outputs"
+        show(f"In int8, the error of {outputs} is at most {result.quantization_error:.2%}.")
+    elif count:
         closeness = f"within {result.difference:.1e} of" if result.difference else "equal to"
         show(f"{count} output{' is' if count == 1 else 's are'} {closeness} the original's.")
     if result.not_compared:

@@ -26,7 +26,8 @@ def rebuild_advice(library: Path, models: Sequence[str], usage: Usage) -> str:
     if manifest.workload and usage.workload == WHOLE_MODEL:
         steps.append(f"say what will be run, as its build did with {shlex.join(manifest.workload)}")
     if manifest.flags.get("optimize"):
-        steps.append("give a copy from `resolver fold --optimize`, as it was built for such copies")
+        flag = "--quantize int8" if manifest.flags.get("quantize") else "--optimize"
+        steps.append(f"give a copy from `resolver fold {flag}`, as it was built for such copies")
     return ". Or ".join([*steps, rebuild + command])
 
 

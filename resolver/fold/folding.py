@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from resolver.errors import FindingError, InputError
+from resolver.fold import quantization
 from resolver.fold.destination import output_format, size_of, staged
 from resolver.host.files import StrPath, require_not_input
 from resolver.host.processes import WorkerError, call_worker
@@ -19,6 +20,7 @@ from resolver.model.workload import choose_graphs, runs_of
 from resolver.reference.recording import never_finite
 from resolver.reference.running import Inputs, checked_inputs, input_files, require_used
 from resolver.reference.wheel import INSTALL_TENSORFLOW, find_python
+from resolver.reference.worker import approximation
 
 MAX_GROWTH = 1 << 20
 TOLERANCE = 1e-5
@@ -49,6 +51,10 @@ class Folded:
     """The largest difference in one of them, as a share of its largest magnitude, or of 1."""
     not_compared: str
     """Which outputs were not compared, and why. Empty if all were."""
+    quantized: int = 0
+    """How many layers and embedding lookups got int8 weights."""
+    quantization_error: float | None = None
+    """If any did, the largest error of an output, as a share of its root mean square."""
 
 
 def fold(
@@ -61,6 +67,7 @@ def fold(
     signatures: Iterable[str] = (),
     tags: Iterable[str] = (),
     optimize: bool = False,
+    quantize: str | None = None,
     max_growth: int = MAX_GROWTH,
     tolerance: float | None = None,
     inputs: Inputs = None,
@@ -69,6 +76,8 @@ def fold(
 ) -> Folded:
     """Write `model`, folded, to `output`. The arguments mean what `resolver fold`'s flags mean."""
     model, output = Path(model), Path(output)
+    to_int8 = bool(quantization.checked(quantize))
+    optimize = optimize or to_int8
     workload = Workload(tuple(signatures), tuple(tags), tuple(feed), tuple(fetch), tuple(keep))
     form, graph = _inspect(model, workload)
     source = local_path(model)
@@ -84,6 +93,7 @@ def fold(
         "format": form,
         "output_format": new_form,
         "optimize": optimize,
+        "quantize": to_int8,
         "max_growth": max_growth,
         "inputs": checked_inputs(inputs),
         "tolerance": tolerance,
@@ -111,6 +121,8 @@ def fold(
         compared=tuple(differences),
         difference=max(differences.values(), default=0.0),
         not_compared=_not_compared(original, differences),
+        quantized=answer["quantized"],
+        quantization_error=answer["result"].get("quantization_error"),
     )
 
 
@@ -177,8 +189,9 @@ def _call(request: Mapping[str, object], model: Path, python: StrPath | None) ->
                 INSTALL_TENSORFLOW,
             ) from error
         if error.kind == "Unsupported":
+            flags = "--quantize and --optimize" if request["quantize"] else "--optimize"
             raise InputError(
-                f"{model}: cannot optimize it: {error}", "Leave out --optimize."
+                f"{model}: cannot optimize it: {error}", f"Leave out {flags}."
             ) from error
         raise InputError(
             f"{model}: TensorFlow could not fold it: {error}",
@@ -199,6 +212,11 @@ def _accepted(result: Any, model: Path, tolerance: float, optimize: bool) -> dic
         raise FindingError(
             f"{model}: after {change}, it would not run: {result['error']}",
             "Nothing was written. Leave out --optimize." if optimize else advice,
+        )
+    if result.get("excess"):
+        raise FindingError(
+            f"{model}: quantizing would change the output {result['excess']}",
+            f"Nothing was written. {approximation.advice(tolerance)} Or leave out --quantize.",
         )
     if result.get("mismatch"):
         raise FindingError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,11 @@ from resolver.reference.wheel import Python
 from resolver.reference.worker import tensors
 
 _LOADED_AS_THEY_ARE = ("graphdef", "memmapped")
+
+
+class Baseline(str, Enum):
+    FLOAT_MODEL = "the float model"
+    FLOAT_ACTIVATIONS = "the same model with float activations"
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,17 @@ class Reference:
     """The kernels of functions that no step executes, each with a `graph` that instantiates it."""
     rewritten: str = ""
     """How Grappler changes the results. Set only if the steps were run without Grappler."""
+    approximates: Baseline | None = None
+    """What the steps were run in, if the library computes the model in int8."""
 
 
-def reference(model: ModelInfo, python: Python, inputs: Inputs, grappler: bool = True) -> Reference:
+def reference(
+    model: ModelInfo, python: Python, inputs: Inputs, grappler: bool = True, quantized: bool = False
+) -> Reference:
     """Record the runs of the model's workload, or, if it has none, of all its outputs.
 
-    Without `grappler`, the graph runs as it is written.
+    Without `grappler`, the graph runs as it is written. With `quantized`, the made-up inputs
+    suit the comparison of an int8 model.
     """
     request = request_for(model, inputs)
     if reason := why_not_runnable(model):
@@ -58,9 +69,13 @@ def reference(model: ModelInfo, python: Python, inputs: Inputs, grappler: bool =
     graph = path if model.format in _LOADED_AS_THEY_ARE and path.is_file() else None
     if (wheel := python.wheel) is None:
         return Reference(model, graph, error="TensorFlow is not installed; see --python")
-    folder = cache_folder(("reference", grappler), model, inputs, wheel)
+    folder = cache_folder(("reference", grappler, quantized), model, inputs, wheel)
     converted = folder / "graph.pb"
-    request |= {"grappler": grappler, "graph": None if graph else str(converted)}
+    request |= {
+        "grappler": grappler,
+        "quantized": quantized,
+        "graph": None if graph else str(converted),
+    }
     try:
         answer = cached_answer(
             folder,

@@ -21,6 +21,7 @@ from resolver.host.folders import synchronize
 from resolver.host.processes import WorkerError, call_worker, run_captured
 from resolver.host.resources import native_files
 from resolver.reference.recording import Reference
+from resolver.reference.worker import approximation
 from resolver.reference.worker.comparison import mismatch, pairs_of
 
 # Of the compiler's libraries, a user's program gets only these. The archive must bring the rest.
@@ -76,6 +77,14 @@ class FormVerifier:
                 raise FindingError(
                     f"{name}: it fails to run {reference.model.path}: {error}", _HINT
                 ) from error
+            if reference.approximates:
+                if excess := approximation.excess(approximation.errors(pairs), tolerance):
+                    raise FindingError(
+                        f"{name}: for {reference.model.path}, it is too far from "
+                        f"{reference.approximates.value} in the output {excess}",
+                        _HINT,
+                    )
+                continue
             if not any(mismatch(pair.expected, pair.actual, tolerance) for pair in pairs):
                 continue
             # The model may magnify rounding errors, which verifying the shared library has judged.

@@ -60,9 +60,9 @@ class CApi(Product):
     def prepare_models(
         self, plan: Plan, tools: Tools, checks: Checks, listener: Listener
     ) -> models.PreparedModels:
-        settings = self._options.models
+        settings, quantize = self._options.models, self._options.quantize
         if self._options.optimize:
-            prepared = models.optimize(plan, settings, tools.python, checks, listener)
+            prepared = models.optimize(plan, settings, tools.python, checks, listener, quantize)
             require_no_gaps(prepared.plan.gaps)
         else:
             prepared = models.convert(plan, tools.python, settings)
@@ -123,7 +123,7 @@ class CApi(Product):
             place = Path("" if each.form == Form.WHEEL else "lib", each.path.name)
             files[place.as_posix()] = each.path
             placed.append(replace(each, path=place))
-        flags = {"eager": self.has_eager_api, "optimize": self._options.optimize}
+        flags = {name: getattr(self._options, name) for name in ("eager", "optimize", "quantize")}
         described = replace(result, packages=tuple(placed))
         files[ownership.MANIFEST] = manifest.manifest(job, described, flags, files)
         first = out / placed[0].path
@@ -152,7 +152,11 @@ class CApi(Product):
 
 def _command(options: Options) -> str:
     """The command that the library suggests when it is given a model that it was not built for."""
-    values = {"--platform": options.platform, "--march": options.march}
+    values = {
+        "--platform": options.platform,
+        "--march": options.march,
+        "--quantize": options.quantize,
+    }
     switches = {
         "--eager": options.eager,
         "--shared-libstdc++": options.shared_libstdcxx,

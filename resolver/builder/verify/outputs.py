@@ -10,6 +10,7 @@ from resolver.host.files import StrPath
 from resolver.host.processes import WorkerError
 from resolver.reference.recording import Reference, never_finite
 from resolver.reference.running import abbreviated, first_line
+from resolver.reference.worker import approximation
 from resolver.reference.worker.comparison import Pair, differences, mismatch, pairs_of
 
 _INPUTS = 'Save real inputs with numpy.savez("inputs.npz", NAME=array), and pass --inputs.'
@@ -53,7 +54,11 @@ def compare(
     pairs = pairs_of(reference.steps, results)
     compared = differences(pairs)
     largest = max(compared.values(), default=0.0)
-    mismatches = [pair for pair in pairs if mismatch(pair.expected, pair.actual, tolerance)]
+    mismatches, baseline, share = [], "", 0.0
+    if reference.approximates:
+        baseline, share = reference.approximates.value, _accepted_error(reference, pairs, tolerance)
+    else:
+        mismatches = [pair for pair in pairs if mismatch(pair.expected, pair.actual, tolerance)]
     notes = []
     if mismatches:
         _require_rounding(interface, reference, mismatches, tolerance, python)
@@ -72,8 +77,26 @@ def compare(
         notes.append(f"random, so not compared: {abbreviated(random)}")
     runs = sum(not step["setup"] for step in reference.steps)
     return VerifiedModel(
-        reference.model.path, len(compared), largest, notes=tuple(notes), runs=runs
+        reference.model.path,
+        len(compared),
+        largest,
+        notes=tuple(notes),
+        runs=runs,
+        baseline=baseline,
+        quantization_error=share,
     )
+
+
+def _accepted_error(reference: Reference, pairs: Sequence[Pair], tolerance: float) -> float:
+    assert reference.approximates
+    errors = approximation.errors(pairs)
+    if excess := approximation.excess(errors, tolerance):
+        raise FindingError(
+            f"{reference.model.path}: in int8, the library is too far from "
+            f"{reference.approximates.value} in the output {excess}",
+            f"{approximation.advice(tolerance)} Or use the float model.",
+        )
+    return max((each.share for each in errors.values()), default=0.0)
 
 
 def compare_eager(

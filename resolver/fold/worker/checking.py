@@ -6,6 +6,8 @@ import zlib
 from typing import Any
 
 from resolver.fold.worker.body import Body, has_attrs
+from resolver.fold.worker.simulation import simulate_int8
+from resolver.reference.worker.approximation import errors, excess
 from resolver.reference.worker.comparison import differences, pairs_of
 from resolver.reference.worker.graphdefs import every_node
 from resolver.reference.worker.graphs import CHANGES_STATE, ImportedGraph, Run, error_summary
@@ -39,10 +41,20 @@ def record_both(request: dict[str, Any], roots: set[str] | None) -> dict[str, An
     try:
         if roots is not None:
             _keep_runnable(result.graph, roots)
+        if request["quantized"]:
+            simulate_int8(result.graph)
         results = _repeated(recorder.runs, original, result, grappler)
     except Exception as error:
         return {"original": before, "result": {"error": error_summary(error)}}
     pairs = pairs_of(before["steps"], results)
+    if request["quantized"]:
+        measured = errors(pairs)
+        too_large = excess(measured, request["tolerance"])
+        if too_large:
+            return {"original": before, "result": {"excess": too_large}}
+        share = max((each.share for each in measured.values()), default=None)
+        answer = {"differences": differences(pairs), "quantization_error": share}
+        return {"original": before, "result": answer}
     found = first_mismatch(recorder.graph, recorder.runs, pairs, request["tolerance"])
     if found:
         inputs = recorder.runs[found[0].run].inputs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -80,10 +81,23 @@ class State:
         if not targets:
             return None
         values = [value for _, values in targets for value in values]
-        # A checkpoint is read fastest in the order of its keys.
-        keys = [f"{position:06}" for position in range(len(values))]
-        _save(prefix, keys, values)
+        keys = _keys(values)
+        distinct = {key: values[position] for position, key in enumerate(keys)}
+        _save(prefix, list(distinct), list(distinct.values()))
         return _add_restore(draft, keys, targets)
+
+
+def _keys(values: list[Value]) -> list[str]:
+    """Equal int8 values share a key, as do an embedding table and the layer that is tied to it."""
+    first: dict[object, int] = {}
+    keys = []
+    for position, value in enumerate(values):
+        content: object = position
+        if value.dtype == tf.int8:
+            content = (value.array.shape, hashlib.sha256(value.array.tobytes()).digest())
+        # A checkpoint is read fastest in the order of its keys.
+        keys.append(f"{first.setdefault(content, position):06}")
+    return keys
 
 
 def _identity(node: Any) -> tuple[bytes, bytes]:
@@ -142,10 +156,12 @@ def _store_large_constants(draft: Draft) -> list[tuple[Any, list[Value]]]:
         for node in draft.messages
         if node.op == "Const" and node.name not in draft.fed
     ]
+    users = draft.users()
     large = [
         (node, value)
         for node, value in constants
         if value and value.is_large and draft.size(node.name) >= value.array.nbytes
+        if not _is_bias_or_scale(value, users[node.name])
     ]
     if sum(value.array.nbytes for _, value in large) < _MIN_STORED_BYTES:
         return []
@@ -166,6 +182,12 @@ def _store_large_constants(draft: Draft) -> list[tuple[Any, list[Value]]]:
         replace_op(node, "ReadVariableOp", [source.name], dtype=dtype)
         targets.append((handle, [value]))
     return targets
+
+
+def _is_bias_or_scale(value: Value, readers: list[Any]) -> bool:
+    """Whether it is a vector, and no table. Kernels that pack weights need those as constants."""
+    is_vector = sum(size > 1 for size in value.array.shape) <= 1
+    return is_vector and not all(node.op.startswith("Gather") for node in readers)
 
 
 def _save(prefix: Path, keys: list[str], values: list[Value]) -> None:

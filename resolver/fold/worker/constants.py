@@ -10,6 +10,7 @@ from tensorflow.core.framework import graph_pb2
 
 from resolver.fold.worker.arrays import Value
 from resolver.fold.worker.body import Body, copy_public_attrs
+from resolver.fold.worker.int8_form import dequantizing_nodes
 from resolver.fold.worker.purity import is_foldable
 from resolver.reference.worker.graphdefs import called_functions, imported
 from resolver.reference.worker.graphs import error_summary, is_plain, session_config
@@ -41,8 +42,9 @@ class Constants:
         self._values: dict[str, list[Value]] = {}
         readers = defaultdict(list)
         unknown = {}
+        left_alone = fed | dequantizing_nodes(body.nodes)
         for name, node in body.nodes.items():
-            if name in fed:
+            if name in left_alone:
                 continue
             if node.op == "Const" and "value" in node.attr and node.attr["value"].tensor.dtype:
                 self.order.append(name)

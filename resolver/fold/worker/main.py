@@ -20,13 +20,14 @@ from resolver.reference.worker.memmapped import graph_in, with_graph
 
 def main(request: dict[str, Any]) -> dict[str, Any]:
     summary, roots = _fold(request)
-    return {**summary, **record_both(request, roots)}
+    return {**summary, **record_both({**request, "quantized": bool(summary["quantized"])}, roots)}
 
 
 def _fold(request: dict[str, Any]) -> tuple[dict[str, Any], set[str] | None]:
     """Write the result. The model is freed on return, before two others are loaded."""
     path, roots = Path(request["model"]), None
-    if request["output_format"] == "memmapped":
+    # Mapped weights are not constants, so quantizing takes them into the graph.
+    if request["output_format"] == "memmapped" and not request["quantize"]:
         model = Model(graph_in(path.read_bytes()), [], [])
     else:
         model = load(request)
@@ -37,14 +38,15 @@ def _fold(request: dict[str, Any]) -> tuple[dict[str, Any], set[str] | None]:
         roots = roots_of(Body(model.graph), request)
         outcome = fold_graph_file(model.graph, roots, request)
     nodes = [before, len(every_node(model.graph))]
-    return {"nodes": nodes, "folded": outcome.folded, "left": outcome.left}, roots
+    counts = {"nodes": nodes, "folded": outcome.folded, "quantized": outcome.quantized}
+    return {**counts, "left": outcome.left}, roots
 
 
 def fold_graph_file(graph: Any, roots: set[str], request: dict[str, Any]) -> Outcome:
     output, fed = Path(request["output"]), set(request["feed"])
     if request["optimize"]:
         draft = Draft(graph, graph.node, roots, fed)
-        outcome = optimize(draft, {}, request["max_growth"])
+        outcome = optimize(draft, {}, request["max_growth"], request["quantize"])
         draft.embed()
     else:
         outcome = fold_graph(graph, roots, fed, request["max_growth"])

@@ -24,6 +24,8 @@ class Outcome:
     """The constant nodes that were not folded, each with the reason."""
     folded_inputs: set[str] = field(default_factory=set)
     """The nodes whose values went into new constants, which a feed of them would not change."""
+    quantized: int = 0
+    """How many layers and lookups got int8 weights."""
 
     def add(self, other: Outcome, prefix: str = "") -> None:
         self.folded += other.folded

@@ -37,7 +37,9 @@ def fold_saved_model(model: Model, request: dict[str, Any]) -> Outcome:
     if request["optimize"]:
         draft = Draft(graph, graph.node, roots, fed)
         state = State(model, draft)
-        outcome = optimize(draft, state.variables(draft), request["max_growth"])
+        outcome = optimize(
+            draft, state.variables(draft), request["max_growth"], request["quantize"]
+        )
         saver = state.write(draft, output / "variables" / "variables")
         draft.embed()
         if saver:

@@ -53,7 +53,8 @@ def _changed_by_grappler(recorder: Recorder, steps: Sequence[dict[str, Any]]) ->
 
 def run_model(model: Model, request: dict[str, Any]) -> Recorder:
     """Set the model up, and record the runs that the request asks for."""
-    recorder = Recorder(model, request["inputs"], request.get("grappler", True))
+    grappler, quantized = request.get("grappler", True), request.get("quantized", False)
+    recorder = Recorder(model, request["inputs"], grappler, quantized)
     for fixed, targets in model.setup:
         recorder.record([], targets, fixed=fixed, setup=True)
     for run in request.get("runs") or _every_run(model, recorder):

@@ -61,8 +61,11 @@ def read_given(path: str, graph: Any, tensors_by_key: Mapping[str, Sequence[str]
 
 
 class Recorder:
-    def __init__(self, model: Model, inputs: Sequence[str], grappler: bool = True) -> None:
-        """`inputs` are the paths of .npz files."""
+    def __init__(
+        self, model: Model, inputs: Sequence[str], grappler: bool = True, quantized: bool = False
+    ) -> None:
+        """`inputs` are the paths of .npz files. With `quantized`, the runs judge an int8 model."""
+        self._is_for_int8 = quantized
         self.graph = ImportedGraph(model.graph, grappler)
         tensors_by_key = defaultdict(list)
         for key, tensor in model.inputs:
@@ -168,9 +171,11 @@ class Recorder:
         # A step of training on huge inputs would leave NaNs in the variables for all later runs.
         changes_state = self.graph.changes_state(first)
         for trial in TRIALS[1:]:
+            magnitude = min(trial.magnitude, 1) if changes_state else trial.magnitude
             yield trial._replace(
                 size=min(trial.size, 2) if is_large else trial.size,
-                magnitude=min(trial.magnitude, 1) if changes_state else trial.magnitude,
+                # An error that is summed over all runs would be that of the largest inputs alone.
+                magnitude=1 if self._is_for_int8 else magnitude,
             )
 
     def _other_branches(self, runs: Sequence[Run], made_up: Mapping[str, Any]) -> list[Run]:

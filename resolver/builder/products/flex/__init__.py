@@ -73,7 +73,7 @@ class Flex(Product):
             **{f"licenses/{name}": text for name, text in result.linked.licences.items()},
         }
         described = replace(result, packages=(Package(Form.FLEX.value, Path("lib", LIBRARY)),))
-        flags = {"eager": False, "optimize": False}
+        flags = {"eager": False, "optimize": False, "quantize": None}
         files[ownership.MANIFEST] = manifest.manifest(job, described, flags, files)
         ownership.replace_build(self._out, files, job.request.plan.needs.models)
         return replace(result, library=self.destination(job.request.core))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from resolver.fold.worker.body import Tensor, control_inputs, data_inputs
+from resolver.fold.worker.int8_form import dequantizing_nodes
 from resolver.fold.worker.optimizer.draft import Draft, add_control_inputs, reference_to
 from resolver.fold.worker.purity import (
     has_effect,
@@ -95,6 +96,7 @@ def merge_duplicates(draft: Draft) -> None:
     """Merge nodes with equal ops, inputs and attributes. Signatures then share their weights."""
     first: dict[tuple[object, ...], str] = {}
     merged: dict[str, str] = {}
+    apart = dequantizing_nodes(draft.nodes)
 
     def kept(reference: str) -> str:
         if reference.startswith("^"):
@@ -104,7 +106,7 @@ def merge_duplicates(draft: Draft) -> None:
 
     for node in draft.ordered():
         node.input[:] = [kept(reference) for reference in node.input]
-        if _can_merge(draft, node):
+        if node.name not in apart and _can_merge(draft, node):
             key = (node.op, *node.input, _settings(draft, node))
             merged[node.name] = first.setdefault(key, node.name)
     draft.prune()

@@ -9,13 +9,14 @@ from tensorflow.core.framework import node_def_pb2
 
 from resolver.fold.worker.arrays import Value
 from resolver.fold.worker.body import control_inputs, data_inputs, has_attrs
+from resolver.fold.worker.int8_form import is_quantized
 from resolver.fold.worker.optimizer.draft import FLOAT, Draft, add_control_inputs, replace_op
 from resolver.fold.worker.optimizer.layers import channels_of, has_channels_last, is_layer
 from resolver.fold.worker.optimizer.shapes import UNKNOWN, Shapes
 from resolver.fold.worker.purity import overwrites_tensors
 from resolver.reference.worker.graphdefs import attr, producer
 
-_ACTIVATIONS = ("Relu", "Relu6", "Elu", "LeakyRelu")
+ACTIVATIONS = ("Relu", "Relu6", "Elu", "LeakyRelu")
 _RESHAPES = ("Reshape", "Squeeze")
 _COPIED = {
     "MatMul": ("transpose_a", "transpose_b"),
@@ -34,13 +35,13 @@ def fuse(draft: Draft, shapes: Shapes) -> None:
         # The fused kernel reads the bias at another time than the addition did.
         if bias and not (is_mutable and draft.constant(bias) is None):
             reader = draft.only_reader(addition, users)
-            activation = reader if reader and reader.op in _ACTIVATIONS else None
+            activation = reader if reader and reader.op in ACTIVATIONS else None
             _fuse(draft, layer, reshape, addition, bias, activation)
     draft.prune()
 
 
 def _can_fuse(node: Any, shapes: Shapes) -> bool:
-    if node.op not in _COPIED or not is_layer(node):
+    if node.op not in _COPIED or not is_layer(node) or is_quantized(node):
         return False
     images, filters = (shapes.of(reference) for reference in node.input[:2])
     # The fused kernels leave out the bias when there is nothing to multiply.

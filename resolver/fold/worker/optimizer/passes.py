@@ -19,6 +19,7 @@ from resolver.fold.worker.optimizer.inlining import inline_calls
 from resolver.fold.worker.optimizer.layer_norms import unfuse_layer_norms
 from resolver.fold.worker.optimizer.layers import fold_into_weights
 from resolver.fold.worker.optimizer.lstm import replace_lstms
+from resolver.fold.worker.optimizer.quantizing import quantize
 from resolver.fold.worker.optimizer.shapes import Shapes, fold_shapes
 from resolver.fold.worker.purity import writes_or_checks
 from resolver.fold.worker.rewrite import Outcome, fold_body
@@ -27,7 +28,9 @@ from resolver.reference.worker.graphdefs import called_functions, every_node, op
 _MAX_ROUNDS = 8
 
 
-def optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> Outcome:
+def optimize(
+    draft: Draft, variables: Mapping[str, Value], max_growth: int, to_int8: bool
+) -> Outcome:
     """Optimize a graph's top level, and the functions that it still calls after that."""
     graph, library = draft.graph, draft.graph.library
     clear_placement(graph)
@@ -35,6 +38,9 @@ def optimize(draft: Draft, variables: Mapping[str, Value], max_growth: int) -> O
     _clear_shapes(graph.node)
     original_names = set(draft.nodes)
     total = _optimize(draft, variables, max_growth)
+    if to_int8:
+        total.quantized = quantize(draft)
+        total.left = {name: why for name, why in total.left.items() if name in draft.nodes}
     # An inner node may now have another value or other readers than its name promises.
     inner = [name for name, node in draft.nodes.items() if not _is_opaque(node)]
     draft.rename_inner(set(inner) - draft.roots, original_names)
