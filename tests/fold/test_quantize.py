@@ -56,18 +56,19 @@ def frozen(tf, tmp_path):
 
 
 def test_a_network_shrinks_to_a_quarter_and_stays_so_when_folded_again(tf, fold_here, tmp_path):
-    tf.keras.utils.set_random_seed(0)
     layers = tf.keras.layers
     network = tf.keras.Sequential(
         [
             layers.Conv2D(32, 7, input_shape=(10, 10, 3)),
             layers.DepthwiseConv2D(1),
-            layers.Conv2D(64, 3, activation="relu", bias_initializer="random_normal"),
+            layers.Conv2D(64, 3, activation="relu"),
             layers.Reshape((4, 64)),
             layers.LSTM(256),
-            layers.Dense(5000, bias_initializer=tf.keras.initializers.RandomNormal(0, 1e-3)),
+            layers.Dense(5000),
         ]
     )
+    shapes = [weight.shape for weight in network.get_weights()]
+    network.set_weights([random(*x) / np.sqrt(np.prod(x[:-1] or 1e6)) for x in shapes])
     spec = tf.TensorSpec([None, 10, 10, 3], name="x")
     serve = tf.function(lambda x: {"y": network(x)}).get_concrete_function(spec)
     model = save(tf, tmp_path / "model", list(network.variables), run=serve)

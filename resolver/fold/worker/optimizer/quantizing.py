@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from resolver.fold.worker.arrays import Value
-from resolver.fold.worker.body import control_inputs, data_inputs
+from resolver.fold.worker.body import control_inputs, copy_public_attrs, data_inputs
 from resolver.fold.worker.int8_form import HINT, INT8, LAYERS
 from resolver.fold.worker.optimizer.draft import FLOAT, Draft, add_control_inputs, replace_op
 from resolver.fold.worker.optimizer.fusing import ACTIVATIONS
@@ -110,8 +110,7 @@ def _quantize_tables(draft: Draft) -> int:
             parts = [draft.add(f"{node.name}/{x}", node.op) for x in ("int8", "scales")]
             for position, part in enumerate(parts):
                 part.input[:] = [constants[position], *node.input[1:]]
-                for key in node.attr:
-                    part.attr[key].CopyFrom(node.attr[key])
+                copy_public_attrs(node, part)
             parts[0].attr["Tparams"].type = _INT8
             cast = draft.add(f"{node.name}/Cast", "Cast", [parts[0].name], SrcT=_INT8, DstT=FLOAT)
             replace_op(node, "Mul", [cast.name, parts[1].name], T=FLOAT)
