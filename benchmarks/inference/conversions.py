@@ -3,6 +3,7 @@
 FILE is named `model.onnx`, `model.tflite`, or `int8.tflite` for LiteRT's dynamic-range form.
 """
 
+import os
 import runpy
 import sys
 from pathlib import Path
@@ -14,7 +15,8 @@ from tools import provision
 
 def _to_onnx(model: Path, output: Path) -> None:
     sys.path[:0] = map(str, provision.onnx_converter())
-    # From opset 17 on, ONNX Runtime fuses layer normalization into a standard op.
+    # Otherwise each of its passes copies all the weights, and memory grows by gigabytes.
+    os.environ["TF2ONNX_CATCH_ERRORS"] = "false"
     sys.argv[1:] = ["--saved-model", str(model), "--output", str(output), "--opset", "17"]
     runpy.run_module("tf2onnx.convert", run_name="__main__")
 
