@@ -94,7 +94,8 @@ def test_the_packages_own_example(monkeypatch):
 
 def test_links_in_the_manual_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+        prose = re.sub(r"`[^`\n]*`", "", page.read_text())
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", prose):
             assert (page.parent / target).exists(), (page.name, target)
 
 
@@ -112,4 +113,6 @@ def test_the_lock_has_one_suitable_version_of_each_dependency(python):
     wanted = [Requirement(text) for text in re.findall(r'"(.+?)"', re.sub("#.*", "", declared))]
     assert len(wanted) > 10
     for each in wanted:
+        if each.marker and not each.marker.evaluate(platform):
+            continue
         assert locked[canonicalize_name(each.name)] in each.specifier, each
