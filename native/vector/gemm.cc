@@ -9,7 +9,6 @@
 #endif
 
 #include <algorithm>
-#include <cstdint>
 #include <cstring>
 #include <memory>
 
@@ -26,10 +25,7 @@ constexpr BlockSize kL1Block = {128, 64};
 // With a single tile, each element of b is used once, so packing would gain nothing. Instead b is
 // streamed: a few long rows are read together while the next few are prefetched.
 constexpr BlockSize kStreamedBlock = {4, 4096};
-constexpr Index kFewRows = 160, kBlockRows = 768, kCacheLine = 64;
-
-Index CeilDiv(Index total, Index part) { return (total + part - 1) / part; }
-Index RoundUp(Index total, Index unit) { return CeilDiv(total, unit) * unit; }
+constexpr Index kFewRows = 160, kBlockRows = 768;
 
 // In bytes, or 0 if it is not known.
 Index L1DataCacheSize() {
@@ -47,10 +43,6 @@ Index L1DataCacheSize() {
   return 0;
 #endif
 }
-
-struct Span {
-  Index first, size;
-};
 
 // Returns a part of a row of a. If its elements are not contiguous, they are gathered into
 // `buffer`.
@@ -86,9 +78,8 @@ void MultiplyBlock(const Microkernels& microkernels, const Layout& layout, const
   const Index step = CeilDiv(layout.depth, steps);
   const Index panels_size = is_streamed ? 0 : step * RoundUp(width, microkernels.panel);
   const std::unique_ptr<float[]> memory(
-      new float[kCacheLine + panels_size + width + kTileRows * (width + step)]);
-  float* const panels = reinterpret_cast<float*>(
-      (reinterpret_cast<uintptr_t>(memory.get()) + kCacheLine - 1) / kCacheLine * kCacheLine);
+      new float[kFloatsPerCacheLine + panels_size + width + kTileRows * (width + step)]);
+  float* const panels = AtCacheLine(memory.get());
   float* const bias = panels + panels_size;
   float* const c_buffer = bias + width;
   float* const a_buffer = c_buffer + kTileRows * width;
@@ -227,15 +218,20 @@ RowReader ContiguousRows(Index row_stride) {
   };
 }
 
-bool IsPointwise(const Axis& axis) {
-  return axis.filter == 1 && axis.stride == 1 && axis.results == axis.image;
-}
-
 }  // namespace
 
 void Multiply(const Cpu& cpu, const Gemm& gemm, Index count,
               const std::function<Operands(Index)>& operands) {
   const Index rows = gemm.rows, columns = gemm.columns, depth = gemm.depth;
+  // Packing a transposed b would take longer than using it once. As the left operand, it is read in
+  // place, and a single row of results is the same array as a single column.
+  if (rows == 1 && columns > 1 && gemm.b_is_transposed && !gemm.epilogue.bias) {
+    return Multiply(cpu, {columns, 1, depth, false, false, gemm.epilogue}, count,
+                    [&](Index number) {
+                      const Operands given = operands(number);
+                      return Operands{given.b, given.a, given.c};
+                    });
+  }
   Layout layout = {rows, columns, depth, ContiguousRows(depth), columns, 1, columns};
   if (gemm.a_is_transposed) {
     layout.read_row = [rows](const float* a, Index row, Span part, float* buffer) {
@@ -260,7 +256,7 @@ void Convolve(const Cpu& cpu, const Convolution& shape, const Operands& operands
                    shape.result_channels};
   // TensorFlow gives zeros for an image that is all padding, even if a weight is not finite.
   if (shape.y.image == 0 || shape.x.image == 0) layout.depth = 0;
-  if (!IsPointwise(shape.y) || !IsPointwise(shape.x)) {
+  if (!shape.y.IsPointwise() || !shape.x.IsPointwise()) {
     layout.read_row = [&shape](const float* a, Index row, Span part, float* buffer) {
       return ReadPatch(shape, a, row, part, buffer);
     };

@@ -8,6 +8,10 @@
 
 namespace resolver_vector {
 
+struct Span {
+  Index first, size;
+};
+
 // The threads and the instruction set that a computation uses.
 struct Cpu : ThreadPool {
   const Microkernels& microkernels;
@@ -40,6 +44,8 @@ void Multiply(const Cpu& cpu, const Gemm& gemm, Index count,
 // The geometry of a convolution along one spatial axis. The first three fields are sizes.
 struct Axis {
   Index image, filter, results, stride, dilation, padding_before;
+
+  bool IsPointwise() const { return filter == 1 && stride == 1 && results == image; }
 };
 
 // Images are NHWC, and filters are HWIO. The groups divide both the input and the output channels

@@ -1,54 +1,10 @@
-// The microkernels, written with the vector extensions of GCC and Clang.
-//
-// Do not include C++ standard headers here. The linker keeps one copy of each inline function for
-// the whole library, and this file's copy may use instructions that the processor lacks.
+// The microkernels. This file is compiled once for each instruction set: see simd.h.
 #include "microkernels.h"
 
-#if defined(__arm__) && defined(__ARM_NEON)
-#include <arm_neon.h>
-#endif
-
-#define INLINE inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#include "simd.h"
 
 namespace resolver_vector {
 namespace {
-
-#if defined(__AVX512F__)
-constexpr int kLanes = 16, kPanelVectors = 4;
-#elif defined(__AVX__)
-constexpr int kLanes = 8, kPanelVectors = 2;
-#elif defined(__aarch64__)
-constexpr int kLanes = 4, kPanelVectors = 4;
-#else
-constexpr int kLanes = 4, kPanelVectors = 2;
-#endif
-constexpr int kPanel = kLanes * kPanelVectors;
-
-typedef float Vector __attribute__((vector_size(kLanes * sizeof(float))));
-typedef float Unaligned __attribute__((vector_size(sizeof(Vector)), aligned(4), may_alias));
-
-INLINE Vector Load(const float* place) { return *reinterpret_cast<const Unaligned*>(place); }
-INLINE void Store(float* place, Vector value) { *reinterpret_cast<Unaligned*>(place) = value; }
-INLINE Index Min(Index one, Index other) { return one < other ? one : other; }
-
-// On 32-bit ARM, GCC compiles vector operators to NEON only with unsafe math options, so intrinsics
-// are used.
-#if defined(__arm__) && defined(__ARM_NEON)
-INLINE Vector Splat(float value) { return vdupq_n_f32(value); }
-INLINE Vector MultiplyAdd(Vector a, Vector b, Vector sum) { return vmlaq_f32(sum, a, b); }
-INLINE Vector Clamp(Vector value, Vector lowest, Vector highest) {
-  return vminq_f32(vmaxq_f32(value, lowest), highest);
-}
-#else
-INLINE Vector Splat(float value) { return value - Vector{}; }
-INLINE Vector MultiplyAdd(Vector a, Vector b, Vector sum) { return a * b + sum; }
-// NaN is passed through.
-INLINE Vector Clamp(Vector value, Vector lowest, Vector highest) {
-  value = lowest > value ? lowest : value;
-  return highest < value ? highest : value;
-}
-#endif
 
 // Prefetches one row. Returns the number of depth steps until the next row is due, or `never` if
 // none is left.
@@ -202,22 +158,6 @@ void Depthwise(const DepthwiseRow& given) {
       results[c] = sum;
     }
   }
-}
-
-// Computes e^x for x <= 0, as 2^n * e^rest. Results too small for a normal float become 0.
-INLINE Vector Exponential(Vector x) {
-  typedef unsigned Bits __attribute__((vector_size(sizeof(Vector))));
-  // A float of this size has no fraction, so adding it rounds. The lowest bits then hold n + 127.
-  const Vector rounder = Splat(0x1.8p23f + 127);
-  x = Clamp(x, Splat(-88), Vector{});
-  const Vector rounded = x * 1.44269504f + rounder, n = rounded - rounder;
-  // ln 2 is split into two parts, and the first has few enough bits for its product to be exact.
-  const Vector rest = x - n * 0x1.62ep-1f - n * 3.19461849e-5f;
-  // A Taylor series. `rest` is below 0.35, so one more term would not change a float.
-  constexpr float kFactors[] = {1 / 720.f, 1 / 120.f, 1 / 24.f, 1 / 6.f, 1 / 2.f, 1, 1};
-  Vector sum = Splat(1 / 5040.f);
-  UNROLLED for (const float factor : kFactors) sum = MultiplyAdd(sum, rest, Splat(factor));
-  return sum * Vector(Bits(rounded) << 23);
 }
 
 void Softmax(const float* logits, Index size, bool is_log, float* results) {

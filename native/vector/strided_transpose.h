@@ -30,6 +30,20 @@ inline std::vector<Dimension> TransposedDimensions(const std::vector<Index>& siz
   return dimensions;
 }
 
+// Transposes four rows of four elements of four bytes, in vector registers.
+template <typename T>
+void TransposeSquare(const T* from, Index from_stride, T* to, Index to_stride) {
+  typedef unsigned Four __attribute__((vector_size(16), aligned(1), may_alias));
+  const auto load = [=](int i) -> Four {
+    return *reinterpret_cast<const Four*>(from + i * from_stride);
+  };
+  const Four a = load(0), b = load(1), c = load(2), d = load(3);
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    *reinterpret_cast<Four*>(to + i * to_stride) = Four{a[i], b[i], c[i], d[i]};
+  }
+}
+
 // Applies `transform` to each element. If it returns a reference, it must be the identity, and
 // contiguous elements are copied without calling it.
 template <typename T, typename Transform>
@@ -44,8 +58,19 @@ void Transpose(const ThreadPool& pool, std::vector<Dimension> dimensions, const 
           const Index count = std::min(width, block.columns.size - first);
           const T* from = input + block.start.a + first * step;
           T* to = result + block.start.result + first;
-          for (Index row = 0; row < block.rows.size; ++row) {
-            if (step == 1 && std::is_reference_v<decltype(transform(*from))>) {
+          constexpr bool kCopies = std::is_reference_v<decltype(transform(*from))>;
+          Index row = 0;
+          if constexpr (kCopies && sizeof(T) == 4) {
+            for (; block.rows.step.a == 1 && count % 4 == 0 && row + 4 <= block.rows.size;
+                 row += 4) {
+              for (Index i = 0; i < count; i += 4) {
+                TransposeSquare(from + i * step, step, to + i, block.rows.step.result);
+              }
+              from += 4, to += 4 * block.rows.step.result;
+            }
+          }
+          for (; row < block.rows.size; ++row) {
+            if (step == 1 && kCopies) {
               std::copy_n(from, count, to);
             } else {
               for (Index i = 0; i < count; ++i) to[i] = transform(from[i * step]);

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "microkernels.h"
+#include "rounding.h"
 
 namespace resolver_vector {
 
@@ -15,11 +15,15 @@ struct ThreadPool {
   int threads;
   // Schedules a function to run on another thread.
   std::function<void(std::function<void()>)> schedule;
+  // Equal for all the objects that schedule on the same threads.
+  const void* identity = nullptr;
 
   // How many threads are worth waking for this many multiplications.
   int ThreadsFor(double multiplications) const;
 
   // Calls `task` with each number below `count`, on this thread and up to `threads - 1` others.
+  // Each thread starts with its own part of the numbers, so that it finds the results of its part
+  // of the last loop in its cache.
   void ParallelFor(int threads, Index count, const std::function<void(Index)>& task) const;
 };
 

@@ -65,6 +65,7 @@ def check(programs, function, count, numbers, a, b, expected, biased=False):
 @example(2, 2, 7, 20, 0, True, False, False)
 @example(2, 1, 0, 20, 3, False, False, True)
 @example(2, 1, 7, 0, 3, False, True, False)
+@example(2, 2, 1, 3001, 300, True, True, False)
 @example(3, 1, 1700, 24, 300, False, False, True)
 def test_gemm(programs, tf, count, batch, rows, columns, depth, flip_a, flip_b, biased):
     a = seeded(batch, *((depth, rows) if flip_a else (rows, depth)))

@@ -14,7 +14,8 @@ namespace resolver_vector {
 
 inline ThreadPool ThreadPoolOf(const Eigen::ThreadPoolDevice& device) {
   return {device.numThreads(),
-          [&device](std::function<void()> work) { device.getPool()->Schedule(std::move(work)); }};
+          [&device](std::function<void()> work) { device.getPool()->Schedule(std::move(work)); },
+          device.getPool()};
 }
 
 inline Cpu CpuOf(const Eigen::ThreadPoolDevice& device) {
