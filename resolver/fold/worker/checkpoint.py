@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ _VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _TABLES = ("MutableHashTableV2", "MutableHashTableOfTensorsV2", "MutableDenseHashTableV2")
 _MIN_STORED_BYTES = 1 << 20
 """If all weights together are smaller, they stay in the graph and need no restore kernels."""
+_MOST_READERS, _MIN_READ_BYTES = 8, 4 << 20
 _STRING = tf.string.as_datatype_enum
 
 
@@ -209,23 +210,15 @@ def _add_restore(draft: Draft, keys: list[str], targets: list[tuple[Any, list[Va
         draft.store(node, Value.of(content, tf.string))
         return str(node.name)
 
-    names = texts("keys", [key.encode() for key in keys])
-    path, slices = texts("path", b"model"), texts("slices", [b""] * len(keys))
-    read = draft.add("restore/RestoreV2", "RestoreV2", [path, names, slices])
+    path = texts("path", b"model")
     done = draft.add("restore/restore_all", "NoOp")
-    types = read.attr["dtypes"].list.type
-    for target, values in targets:
-        inputs = [target.name, *(f"{read.name}:{len(types) + i}" for i in range(len(values)))]
-        types.extend(value.dtype.as_datatype_enum for value in values)
-        name = f"restore/{target.name}"
-        if target.op in _TABLES:
-            step = draft.add(name, "LookupTableImportV2", inputs, Tin=types[-2], Tout=types[-1])
-        elif target.op == "VarHandleOp":
-            step = draft.add(name, "AssignVariableOp", inputs, dtype=types[-1])
-        else:
-            step = draft.add(name, "Assign", inputs, T=types[-1])
-            step.attr["validate_shape"].b = False
-        done.input.append("^" + step.name)
+    unread = iter(keys)
+    for part in _parts(targets):
+        own = [next(unread).encode() for _, values in part for _ in values]
+        arguments = [path, texts("keys", own), texts("slices", [b""] * len(own))]
+        read = draft.add("restore/RestoreV2", "RestoreV2", arguments)
+        for target, values in part:
+            done.input.append("^" + _add_assignment(draft, read, target, values))
     # Python's loader wants the name of a tensor that saves. Running this one is an error.
     no_save = draft.add("restore/an_optimized_model_cannot_be_saved", "Placeholder", dtype=_STRING)
     return saver_pb2.SaverDef(
@@ -234,3 +227,30 @@ def _add_restore(draft: Draft, keys: list[str], targets: list[tuple[Any, list[Va
         restore_op_name=done.name,
         version=saver_pb2.SaverDef.V2,
     )
+
+
+def _parts(targets: list[tuple[Any, list[Value]]]) -> list[list[tuple[Any, list[Value]]]]:
+    """Runs of targets of about equal size. Each gets a node, so that threads share the reading."""
+    sizes = [sum(value.array.nbytes for value in values) for _, values in targets]
+    share = max(sum(sizes) // _MOST_READERS + 1, _MIN_READ_BYTES)
+    parts, start = defaultdict(list), 0
+    for position, target in enumerate(targets):
+        parts[start // share].append(target)
+        start += sizes[position]
+    return list(parts.values())
+
+
+def _add_assignment(draft: Draft, read: Any, target: Any, values: list[Value]) -> str:
+    """Give `read` more outputs, and a node that puts them into `target`. Return its name."""
+    types = read.attr["dtypes"].list.type
+    inputs = [target.name, *(f"{read.name}:{len(types) + i}" for i in range(len(values)))]
+    types.extend(value.dtype.as_datatype_enum for value in values)
+    name = f"restore/{target.name}"
+    if target.op in _TABLES:
+        step = draft.add(name, "LookupTableImportV2", inputs, Tin=types[-2], Tout=types[-1])
+    elif target.op == "VarHandleOp":
+        step = draft.add(name, "AssignVariableOp", inputs, dtype=types[-1])
+    else:
+        step = draft.add(name, "Assign", inputs, T=types[-1])
+        step.attr["validate_shape"].b = False
+    return str(step.name)
