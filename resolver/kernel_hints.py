@@ -3,6 +3,8 @@
 These names are stored in models, and `native/fused/ops` reads them.
 """
 
+from __future__ import annotations
+
 ATTRIBUTE = "_resolver_kernel"
 
 PACKED = "packed"
@@ -15,3 +17,13 @@ ELEMENTWISE = "elementwise"
 """The last node of a chain."""
 ABSORBED = "absorbed"
 """Any other node of a chain."""
+
+LAYERS: dict[str, tuple[int, int | None]] = {
+    "MatMul": (1, None),
+    "Conv2D": (1, None),
+    "_FusedMatMul": (1, 2),
+    "_FusedConv2D": (1, 2),
+    "BlockLSTM": (4, 8),
+    "BlockLSTMV2": (4, 8),
+}
+"""The ops that can be `PACKED` or `INT8`, each with the positions of its weights and its bias."""

@@ -6,7 +6,7 @@ import graphlib
 from tests.support import ROOT
 
 ORDER = [
-    {"errors", "version", "dtypes", "traversal"},
+    {"errors", "version", "dtypes", "kernel_hints", "traversal"},
     {"host"},
     {"bazel", "model"},
     {"index"},

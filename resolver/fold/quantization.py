@@ -3,7 +3,7 @@
 from enum import Enum
 
 from resolver.errors import InputError
-from resolver.fold.worker.int8_form import HINT, INT8
+from resolver.kernel_hints import ATTRIBUTE, INT8
 from resolver.model import ModelInfo, Needs, read_needs
 from resolver.reference.running import why_not_runnable
 
@@ -32,4 +32,4 @@ def has_int8_layers(model: ModelInfo, needs: Needs) -> bool:
 
 
 def _has_hints(needs: Needs) -> bool:
-    return any(each.get(HINT) == INT8 for need in needs.items for each in need.variants)
+    return any(each.get(ATTRIBUTE) == INT8 for need in needs.items for each in need.variants)

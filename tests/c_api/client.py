@@ -35,6 +35,8 @@ class Request:
     run_options: bytes = b""
     is_partial: bool = False
     directory: str = "."
+    earlier: tuple = ()
+    """The runs that come first in the same session, each as feeds, fetches and targets."""
 
 
 @dataclass
@@ -153,13 +155,21 @@ class Client:
         run_options = self.buffer(request.run_options)
         return self.checked("TF_LoadSessionFromSavedModel", options, run_options, *model)
 
+    def step(self, feeds, fetches, targets=()):
+        """The arguments of a run, from its inputs to its targets."""
+        inputs = array_of(Output, [self.output(name) for name in feeds])
+        given = array_of(Handle, [self.tensor(value) for value in feeds.values()])
+        outputs = array_of(Output, [self.output(name) for name in fetches])
+        results = (Handle * len(outputs))()
+        nodes = array_of(c_void_p, [self.output(name).operation for name in targets])
+        return inputs, given, len(inputs), outputs, results, len(outputs), nodes, len(nodes)
+
     def run(self, request):
         session, metadata = self.session(request), self.call("TF_NewBuffer")
-        inputs = array_of(Output, [self.output(name) for name in request.feeds])
-        outputs = array_of(Output, [self.output(name) for name in request.fetches])
-        given = array_of(Handle, [self.tensor(value) for value in request.feeds.values()])
-        results = (Handle * len(outputs))()
-        step = (inputs, given, len(inputs), outputs, results, len(outputs), None, 0)
+        for earlier in request.earlier:
+            self.checked("TF_SessionRun", session, None, *self.step(*earlier), None)
+        step = self.step(request.feeds, request.fetches)
+        inputs, _, _, outputs, results, *_ = step
         if request.is_partial:
             handle, ends = Handle(), (inputs, len(inputs), outputs, len(outputs), None, 0)
             self.checked("TF_SessionPRunSetup", session, *ends, ctypes.byref(handle))

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from resolver.builder.compile.core_package import PACKAGE, OptionalLibrary
 from resolver.builder.tf_2_14 import (
+    fused_kernels,
     icu_converters,
     layout,
     reflection,
@@ -54,6 +55,7 @@ class OptionalLibraries:
             *self._third_party(included),
             *self._messages(included),
             *vector_kernels.optional_libraries(included, self.compiler),
+            *self._fused,
         ]
         if layout.DESKTOP_KERNELS & included:
             libraries.append(_DESKTOP)
@@ -69,6 +71,10 @@ class OptionalLibraries:
         if "unicode/ucnv.h" in included and icu_converters.is_needed(self.plan):
             libraries.append(icu_converters.library(self.sources.tree, self.compiler))
         return libraries
+
+    @cached_property
+    def _fused(self) -> list[OptionalLibrary]:
+        return fused_kernels.optional_libraries(self.plan, self.compiler, self.fetcher)
 
     def _third_party(self, included: Collection[str]) -> Iterator[OptionalLibrary]:
         packages = [

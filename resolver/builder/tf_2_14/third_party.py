@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from resolver.builder.tf_2_14.xnnpack import MICROKERNELS
 from resolver.host.cache import digest
 from resolver.host.downloads import Artifact, pins
 from resolver.host.downloads.download import Transferred, download
@@ -44,6 +45,7 @@ class Package:
     """Whether its C++ files can be compiled as one."""
     is_hot: bool = False
     """Whether a model's time may go into it, so that it is compiled for speed and not for size."""
+    has_top_folder: bool = True
 
     @property
     def artifact(self) -> Artifact:
@@ -209,9 +211,19 @@ PACKAGES = (
         batched=False,
         header=r"unicode/\w+\.h",
     ),
+    # No file of TensorFlow includes its header. `fused_kernels` compiles some of its microkernels.
+    Package(
+        "xnnpack",
+        r"include/xnnpack\.h|src/[\w-]+/[\w-]+\.h|"
+        + "|".join(re.escape(each.path) for files in MICROKERNELS.values() for each in files),
+        edits=(("include/xnnpack.h", '#include "pthreadpool.h"', "typedef void* pthreadpool_t;"),),
+        header=r"xnnpack\.h",
+        has_top_folder=False,
+    ),
 )
 ALWAYS = tuple(package for package in PACKAGES if not package.header)
 PROTOBUF = next(package for package in PACKAGES if package.name == "protobuf")
+XNNPACK = next(package for package in PACKAGES if package.name == "xnnpack")
 ICU = next(package for package in PACKAGES if package.name == "icu")
 ICU_WITH_CONVERTERS = replace(ICU, defines=tuple(d for d in ICU.defines if "LEGACY" not in d))
 
@@ -219,7 +231,8 @@ ICU_WITH_CONVERTERS = replace(ICU, defines=tuple(d for d in ICU.defines if "LEGA
 def _unpack(package: Package, folder: Path, transferred: Transferred) -> None:
     with tarfile.open(download(pins.archive(package.name), transferred)) as members:
         for member in members:
-            name = member.name.removeprefix("./").partition("/")[2]
+            name = member.name.removeprefix("./")
+            name = name.partition("/")[2] if package.has_top_folder else name
             spare = name.endswith(".cc") and _NOT_LIBRARY_CODE.search(name)
             wanted = (
                 member.isfile() and re.fullmatch(f"{package.wanted}|{_LICENCE}", name) and not spare

@@ -42,14 +42,13 @@ def optional_libraries(included: Collection[str], compiler: Compiler) -> list[Op
         if _KERNELS + path in included
     )
     label = f"//{PACKAGE}/{_FOLDER}"
-    return (
-        [OptionalLibrary(label, partial(_files, compiler), forced_headers=hooks)] if hooks else []
-    )
+    return [OptionalLibrary(label, partial(files, compiler), forced_headers=hooks)] if hooks else []
 
 
-def _files(compiler: Compiler) -> dict[str, str | Path]:
+def files(compiler: Compiler) -> dict[str, str | Path]:
+    """The library's Bazel package, with paths relative to the core's."""
     sets = (*compiler.platform.wider_sets, InstructionSet("baseline"))
     copts = tuning.copts(compiler)
     build = render(f"{_FOLDER}/BUILD.j2", sets=sets, copts=copts, runtime_package=PACKAGE)
-    files = native_files(_FOLDER) | {"BUILD": build}
-    return {f"{_FOLDER}/{name}": text for name, text in files.items()}
+    own = native_files(_FOLDER) | {"BUILD": build}
+    return {f"{_FOLDER}/{name}": text for name, text in own.items()}

@@ -1,6 +1,6 @@
 """How a graph of standard ops holds a quantized layer. This module needs no TensorFlow.
 
-The layer has the attribute `HINT`, and its weights are `Mul(Cast(int8 constant), scales)`. The
+The layer has the hint `INT8`, and its weights are `Mul(Cast(int8 constant), scales)`. The
 static runtime replaces those nodes by one kernel, which also quantizes the layer's input.
 """
 
@@ -9,21 +9,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-HINT, INT8 = "_resolver_kernel", "int8"
-
-LAYERS: Mapping[str, tuple[int, int | None]] = {
-    "MatMul": (1, None),
-    "Conv2D": (1, None),
-    "_FusedMatMul": (1, 2),
-    "_FusedConv2D": (1, 2),
-    "BlockLSTM": (4, 8),
-    "BlockLSTMV2": (4, 8),
-}
-"""The positions of each op's weights and bias among its inputs."""
+from resolver.kernel_hints import ATTRIBUTE, INT8, LAYERS
 
 
 def is_quantized(node: Any) -> bool:
-    return node.op in LAYERS and HINT in node.attr and node.attr[HINT].s == INT8.encode()
+    return node.op in LAYERS and ATTRIBUTE in node.attr and node.attr[ATTRIBUTE].s == INT8.encode()
 
 
 def dequantizing_nodes(nodes: Mapping[str, Any]) -> set[str]:

@@ -11,7 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from resolver.builder.verify.worker.flattening import flat_model, in_order, inside_control_flow
+from resolver.builder.verify.worker.flattening import (
+    flat_model,
+    in_order,
+    inside_control_flow,
+    inside_fusions,
+)
 from resolver.builder.verify.worker.library import Library
 from resolver.builder.verify.worker.node_check import Fault, NodeChecker
 from resolver.builder.verify.worker.protocol import RunnerError
@@ -60,7 +65,8 @@ def _examine(
     """None for rounding. Otherwise the cause of the fault, which is empty if no node has it."""
     runs = [run for run, _ in session.values()]
     hidden = inside_control_flow(graph).union(*(run.feeds for run in runs))
-    shown = [run._replace(fetches=_observable(graph, run, hidden)) for run in runs]
+    fused = inside_fusions(graph)
+    shown = [run._replace(fetches=_observable(graph, run, hidden | fused)) for run in runs]
     fault, seen = _check_nodes(graph, library, shown, tolerance)
     # What happens inside loops and branches cannot be fetched, so those nodes are run alone.
     working = [run for run in runs if not run.setup]

@@ -9,6 +9,7 @@ import tensorflow
 from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.grappler import tf_optimizer
 
+from resolver import kernel_hints
 from resolver.reference.worker.graphdefs import producer, subgraph
 from resolver.reference.worker.graphs import ImportedGraph, Run
 from resolver.reference.worker.loading import load
@@ -65,6 +66,24 @@ def inside_control_flow(graph: ImportedGraph) -> set[str]:
             branch = {(op.inputs[1].name, tensor.value_index)} if forks else set()
             scopes[tensor.name] = scope | branch
     return {name for name, scope in scopes.items() if scope and ":" in name}
+
+
+def inside_fusions(graph: ImportedGraph) -> set[str]:
+    """The tensors that fused kernels never make. Fetching one would have other kernels run."""
+    inside = set()
+    for op in graph.graph.get_operations():
+        attributes = graph.nodes[op.name].attr
+        hint = attributes[kernel_hints.ATTRIBUTE].s if kernel_hints.ATTRIBUTE in attributes else b""
+        if hint == kernel_hints.ABSORBED.encode():
+            inside.update(op.outputs)
+        elif hint == kernel_hints.PACKED.encode():
+            inside.update(x for x in op.inputs[1:] if x.op.type == "ReadVariableOp")
+        elif hint == kernel_hints.POOLING.encode() and op.inputs[0].op.type == "Pad":
+            inside.add(op.inputs[0])
+        while hint == kernel_hints.DEPTHWISE.encode() and op.type in ("Relu", "Relu6", "BiasAdd"):
+            inside.add(op.inputs[0])
+            op = op.inputs[0].op
+    return {tensor.name for tensor in inside}
 
 
 def _inlined(definition: Any, roots: set[str]) -> Any:

@@ -15,6 +15,7 @@ from resolver.fold.worker.optimizer.draft import Draft
 from resolver.fold.worker.optimizer.freezing import freeze
 from resolver.fold.worker.optimizer.functions import can_open, close_function, open_function
 from resolver.fold.worker.optimizer.fusing import fuse
+from resolver.fold.worker.optimizer.hints import add_hints
 from resolver.fold.worker.optimizer.inlining import inline_calls
 from resolver.fold.worker.optimizer.layer_norms import unfuse_layer_norms
 from resolver.fold.worker.optimizer.layers import fold_into_weights
@@ -60,6 +61,7 @@ def optimize(
                 total.add(outcome, f"{function.signature.name}/")
                 close_function(opened, function)
     drop_uncalled(graph)
+    add_hints(draft)
     _clear_shapes(every_node(graph))
     return total
 

@@ -9,13 +9,13 @@ import tensorflow as tf
 
 from resolver.fold.worker.arrays import Value
 from resolver.fold.worker.body import control_inputs, copy_public_attrs, data_inputs
-from resolver.fold.worker.int8_form import HINT, INT8, LAYERS
 from resolver.fold.worker.optimizer.draft import FLOAT, Draft, add_control_inputs, replace_op
 from resolver.fold.worker.optimizer.fusing import ACTIVATIONS
 from resolver.fold.worker.optimizer.layers import has_channels_last
 from resolver.fold.worker.optimizer.patterns import source
 from resolver.fold.worker.optimizer.shapes import Shapes
 from resolver.fold.worker.purity import overwrites_tensors
+from resolver.kernel_hints import ATTRIBUTE, INT8, LAYERS
 from resolver.reference.worker.graphdefs import attr, producer
 
 _INT8 = tf.int8.as_datatype_enum
@@ -55,7 +55,7 @@ def _quantize_layers(draft: Draft) -> int:
             name = producer(node.input[position])
             made[key] = _dequantized(draft, name, *_constants(draft, name, weights, axis))
         node.input[position] = made[key]
-        node.attr[HINT].s = INT8.encode()
+        node.attr[ATTRIBUTE].s = INT8.encode()
         count += 1
     return count
 
