@@ -8,20 +8,21 @@ import runpy
 import sys
 from pathlib import Path
 
-import tensorflow as tf
-
 from tools import provision
 
 
 def _to_onnx(model: Path, output: Path) -> None:
     sys.path[:0] = map(str, provision.onnx_converter())
-    # Otherwise each of its passes copies all the weights, and memory grows by gigabytes.
-    os.environ["TF2ONNX_CATCH_ERRORS"] = "false"
+    # Each of its passes copies the weights: once to undo errors, and once within their messages,
+    # which protobuf's native code never frees. Without both, `bert` needs 8 GB.
+    os.environ.update(TF2ONNX_CATCH_ERRORS="false", PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION="python")
     sys.argv[1:] = ["--saved-model", str(model), "--output", str(output), "--opset", "17"]
     runpy.run_module("tf2onnx.convert", run_name="__main__")
 
 
 def _to_tflite(model: Path, output: Path) -> None:
+    import tensorflow as tf
+
     converter = tf.lite.TFLiteConverter.from_saved_model(str(model))
     if output.stem == "int8":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
