@@ -72,7 +72,10 @@ def test_an_op_that_no_kernel_serves_stops_it(attempt, tmp_path):
     model = tmp_path / "model.pbtxt"
     model.write_text('node { name: "x" op: "NoSuchOp" }')
     result = attempt(model=model)
-    assert (result.returncode, "no library can run NoSuchOp" in result.stderr) == (1, True)
+    assert (result.returncode, "NoSuchOp is a custom op, and no source" in result.stderr) == (
+        1,
+        True,
+    )
 
 
 @pytest.mark.parametrize(
