@@ -1,5 +1,8 @@
 // C entry points to the parts of native/ that parse or index data. The program is linked to the
 // wheel's libtensorflow_framework, whose Snappy library is the reference.
+#include <cxxabi.h>
+
+#include <cstdlib>
 #include <cstring>
 #include <string>
 
@@ -16,6 +19,7 @@ extern "C" size_t reference_uncompress(const char* block, size_t size, char* out
 }
 
 // From here on, the names of TensorFlow's Snappy functions mean ours.
+#include "c_api/libcxx/type_names.h"
 #include "c_api/meta_graph.h"
 #include "static/snappy_decoder.h"
 
@@ -37,6 +41,17 @@ uint32_t AcceleratedExtend(uint32_t sum, const char* data, size_t size);
 extern "C" int64_t checksum(uint32_t sum, const char* data, size_t start, size_t end) {
   if (!tsl::crc32c::CanAccelerate()) return -1;
   return tsl::crc32c::AcceleratedExtend(sum, data + start, end - start);
+}
+
+extern "C" size_t demangle(const char* name, size_t size, char* text, size_t capacity) {
+  return resolver_type_names::Demangled({name, size}).copy(text, capacity);
+}
+
+extern "C" size_t reference_demangle(const char* name, size_t, char* text, size_t capacity) {
+  char* demangled = abi::__cxa_demangle(name, nullptr, nullptr, nullptr);
+  const size_t length = std::string_view(demangled ? demangled : "").copy(text, capacity);
+  std::free(demangled);
+  return length;
 }
 
 // Writes a line for each field of the MetaGraph tagged "serve". Returns TensorFlow's status code.

@@ -59,6 +59,38 @@ def uncompressed(program, function, block, length):
     return output.tobytes() if program.call(function, block, len(block), output) else None
 
 
+def demangled(program, name):
+    """What our demangler makes of a name, and what libstdc++'s does."""
+    text = np.zeros(1000, np.uint8)
+    return [
+        text[: program.call(function, name + b"\0", len(name), text, text.size)].tobytes().decode()
+        for function in ("demangle", "reference_demangle")
+    ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *"abcdfhijlmstvxy",
+        "3Foo",
+        "St9bad_alloc",
+        "NSt3__112system_errorE",
+        "N10tensorflow3VarE",
+        "N10tensorflow4data12_GLOBAL__N_121DatasetVariantWrapperE",
+    ],
+)
+def test_the_name_of_a_plain_type_is_demangled(program, name):
+    ours, theirs = demangled(program, name.encode())
+    assert ours == theirs != ""
+
+
+@given(st.lists(st.sampled_from(["N", "E", "St", "3Foo", "1E", "I", "f", "0", "2", "9" * 20])))
+@example(["N", "3Foo", "3Foo", "I", "f", "E", "E"])
+def test_any_other_name_is_demangled_rightly_or_not_at_all(program, parts):
+    ours, theirs = demangled(program, "".join(parts).encode())
+    assert ours in ("", theirs)
+
+
 @given(repetitive)
 def test_the_snappy_decoder_restores_what_snappy_compressed(program, data):
     block = compressed(program, data)

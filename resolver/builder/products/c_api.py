@@ -184,6 +184,9 @@ class _CApiPackage(ProductPackage):
         exports = {f"{core_package.PACKAGE}/exports.lds": own.pop("exports.lds")}
         if not self._eager:
             del own["eager.cc"]
+        # Only TensorFlow's own code is known to do without those parts of the C++ library.
+        if self._job.tools.custom_ops or not compiler.is_pinned:
+            own = {name: text for name, text in own.items() if not name.startswith("libcxx/")}
         own["build_command.h"] = render("c_api/build_command.h.j2", command=self._command)
         own["left_out.cc"] = render(
             "c_api/left_out.cc.j2",
