@@ -116,7 +116,8 @@ class Invoker:
             p for p in paths if re.fullmatch(rf"(lib)?{re.escape(name)}(\.so|\.dylib)?", p.name)
         ]
         # `cc_shared_library` may give its file any name.
-        folder = re.compile(rf".*/bin/{re.escape(package + '/') if package else ''}(_trial/)?[^/]+")
+        inside = re.escape(package + "/") if package else ""
+        folder = re.compile(rf".*/bin/{inside}(_trial/|_packed/)?[^/]+")
         others = [p for p in paths if ".so." in p.name + "." and folder.fullmatch(str(p))]
         for path in filter(Path.is_file, (*named, *others)):
             return path

@@ -59,6 +59,10 @@ _BY_MODE = {
     "fastbuild": [],
 }
 _LINKING = ["-Wl,-z,relro,-z,now", "-Wl,--gc-sections"]
+_PACKING = [
+    "-Wl,--pack-dyn-relocs=relr,--use-android-relr-tags",
+    "-Wl,--undefined=resolver_apply_relocations,--init=resolver_apply_relocations",
+]
 _LANGUAGES = {"c": "c", "S": "assembler-with-cpp", "s": "assembler", "h": "c++-header"}
 _LAST_ONE_WINS = ["-O", "-fvisibility="]
 _STRICT = ["-Wl,-z,defs", "-Wl,--no-undefined"]
@@ -153,10 +157,11 @@ def _suits_an_object(option):
     """Whether it adds or renames code. An object leaves the system's libraries to the final link."""
     return "--wrap" in option or option.startswith("-L") or option.endswith(".a")
 
-def link(ctx, info, output, shared, strict = True, variant = []):
+def link(ctx, info, output, shared, strict = True, variant = [], packed = False):
     """Links a program or a shared library. Without `strict`, symbols may stay undefined.
 
     `variant` has the further options of a library's variant. With `-r` among them, that is an object.
+    A `packed` library applies its own relocations, with a function of the static runtime.
     """
     tool, links = compiler_of(ctx), info.links.to_list()
     whole = [file for each in links for file in each.whole]
@@ -173,6 +178,7 @@ def link(ctx, info, output, shared, strict = True, variant = []):
     if variant:
         options = [option for option in options if not option.startswith("-Wl,-Map=")]
     command = tool.command + tool.link_flags + kind
+    command += _PACKING if packed else []
     command += _LINKING + ["-o", output.path, "-Wl,--whole-archive"] + [file.path for file in whole]
     command += ["-Wl,--no-whole-archive,--start-group"] + [file.path for file in archives]
     command.append("-Wl,--end-group")

@@ -121,7 +121,16 @@ def _shared_library_impl(ctx):
     # The trial link allows undefined symbols. The builder reads them to find the files to add.
     trial = ctx.actions.declare_file("_trial/" + ctx.attr.file_name)
     link(ctx, info, trial, shared = True, strict = False)
-    return [DefaultInfo(files = depset(outputs)), OutputGroupInfo(trial = [trial])]
+
+    # The builder asks for these once it has seen that the library allows packed relocations.
+    packed = []
+    for name, options in [(ctx.attr.file_name, [])] + ctx.attr.variants.items():
+        packed.append(ctx.actions.declare_file("_packed/" + name))
+        if "-r" in options:
+            ctx.actions.symlink(output = packed[-1], target_file = outputs[len(packed) - 1])
+        else:
+            link(ctx, info, packed[-1], shared = True, variant = options, packed = True)
+    return [DefaultInfo(files = depset(outputs)), OutputGroupInfo(packed = packed, trial = [trial])]
 
 def _rule(implementation, executable = False, **more):
     lists = ["copts", "defines", "header_flags", "includes", "linkopts", "local_defines"]

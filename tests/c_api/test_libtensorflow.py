@@ -85,6 +85,21 @@ def test_the_example_gives_the_same_in_tensorflows_own_library(tf, tmp_path):
     assert start(tmp_path / "a", wheel, MODEL, *WORDS).stdout == SCORES
 
 
+def test_it_lacks_what_the_model_cannot_reach(dist):
+    library = dist / "lib/libtensorflow.so.2"
+    assert "_RELATIVE" not in subprocess.check_output(["readelf", "-rW", library], text=True)
+    telltales = {
+        "RE2": b"invalid perl operator",
+        "the names of std::function's classes": b"10__function6__funcI",
+        "the whole demangler": b"covariant return thunk",
+        "the facets for dates": b"8time_get",
+        "the facets for money": b"9money_put",
+        "the facets for wide numbers": b"7num_getIw",
+    }
+    content = library.read_bytes()
+    assert [part for part, text in telltales.items() if text in content] == []
+
+
 def test_it_exports_the_whole_api_and_nothing_else_and_needs_only_an_old_glibc(dist):
     library = dist / "lib/libtensorflow.so.2"
     exported = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True).split()[

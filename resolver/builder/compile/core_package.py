@@ -62,3 +62,5 @@ class CorePackage:
     """The licences of all that `core` holds, by the paths under which they are delivered."""
     batches: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The files that `core` compiles together, by the name of their object."""
+    applies_relocations: bool = False
+    """Whether `core` has the function with which a library can have packed relocations."""

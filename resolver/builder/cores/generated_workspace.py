@@ -10,7 +10,7 @@ from pathlib import Path
 
 from resolver import dtypes
 from resolver.bazel.invocation import STATUS_FLAG, Invoker, first_error
-from resolver.builder.compile import kernels_package, scaffold, unit_cache
+from resolver.builder.compile import kernels_package, packing, scaffold, unit_cache
 from resolver.builder.compile.core_package import PACKAGE, SESSION, CorePackage
 from resolver.builder.compile.product_package import ProductPackage
 from resolver.builder.compile.symbol_sources import SymbolSources
@@ -76,7 +76,12 @@ class GeneratedWorkspace(Workspace):
     def build(self) -> LinkedLibrary:
         units = self.run_bazel()
         library, *others = map(self.invoker.built, self._targets)
-        checks, core = self._request.checks, self._core
+        checks, core, flags = self._request.checks, self._core, self._flags
+        if core.applies_relocations and packing.can_pack(library):
+            flags = (*flags, packing.OUTPUT_GROUP)
+            if not self.invoker.build(self._targets[:1], flags):
+                raise self.invoker.failure()
+            library = self.invoker.built(self._targets[0])
         wants_map = checks.link_map or checks.report
         inputs = [x for unit in units for x in kernels_package.tree_inputs(unit, self._sources)]
         optional = core.optional_libraries(inputs)
@@ -88,7 +93,7 @@ class GeneratedWorkspace(Workspace):
             is_relocatable=True,
             provisions=self._provisions,
             licences=licences | {k: v for each in optional for k, v in each.licences.items()},
-            link_map=self.invoker.link_map(self._targets[0], self._flags) if wants_map else None,
+            link_map=self.invoker.link_map(self._targets[0], flags) if wants_map else None,
             tree=self._sources.tree,
             units=tuple(units),
             batches={**core.batches, **{u.object_name: u.sources for u in units if u.merged}},

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from resolver.builder import licences
 from resolver.builder.compile.batches import batch_text
-from resolver.builder.compile.core_package import PACKAGE, CorePackage
+from resolver.builder.compile.core_package import HARDENING, PACKAGE, CorePackage
 from resolver.builder.compile.kernels_package import PACKAGE as KERNELS_PACKAGE
 from resolver.builder.tf_2_14 import layout, third_party, tuning
 from resolver.builder.tf_2_14.batching import LIBRARY_BATCH, Batch, batches
@@ -66,6 +66,7 @@ def static_package(
         **{name: native_files("kernels")[name] for name in ("precompiled.h", "check_selection.h")},
         **native_files("static"),
         "sqlite/sqlite3.h": wheel_include / "external/org_sqlite/sqlite3.h",
+        layout.CHECKPOINT_CALLBACKS: tree / layout.CHECKPOINT_CALLBACKS,
         **{f"wheel/{name}": wheel_include / name for name in layout.FROM_THE_WHEEL},
         **{u.batch.file: batch_text(u.batch.sources, sources.text, _CHECK) for u in units},
         **{batch.file: batch_text(batch.sources, lambda source: "") for batch in messages},
@@ -81,9 +82,11 @@ def static_package(
         messages=messages,
         generator=generator,
         proto_text=layout.PROTO_TEXT,
+        checkpoint_callbacks=layout.CHECKPOINT_CALLBACKS,
         always=[package.name for package in third_party.ALWAYS],
         wheel_include_dirs=layout.WHEEL_INCLUDE_DIRS,
         copts=tuning.copts(compiler),
+        hardening=HARDENING,
         small=tuning.small(compiler),
         compiler=compiler,
     )
@@ -106,6 +109,8 @@ def static_package(
         optional_libraries=OptionalLibraries(
             plan, core, Sources(tree, macros=conditions.MOBILE), compiler, fetcher
         ).needed_by,
+        # On ARM, musl's loader does not call a library's DT_INIT.
+        applies_relocations=not compiler.platform.is_musl,
     )
 
 

@@ -30,6 +30,7 @@ DESKTOP_KERNELS = frozenset(
     }
 )
 """Kernels whose mobile code is missing or gives other results."""
+CHECKPOINT_CALLBACKS = "tensorflow/core/kernels/checkpoint_callback_manager.h"
 HEAVY_HEADER = "tensorflow/core/framework/tensor.h"
 # Header-only libraries at the commits that TensorFlow pins, which no distribution has.
 WHEEL_INCLUDE_DIRS = ("external/gemmlowp", "external/highwayhash")
