@@ -63,6 +63,7 @@ def decide(plan: Plan, site: Site, catalogue: Catalogue, *, prune: bool) -> Chan
     changes.notes += dict.fromkeys(
         f"{labels[0]} replaces {entry.written}: together they would register kernels twice."
         for entry, labels in changes.replacements.items()
+        if not catalogue.is_absent(entry.label)
     )
     return changes
 

@@ -38,6 +38,12 @@ def replacement_deps(entry: Entry, left: Coverage, catalogue: Catalogue) -> Iter
             yield from _replacement(op_def.target, op, "op-library", entry, index)
 
 
+def stock_targets(entry: Entry, catalogue: Catalogue) -> list[str]:
+    """The stock targets for the ops in the comment on a fork's label."""
+    deps = replacement_deps(entry, Coverage(catalogue, ()), catalogue)
+    return list(dict.fromkeys(dep.label for dep in deps))
+
+
 def _replacement(owner: str, op: str, role: str, entry: Entry, index: Index) -> Iterator[Dep]:
     label = index.public_label(owner)
     if label and label != entry.label:

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from resolver.bazel import labels
+from resolver.buildfile.absence import Absence
 from resolver.buildfile.comments import listed_names
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.heuristics import is_kernel_label
@@ -39,9 +40,10 @@ class Catalogue:
         index: Index,
         model_ops: Collection[str] = (),
         fork: Callable[[str], Target | None] = lambda label: None,
+        absence: Absence | None = None,
     ) -> None:
         """`fork` looks up the targets that the checkout has and the index does not."""
-        self.index = index
+        self.index, self.absence = index, absence
         self._model_ops = set(model_ops)
         self._fork = fork
         self.target = cache(self._target)
@@ -54,6 +56,11 @@ class Catalogue:
 
     def knows(self, label: str) -> bool:
         return self.target(label) is not None
+
+    def is_absent(self, label: str) -> bool:
+        """Whether a label names a kernel target that the user's checkout does not have."""
+        is_unknown = is_kernel_label(label) and not self.knows(label)
+        return is_unknown and self.absence is not None and self.absence.lacks(label)
 
     def actual(self, label: str) -> Target | None:
         """The target behind any aliases."""
@@ -173,7 +180,7 @@ class Coverage:
             self.sources.update(catalogue.compiled(label))
         for entry in self._entries:
             self.sources.update(catalogue.compiled(entry.label))
-            if entry.comment:
+            if entry.comment and not catalogue.is_absent(entry.label):
                 trusted = self.trusted_ops if is_op_library(entry.label) else self.trusted_kernels
                 trusted.update(*catalogue.claim(entry))
 

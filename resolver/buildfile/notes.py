@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from resolver.bazel.syntax import string_value
+from resolver.buildfile.absence import Absence
 from resolver.buildfile.configurations import MAX_CONFIGURATIONS
-from resolver.buildfile.conflicts import registers_twice
+from resolver.buildfile.conflicts import registers_twice, stock_targets
 from resolver.buildfile.coverage import SESSION, Catalogue
 from resolver.buildfile.entries import Entry
 from resolver.buildfile.heuristics import is_kernel_label
@@ -17,8 +19,16 @@ def notes_on_deps(site: Site, catalogue: Catalogue) -> Iterator[str]:
     for entry in site.deps.entries:
         if not entry.label:
             yield f"{entry.where}: the deps that `{entry.written}` gives are not counted."
+        elif catalogue.absence and catalogue.is_absent(entry.label):
+            yield _on_absent_label(entry, catalogue, catalogue.absence)
         elif not catalogue.knows(entry.label):
             yield from _on_unknown_label(entry, catalogue)
+    if catalogue.absence:
+        for key in catalogue.absence.select_keys(site.build):
+            yield (
+                f"{site.build.where(key)}: {catalogue.absence.tree} has no {string_value(key)}, so "
+                "Bazel refuses this select there. Remove that arm, or use the fork that has it."
+            )
     if site.open_choices:
         yield (
             f"the selects of {site.rule.name} make over {MAX_CONFIGURATIONS} configurations, so "
@@ -60,6 +70,15 @@ def generated_lists(variants: Sequence[Variant]) -> list[str]:
     """The generated .bzl files from which some configurations get their kernels."""
     files = (entry.file for variant in variants for entry in variant.kernels)
     return sorted({str(f.path) for f in files if f.path.suffix == ".bzl" and f.is_generated})
+
+
+def _on_absent_label(entry: Entry, catalogue: Catalogue, absence: Absence) -> str:
+    stock = ", ".join(stock_targets(entry, catalogue))
+    step = f"Put {stock} in its place" if stock else "Remove it"
+    return (
+        f"{entry.where}: {absence.tree} has no {entry.written}, so Bazel refuses this dep there. "
+        f"{step}, or use the fork that has it."
+    )
 
 
 def _on_unknown_label(entry: Entry, catalogue: Catalogue) -> Iterator[str]:

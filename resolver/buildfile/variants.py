@@ -8,6 +8,7 @@ from pathlib import Path
 
 from resolver.bazel import labels
 from resolver.bazel.syntax import operands, string_value
+from resolver.buildfile.absence import Absence
 from resolver.buildfile.configurations import Configuration
 from resolver.buildfile.coverage import Catalogue, Coverage, is_mobile
 from resolver.buildfile.deps import DepsReader, prebuilt_tensorflow
@@ -114,7 +115,7 @@ def catalogue_for(plan: Plan, site: Site) -> Catalogue:
     ops = plan.needs.op_names
     if tree := plan.index.tree or find_checkout(site.build.path.parent):
         fork = partial(fork_target, tree=tree, index=plan.index, packages=site.packages)
-        return Catalogue(plan.index, ops, fork)
+        return Catalogue(plan.index, ops, fork, Absence(tree, site.packages))
     return Catalogue(plan.index, ops)
 
 

@@ -79,3 +79,38 @@ def test_a_target_with_files_of_the_forks_own_stays(client):
     client.write("tensorflow/core/kernels/BUILD", subset).build(with_line('"k:mine",'))
     assert "left as it is" in client.patch("--prune")
     assert "k:mine" in client.text()
+
+
+STOCK_KERNELS = 'tf_kernel_library(name = "cwise_op", prefix = "cwise_op")'
+
+
+def test_a_label_that_the_checkout_lacks_gives_way_to_stock_targets(client):
+    client.write("tensorflow/core/kernels/BUILD", STOCK_KERNELS).model("Less")
+    client.build(with_line('"k:speech_cwise_ops",  # Less, Tile\n"c:math_ops_op_lib",'))
+    assert client.check()["found"] == ["Less"]
+    said = client.patch()
+    assert f"client/BUILD:5:1: {client.root} has no //tensorflow/core/kernels:speech_cwise" in said
+    assert "kernels:cwise_op, //tensorflow/core/kernels:tile_ops in its place" in said
+    assert "twice" not in said
+    assert "speech_cwise_ops" not in client.text()
+    assert client.model("Less", "Tile").check()["found"] == []
+
+
+def test_a_label_that_the_checkout_lacks_is_named_even_if_nothing_replaces_it(client):
+    client.write("tensorflow/core/kernels/BUILD", STOCK_KERNELS).build(with_line('"k:mine",'))
+    assert "kernels:mine, so Bazel refuses this dep there. Remove it" in client.patch()
+    assert "k:mine" in client.text()
+
+
+def test_a_label_that_a_macro_of_the_checkout_may_make_is_still_trusted(client):
+    client.write("tensorflow/core/kernels/BUILD", 'subsets(names = ["mine"])')
+    assert client.build(with_line('"k:mine_cpu",  # Pad')).check()["found"] == []
+
+
+def test_a_setting_that_the_checkout_lacks_is_named_in_any_attribute(client):
+    client.write("tensorflow/core/kernels/BUILD", STOCK_KERNELS)
+    client.write("tensorflow/BUILD", 'config_setting(name = "windows")')
+    options = 'linkopts = select({"//tensorflow:windows": [], "//tensorflow:rpi3": []}),\n'
+    said = client.build(library(f"[{BASE}]", more=options)).patch()
+    assert f"client/BUILD:3:52: {client.root} has no //tensorflow:rpi3, so Bazel refuses" in said
+    assert "windows" not in said

@@ -40,6 +40,11 @@ _INCLUDERS = (
 _EVERYTHING = "1."
 _PROBE = "resolver_probe"
 _LARGEST_FILE = 16 << 20
+_NO_SUCH_TARGET = re.compile(r"no such target '[^/']*//tensorflow[/:]")
+_FORK_HINT = (
+    "The BUILD file may be written for a fork of TensorFlow. Build in that fork, or run "
+    "`resolver patch`, which names the labels that this checkout lacks."
+)
 
 
 class WrongBazelError(BuildError):
@@ -157,7 +162,8 @@ class _UsersWorkspace(Workspace):
 
     def run_bazel(self) -> None:
         if not self.invoker.build([self._target], self._flags()):
-            raise self.invoker.failure()
+            lacks_target = _NO_SUCH_TARGET.search(self.invoker.output)
+            raise self.invoker.failure(hint=_FORK_HINT if lacks_target else "")
 
     def build(self) -> LinkedLibrary:
         self.run_bazel()
