@@ -23,7 +23,7 @@ def inputs(batch, height=11, width=14):
 def products(tf, rows, images, steps):
     """The layers that have an int8 form."""
     wide = tf.nn.relu(rows @ weights(FEATURES, 901) + weights(901))
-    yield "deep", wide @ weights(901, 333)
+    yield "deep", wide @ weights(901, 1203)
     yield "transposed", tf.matmul(wide, weights(70, 901), transpose_b=True)
     for count, activation in enumerate((tf.nn.relu6, tf.nn.elu, tf.nn.leaky_relu), 127):
         yield activation.__name__, activation(rows @ weights(FEATURES, count) + weights(count))

@@ -3,6 +3,7 @@
 That runs the same optimized model, and ignores its hints.
 """
 
+import json
 import re
 from dataclasses import replace
 
@@ -129,6 +130,15 @@ def test_every_hinted_node_is_fused(fused, floats, quantized, tf):
         assert "ReadVariableOp" not in {node.op for node in graph.node}
 
 
+def test_the_manifest_says_which_model_needs_this_library_and_its_error(fused):
+    manifest = json.loads((fused.parents[1] / "manifest.json").read_text())
+    quantized = [model["quantized"] for model in manifest["models"]]
+    assert quantized == [None, {"type": "int8", "needs_this_library": True}]
+    plain, rough = (model["quantization"] for model in manifest["verification"]["models"])
+    assert plain is None and 0.001 < rough["error"] < 0.02
+    assert (fused.parents[1] / "licenses/xnnpack/LICENSE").is_file()
+
+
 def test_all_batch_sizes_and_thread_counts_give_the_official_results(fused, official, floats, tf):
     sizes = [(0,), (1, 2, 2), (2, 3, 40), (3,), (5,), (13,), (200, 30, 31)]
     requests = {size: floats.request(layered_models.inputs(*size)) for size in sizes}
@@ -162,8 +172,8 @@ def test_nan_infinity_and_wrong_shapes_give_the_official_results(fused, official
 def test_weights_that_are_assigned_restored_or_fed_give_the_new_result(
     fused, official, floats, tf, tmp_path
 ):
-    read, assignment, assigned = floats.variable(901, 333)
-    old = layered_models.weights(901, 333)
+    read, assignment, assigned = floats.variable(901, 1203)
+    old = layered_models.weights(901, 1203)
     new = np.ascontiguousarray(old[::-1])
     checkpoint = tf.train.load_checkpoint(str(floats.folder / "variables/variables"))
     keys = sorted(checkpoint.get_variable_to_shape_map())
@@ -233,6 +243,7 @@ def test_int8_spoils_only_the_rows_that_are_not_finite(fused, quantized):
 def test_int8_weights_can_be_read_after_they_were_packed(fused, official, quantized):
     plain = quantized.request(layered_models.inputs(2))
     layers = quantized.hinted("int8")
+    assert quantized.variable(901, 1203), "the weights must be stored, or none are unpacked"
     weights = tuple(node.input[4 if "LSTM" in node.op else 1] for node in layers)
     request = replace(plain, earlier=((plain.feeds, plain.fetches),), fetches=weights)
     check(fused, official, {"dequantized": request})
