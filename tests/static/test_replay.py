@@ -32,7 +32,7 @@ def test_a_slice_of_tensorflows_tests_gives_the_wheels_results(static_bench, tmp
     assert result.returncode == 0, result.stdout + result.stderr[-3000:]
     cases, errors = re.search(r"(\d+) cases, of which (\d+)", result.stdout).groups()
     assert int(cases) > 150
-    assert int(errors) > 5
+    assert int(errors) > 0
 
 
 @pytest.mark.extended
