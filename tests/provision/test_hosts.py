@@ -8,10 +8,11 @@ import sys
 
 import pytest
 
-from resolver.builder.toolchain import compilers, emulators
+from resolver.builder.products.flex import interpreters
+from resolver.builder.toolchain import compilers
 from resolver.builder.toolchain.platforms import host_platform, platform_named
 from resolver.errors import BuildError
-from resolver.host.downloads import Fetcher, mirrors, pins
+from resolver.host.downloads import Artifact, Fetcher, mirrors, pins
 from tests.in_process import run_here
 from tests.support import EXAMPLES, ROOT
 
@@ -104,18 +105,30 @@ def test_a_cross_compiler_in_cc_is_not_the_hosts(target, flags, is_used, tmp_pat
 
 
 def test_only_armv7_depends_on_a_debian_mirror():
-    archives = json.loads(pins.PINS_FILE.read_bytes())["archives"]
+    pinned = json.loads(pins.PINS_FILE.read_bytes())
+    archives = pinned["archives"]
     assert {name for name in archives if not any(pin.url for pin in pins.archive(name))} == {
         *("qemu-user-static", "libc6-armhf-cross", "libgcc-s1-armhf-cross"),
         "libstdc++6-armhf-cross",
     }
+    assert list(pinned["debian"]) == ["python-armhf"]
 
 
-def test_without_one_armv7_gets_another_way(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("part", "step"),
+    [(0, "apt-get install qemu-user libstdc++6-armhf-cross"), (-1, "--no-verify")],
+    ids=["emulator", "interpreter"],
+)
+def test_without_one_armv7_gets_another_way_before_anything_is_compiled(
+    part, step, tmp_path, monkeypatch
+):
     monkeypatch.setenv("RESOLVER_CACHE", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("RESOLVER_MIRROR", raising=False)
     monkeypatch.setattr(mirrors, "_debian_mirrors", list)
+    source = Artifact("a source", "source", lambda *_: None)
+    compiled = Artifact("a library", "library", lambda *_: None, made_from=(source,))
     with pytest.raises(BuildError, match="could not be fetched") as raised:
-        emulators.emulator(platform_named("linux-armv7"), Fetcher())
-    assert "apt-get install qemu-user libstdc++6-armhf-cross" in raised.value.hint
+        Fetcher().require([compiled, interpreters.downloads(platform_named("linux-armv7"))[part]])
+    assert step in raised.value.hint
+    assert not compiled.folder.exists()

@@ -78,7 +78,8 @@ class Fetcher:
                 "With a network, run `resolver setup`, or this command without --offline. "
                 f"The cache is {cache_dir()}.",
             )
-        for artifact in artifacts:
+        # Downloads come first, so that nobody waits for a compiler to learn that one of them fails.
+        for artifact in sorted(artifacts, key=lambda each: each.is_local):
             created(artifact.folder, partial(self._fill, artifact))
 
     def get(self, artifact: Artifact) -> Path:

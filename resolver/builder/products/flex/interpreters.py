@@ -17,7 +17,7 @@ from resolver.builder.toolchain import emulators
 from resolver.builder.toolchain.platforms import Platform, host_platform
 from resolver.builder.tools import Tools
 from resolver.builder.verify.interfaces import DELIVER_ANYWAY
-from resolver.errors import InputError
+from resolver.errors import BuildError, InputError
 from resolver.host.cache import cache_dir, created, digest
 from resolver.host.downloads import Artifact, artifacts, conda, pins, wheels
 from resolver.host.downloads.download import Transferred, download
@@ -41,7 +41,10 @@ def _install_aarch64(folder: Path, transferred: Transferred) -> None:
 def _install_armv7(folder: Path, transferred: Transferred) -> None:
     """Only Debian has Python and NumPy for this processor."""
     for pin in pins.debian_packages("python-armhf"):
-        path = download([pin], transferred)
+        try:
+            path = download([pin], transferred)
+        except BuildError as error:
+            raise BuildError(str(error), f"{error.hint} {DELIVER_ANYWAY}") from error
         with arpy.Archive(str(path)) as package:
             data = io.BytesIO(package.open(b"data.tar.xz").read())
         with tarfile.open(fileobj=data) as members:
