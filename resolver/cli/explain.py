@@ -78,7 +78,8 @@ def _read(log: str) -> Reading:
             with open(log, "rb") as stream:
                 return read_log(stream)
         if sys.stdin.isatty():
-            note("Paste the error, then press Ctrl-D.")
+            keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+            note(f"Paste the error, then press {keys}.")
         return read_log(sys.stdin.buffer)
     except OSError as error:
         raise unreadable(log, error) from error

@@ -1,5 +1,6 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
+import errno
 import json
 import os
 import re
@@ -42,7 +43,8 @@ def show_bytes(data: bytes) -> None:
         sys.stdout.buffer.flush()
     except OSError as error:
         _discard(sys.stdout)
-        if isinstance(error, BrokenPipeError):
+        # Windows reports a closed pipe as an invalid argument.
+        if error.errno == errno.EPIPE or (error.errno, os.name) == (errno.EINVAL, "nt"):
             sys.exit(_KILLED_BY_SIGPIPE)
         raise OSError(error.errno, error.strerror, "standard output") from error
 

@@ -1,6 +1,7 @@
 """Printing what a check found: as text, as JSON, or with GitHub's annotations."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
@@ -83,9 +84,7 @@ def _title(item: Missing) -> str:
 
 
 def _annotate(report: Report) -> None:
-    # GitHub's paths start at the checkout, whichever folder the step runs in.
-    top = os.environ.get("GITHUB_WORKSPACE", ".")
-    place = {"file": os.path.relpath(report.file, top), "line": report.line} if report.file else {}
+    place = {"file": _in_checkout(report.file), "line": report.line} if report.file else {}
     for item in report.verdict.missing:
         advice = item.message
         if item.is_fixable:
@@ -95,3 +94,11 @@ def _annotate(report: Report) -> None:
         show_annotation("error", {**place, "title": item.kind}, text)
     for label in report.verdict.unused:
         show_annotation("warning", {**place, "title": "unused dep"}, f"Nothing needs {label}.")
+
+
+def _in_checkout(file: Path) -> str:
+    """A path as GitHub wants it: from the top of the checkout, wherever the step runs."""
+    # On Windows, no relative path leads to another drive.
+    with suppress(ValueError):
+        file = Path(os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE", ".")))
+    return file.as_posix()

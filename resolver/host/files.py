@@ -25,6 +25,8 @@ def decode(data: bytes) -> str:
 
 def unreadable(path: StrPath, error: OSError) -> InputError:
     """The error for a file that the system would not let us read."""
+    # Windows reports a folder as a file that may not be read.
+    kind = IsADirectoryError if sys.platform == "win32" and os.path.isdir(path) else type(error)
     hints: dict[type[OSError], str] = {
         FileNotFoundError: "Check the path.",
         IsADirectoryError: "Name a file inside it.",
@@ -32,7 +34,7 @@ def unreadable(path: StrPath, error: OSError) -> InputError:
     }
     return InputError(
         f"{path}: cannot read it: {error.strerror or error}",
-        hints.get(type(error), "Check the path and the disk."),
+        hints.get(kind, "Check the path and the disk."),
     )
 
 

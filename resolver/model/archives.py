@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, NamedTuple
 
 from resolver.errors import InputError
@@ -70,7 +70,7 @@ def _members(path: str, stream: IO[bytes]) -> Iterator[dict[PurePosixPath, _Memb
             for written, member in _listed(archive):
                 name = PurePosixPath(written.replace("\\", "/").lstrip("/"))
                 # macOS adds a `._` file of metadata for each file that it packs.
-                if name.name and ".." not in name.parts and not name.name.startswith("._"):
+                if name.name and not _escapes(name) and not name.name.startswith("._"):
                     members[name] = member
             if not any(map(_is_graph, members)):
                 unsupported.reject_known_format(path, source)
@@ -81,6 +81,11 @@ def _members(path: str, stream: IO[bytes]) -> Iterator[dict[PurePosixPath, _Memb
             f"{path}: this compressed file is truncated, damaged or not an archive: {cause}",
             "Download it again, or unpack it and give the model inside.",
         ) from error
+
+
+def _escapes(name: PurePosixPath) -> bool:
+    """On Windows, a part such as `D:` starts the path again, on that drive."""
+    return any(part == ".." or PureWindowsPath(part).drive for part in name.parts)
 
 
 def _listed(archive: zipfile.ZipFile | tarfile.TarFile) -> Iterator[tuple[str, _Member]]:

@@ -69,7 +69,7 @@ def reports(shared):
     known = json.loads((shared / "errors/expected.json").read_text())
     assert len(known) == 25
     return {
-        name: ((shared / "errors" / name).read_text(), answer if answer["op"] else None)
+        name: ((shared / "errors" / name).read_text("utf-8"), answer if answer["op"] else None)
         for name, answer in known.items()
     }
 

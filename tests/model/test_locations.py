@@ -76,7 +76,9 @@ def test_two_models_of_one_kind_are_for_the_user_to_settle(tmp_path):
 
 def test_no_name_leads_out_of_the_unpacked_folder(tmp_path):
     files = {"g.pbtxt": node("a", "Abs"), "../stray": "", f"{tmp_path}/stray": ""}
+    files |= {"D:\\on_a_drive": "", "a/D:on_a_drive": ""}
     unpacked = local_path(zipped(tmp_path / "m.zip", files))
+    assert not list(unpacked.parent.rglob("*on_a_drive"))
     assert not (unpacked.parent.parent / "stray").exists()
     assert not (tmp_path / "stray").exists()
 
