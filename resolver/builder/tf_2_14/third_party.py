@@ -45,7 +45,8 @@ class Package:
     """Whether its C++ files can be compiled as one."""
     is_hot: bool = False
     """Whether a model's time may go into it, so that it is compiled for speed and not for size."""
-    has_top_folder: bool = True
+    top_folder: str = "[^/]*"
+    """Matches the folder that holds everything, in those of its archives that have one."""
 
     @property
     def artifact(self) -> Artifact:
@@ -218,7 +219,7 @@ PACKAGES = (
         + "|".join(re.escape(each.path) for files in MICROKERNELS.values() for each in files),
         edits=(("include/xnnpack.h", '#include "pthreadpool.h"', "typedef void* pthreadpool_t;"),),
         header=r"xnnpack\.h",
-        has_top_folder=False,
+        top_folder=r"XNNPACK-\w+",
     ),
 )
 ALWAYS = tuple(package for package in PACKAGES if not package.header)
@@ -231,8 +232,7 @@ ICU_WITH_CONVERTERS = replace(ICU, defines=tuple(d for d in ICU.defines if "LEGA
 def _unpack(package: Package, folder: Path, transferred: Transferred) -> None:
     with tarfile.open(download(pins.archive(package.name), transferred)) as members:
         for member in members:
-            name = member.name.removeprefix("./")
-            name = name.partition("/")[2] if package.has_top_folder else name
+            name = re.sub(f"^{package.top_folder}/", "", member.name.removeprefix("./"))
             spare = name.endswith(".cc") and _NOT_LIBRARY_CODE.search(name)
             wanted = (
                 member.isfile() and re.fullmatch(f"{package.wanted}|{_LICENCE}", name) and not spare
