@@ -47,8 +47,7 @@ def test_a_c_program_links_it_and_is_hardly_larger_than_the_library(project, way
     )
     assert output(program, MODEL, "great", "unheard", "bad") == SCORES
     assert not needs_tensorflow(program)
-    # The library's own link packs its relocations and drops some type names.
-    assert program.stat().st_size <= 1.15 * (dist / "lib/libtensorflow.so.2").stat().st_size
+    assert program.stat().st_size <= 1.1 * (dist / "lib/libtensorflow.so.2").stat().st_size
     assert re.search(r"GNU_STACK.* RW ", output("readelf", "-lW", program))
 
 

@@ -17,6 +17,7 @@ _ORDINARY = re.compile(
     r"\.(text|rodata|data\.rel\.ro|data|bss|tdata|tbss|gcc_except_table|ARM\.ex(idx|tab))(?=\.|$)"
 )
 _FRAMES = ".eh_frame"
+_UNREAD_NAMES = ".rodata._ZTSNSt3__110__function"
 # The program's own constructors have a priority above 100, so they can already use the library.
 _INITIALIZERS = ".init_array.00100"
 _KEPT_FLAGS = elf.WRITE | elf.ALLOC | elf.EXECUTE | elf.TLS | elf.LINK_ORDER
@@ -39,6 +40,7 @@ def sealed(content: bytes, exported: re.Pattern[str]) -> bytes:
     # On ARM, these symbols mark which bytes are instructions.
     markers = [replace(symbol) for symbol in file.symbols if symbol.name.startswith("$")]
     sections = _used(sections, public)
+    _empty_unread_names(sections, file.symbols)
     leaders = _identical_code(sections)
     for symbol in file.symbols:
         if symbol.section in leaders:
@@ -92,6 +94,16 @@ def _used(sections: Sequence[Section], public: Iterable[Symbol]) -> list[Section
             pending += [each.symbol.section for each in section.relocations if each.symbol]
             pending += owned[section]
     return [section for section in sections if section in reached]
+
+
+def _empty_unread_names(sections: Iterable[Section], symbols: Iterable[Symbol]) -> None:
+    """Do for the object what `native/static/no_function_names.lds` does for a shared library."""
+    emptied = {section for section in sections if section.name.startswith(_UNREAD_NAMES)}
+    for section in emptied:
+        section.data = b"\0"
+    for symbol in symbols:
+        if symbol.section in emptied:
+            symbol.size = min(symbol.size, 1)
 
 
 def _identical_code(sections: Sequence[Section]) -> dict[Section, Section]:
