@@ -212,6 +212,20 @@ const float* ReadPatch(const Convolution& shape, const float* images, Index plac
   return buffer;
 }
 
+// One row times a transposed b, as in an output layer that is tied to an embedding table. Packing b
+// would take longer than using it once.
+void MultiplyRowByRows(const Cpu& cpu, Index columns, Index depth, Index count,
+                       const std::function<Operands(Index)>& operands) {
+  constexpr Index kColumnsPerTask = 512;
+  const Index across = CeilDiv(columns, kColumnsPerTask);
+  cpu.ParallelFor(cpu.ThreadsFor(5.0 * count * columns * depth), count * across, [&](Index task) {
+    const Operands own = operands(task / across);
+    const Index first = task % across * kColumnsPerTask;
+    cpu.microkernels.dot_products(own.a, own.b + first * depth,
+                                  std::min(kColumnsPerTask, columns - first), depth, own.c + first);
+  });
+}
+
 RowReader ContiguousRows(Index row_stride) {
   return [row_stride](const float* a, Index row, Span part, float*) {
     return a + row * row_stride + part.first;
@@ -223,14 +237,9 @@ RowReader ContiguousRows(Index row_stride) {
 void Multiply(const Cpu& cpu, const Gemm& gemm, Index count,
               const std::function<Operands(Index)>& operands) {
   const Index rows = gemm.rows, columns = gemm.columns, depth = gemm.depth;
-  // Packing a transposed b would take longer than using it once. As the left operand, it is read in
-  // place, and a single row of results is the same array as a single column.
-  if (rows == 1 && columns > 1 && gemm.b_is_transposed && !gemm.epilogue.bias) {
-    return Multiply(cpu, {columns, 1, depth, false, false, gemm.epilogue}, count,
-                    [&](Index number) {
-                      const Operands given = operands(number);
-                      return Operands{given.b, given.a, given.c};
-                    });
+  if (rows == 1 && depth > 0 && gemm.b_is_transposed && !gemm.epilogue.bias &&
+      !gemm.epilogue.range) {
+    return MultiplyRowByRows(cpu, columns, depth, count, operands);
   }
   Layout layout = {rows, columns, depth, ContiguousRows(depth), columns, 1, columns};
   if (gemm.a_is_transposed) {

@@ -107,6 +107,27 @@ void Pack(const float* block, Index row_stride, Index column_stride, Index rows,
   }
 }
 
+void DotProducts(const float* a, const float* rows, Index count, Index size, float* results) {
+  // The hardware's prefetcher stops at the end of each page.
+  constexpr Index kFloatsAhead = 1024;
+  for (Index row = 0; row < count; ++row, rows += size) {
+    Vector sums = {}, others = {};
+    Index i = 0;
+    for (; i + 2 * kLanes <= size; i += 2 * kLanes) {
+      UNROLLED for (int j = 0; j < 2 * kLanes; j += kFloatsPerCacheLine) {
+        __builtin_prefetch(rows + i + j + kFloatsAhead, 0, 2);
+      }
+      sums = MultiplyAdd(Load(a + i), Load(rows + i), sums);
+      others = MultiplyAdd(Load(a + i + kLanes), Load(rows + i + kLanes), others);
+    }
+    for (; i < size; i += kLanes) {
+      const Index lanes = Min(kLanes, size - i);
+      sums = MultiplyAdd(LoadPart(a + i, lanes), LoadPart(rows + i, lanes), sums);
+    }
+    results[row] = SumOfLanes(sums + others);
+  }
+}
+
 // `image` and `filter` point to the first of the `width` taps in each row that overlap the image.
 template <int Vectors>
 INLINE void SumTaps(const DepthwiseRow& row, const float* image, const float* filter, Index width,
@@ -191,6 +212,7 @@ void Softmax(const float* logits, Index size, bool is_log, float* results) {
 }  // namespace
 
 extern const Microkernels RESOLVER_MICROKERNELS;
-const Microkernels RESOLVER_MICROKERNELS = {kLanes, kPanel, Multiply, Pack, Depthwise, Softmax};
+const Microkernels RESOLVER_MICROKERNELS = {kLanes,      kPanel,    Multiply, Pack,
+                                            DotProducts, Depthwise, Softmax};
 
 }  // namespace resolver_vector

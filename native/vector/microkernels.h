@@ -61,6 +61,8 @@ struct Microkernels {
   // Packs a block of a matrix into panels, and pads the last vector of each row with zeros.
   void (*pack)(const float* block, Index row_stride, Index column_stride, Index rows, Index columns,
                float* panels);
+  // The product of `a` with each of `count` adjacent rows.
+  void (*dot_products)(const float* a, const float* rows, Index count, Index size, float* results);
   void (*depthwise)(const DepthwiseRow& row);
   // The softmax of one row. `results` may be the same array as `logits`.
   void (*softmax)(const float* logits, Index size, bool is_log, float* results);

@@ -87,6 +87,13 @@ INLINE Vector Clamp(Vector value, Vector lowest, Vector highest) {
 }
 #endif
 
+INLINE float SumOfLanes(Vector value) {
+  UNROLLED for (int half = kLanes / 2; half > 0; half /= 2) {
+    UNROLLED for (int j = 0; j < half; ++j) value[j] += value[j + half];
+  }
+  return value[0];
+}
+
 // A float of this size has no fraction, so adding it rounds, and leaves the result in the low bits.
 constexpr float kRounder = 0x1.8p23f;
 

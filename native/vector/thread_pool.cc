@@ -22,11 +22,15 @@ constexpr std::chrono::microseconds kPatience(200);
 // Waits without sleeping. Returns false if `is_done` was still false after kPatience.
 template <typename Condition>
 bool SpinUntil(Condition is_done) {
-  constexpr int kLooksPerYield = 512;
+  constexpr int kLooksPerYield = 128;
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   do {
     for (int look = 0; look < kLooksPerYield; ++look) {
       if (is_done()) return true;
+#if defined(__x86_64__)
+      // Leaves the core to its other hardware thread.
+      __builtin_ia32_pause();
+#endif
     }
     std::this_thread::yield();
   } while (std::chrono::steady_clock::now() < deadline);

@@ -11,6 +11,9 @@ namespace resolver_vector {
 // The time to read and write one element of a tensor, measured in GEMM multiplications.
 constexpr double kElementCost = 8;
 
+// Into how many tasks a thread's part of a loop is split, where that costs little.
+constexpr Index kTasksPerThread = 4;
+
 struct ThreadPool {
   int threads;
   // Schedules a function to run on another thread.

@@ -34,6 +34,8 @@ def products(tf, rows, images, steps):
     padding = [[0, 0], [2, 0], [1, 3], [0, 0]]
     yield "dilated", tf.nn.conv2d(images, weights(3, 3, CHANNELS, 50), 1, padding, dilations=2)
 
+    yield "colours", tf.nn.conv2d(images[..., :3], weights(2, 5, 3, 8), 2, "SAME")
+
     def lstm(op, length, cells, **attributes):
         state = tf.tanh(rows[:, :cells])
         unused = dict.fromkeys(("wci", "wcf", "wco"), weights(cells))
@@ -62,6 +64,8 @@ def others(tf, rows, images, steps):
     yield "gelu", tf.nn.gelu(steps)
     yield "tanh_gelu", tf.nn.gelu(rows, approximate=True)
     yield "broadcast", tf.minimum(tf.maximum(steps, -rows), tf.sigmoid(steps) * rows + 2)
+    yield "short_rows", tf.sigmoid(rows[:, None, :1]) * steps[:2, :, None, :17] + weights(3, 17)
+    yield "long_rows", tf.tanh(tf.tile(rows, [1, 25])) * weights(25 * FEATURES) - rows[:, :1]
     yield "tiny", tf.math.erf(rows * 1e-20) * 1e20 + tf.tanh(rows * 1e-3) * 1e3
     yield "huge", tf.math.erf(rows * 50) + tf.tanh(rows * 50) + tf.sigmoid(rows * 50)
 

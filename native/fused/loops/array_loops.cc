@@ -61,6 +61,7 @@ void Apply(Operation operation, Floats a, Floats b, Index size, float* results) 
     CASE(kMaximum, ((x < y) | (y != y)) ? y : x);
     CASE(kMinimum, ((x > y) | (y != y)) ? y : x);
     CASE(kLeakyRelu, x > 0 ? x : x * y);
+    CASE(kIdentity, x);
     CASE(kSquare, x * x);
     CASE(kNeg, -x);
     CASE(kRelu, Clamp(x, Vector{}, Splat(__builtin_inff())));
@@ -88,9 +89,7 @@ float Sum(const float* values, Index size) {
   for (; size >= 2 * kLanes; size -= 2 * kLanes, values += 2 * kLanes) {
     sums += Load(values), others += Load(values + kLanes);
   }
-  sums += others;
-  float sum = 0;
-  for (int j = 0; j < kLanes; ++j) sum += sums[j];
+  float sum = SumOfLanes(sums + others);
   for (Index i = 0; i < size; ++i) sum += values[i];
   return sum;
 }

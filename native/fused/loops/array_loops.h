@@ -17,6 +17,7 @@ enum class Operation : char {
   kMinimum,
   // Its second operand is the slope.
   kLeakyRelu,
+  kIdentity,
   kSquare,
   kNeg,
   kRelu,

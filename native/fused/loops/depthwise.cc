@@ -1,7 +1,6 @@
 // Depthwise convolutions by XNNPACK's kernels, which read each tap through a table of pointers.
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <vector>
 
 #include "windows.h"
@@ -54,44 +53,47 @@ DepthwiseKernel KernelFor(Index taps) {
 #endif
 }
 
-// Filters are small, so they are packed for each call.
-const float* Pack(const DepthwiseKernel& kernel, const float* filter, const float* biases,
-                  Index taps, Index channels, std::vector<float>& memory) {
-  memory.resize(kFloatsPerCacheLine + (1 + kernel.taps) * RoundUp(channels, kernel.width));
-  float* const packed = AtCacheLine(memory.data());
-  for (Index first = 0; first < channels; first += kernel.width) {
-    float* const to = packed + first * (1 + kernel.taps);
-    const Index size = std::min(kernel.width, channels - first) * sizeof(float);
-    if (biases) std::memcpy(to, biases + first, size);
-    for (Index tap = 0; tap < taps; ++tap) {
-      std::memcpy(to + (1 + tap) * kernel.width, filter + tap * channels + first, size);
-    }
-  }
-  return packed;
+Index PackedSize(Index taps, Index channels) {
+  const DepthwiseKernel kernel = KernelFor(taps);
+  return (1 + kernel.taps) * RoundUp(channels, kernel.width);
 }
 
 }  // namespace
 
 // With a partial vector of channels, the kernels for ARM would read past the end of the image.
-bool CanConvolveChannels(Index taps, Index channels) {
+bool DepthwiseFilter::IsSupported(Index taps, Index channels) {
   return taps <= kManyTaps && channels % 4 == 0 && KernelFor(taps).function;
 }
 
-void ConvolveChannels(const ThreadPool& pool, const Convolution& shape, const Operands& operands,
-                      const float* biases, ClampRange range) {
+DepthwiseFilter::DepthwiseFilter(const float* filter, const float* biases, Index taps,
+                                 Index channels)
+    : memory_(new float[kFloatsPerCacheLine + PackedSize(taps, channels)]()), zeros_(channels) {
+  const DepthwiseKernel kernel = KernelFor(taps);
+  for (Index first = 0; first < channels; first += kernel.width) {
+    float* const to = AtCacheLine(memory_.get()) + first * (1 + kernel.taps);
+    const Index count = std::min(kernel.width, channels - first);
+    if (biases) std::copy_n(biases + first, count, to);
+    for (Index tap = 0; tap < taps; ++tap) {
+      std::copy_n(filter + tap * channels + first, count, to + (1 + tap) * kernel.width);
+    }
+  }
+}
+
+void DepthwiseFilter::Convolve(const ThreadPool& pool, const Convolution& shape,
+                               const float* images, ClampRange range, float* results) const {
   const Axis &y = shape.y, &x = shape.x;
   const Index channels = shape.image_channels, taps = y.filter * x.filter;
   const Index lines = shape.batch * y.results, line_size = x.image * channels;
   const DepthwiseKernel kernel = KernelFor(taps);
-  std::vector<float> memory;
-  const float* const weights = Pack(kernel, operands.b, biases, taps, channels, memory);
-  const std::vector<float> zeros(RoundUp(channels, kernel.width));
+  const float *const weights = AtCacheLine(memory_.get()), *const zeros = zeros_.data();
   const int threads = pool.ThreadsFor(4.0 * lines * x.results * channels * taps);
-  pool.ParallelFor(threads, threads, [&](Index part) {
-    std::vector<const float*> table(x.results * kernel.taps, zeros.data());
+  // Each part makes its own table, so it gets several lines.
+  const Index parts = threads * std::clamp<Index>(lines / (8 * threads), 1, kTasksPerThread);
+  pool.ParallelFor(threads, parts, [&](Index part) {
+    std::vector<const float*> table(x.results * kernel.taps, zeros);
     // A line whose filter lies inside the image reuses the table of the last such line.
     Index table_top = -1;
-    for (Index line = lines * part / threads; line < lines * (part + 1) / threads; ++line) {
+    for (Index line = lines * part / parts; line < lines * (part + 1) / parts; ++line) {
       const Index top = line % y.results * y.stride - y.padding_before;
       const Index first = line / y.results * y.image + top;
       const bool is_inside = top >= 0 && top + y.filter <= y.image;
@@ -102,8 +104,7 @@ void ConvolveChannels(const ThreadPool& pool, const Convolution& shape, const Op
           for (Index i = 0; i < y.filter; ++i) {
             for (Index j = left; j < left + x.filter; ++j) {
               const bool is_pixel = 0 <= top + i && top + i < y.image && 0 <= j && j < x.image;
-              *pointer++ =
-                  is_pixel ? operands.a + (first + i) * line_size + j * channels : zeros.data();
+              *pointer++ = is_pixel ? images + (first + i) * line_size + j * channels : zeros;
             }
           }
         }
@@ -111,8 +112,8 @@ void ConvolveChannels(const ThreadPool& pool, const Convolution& shape, const Op
       }
       const Index offset = is_inside ? (first - table_top) * line_size * sizeof(float) : 0;
       kernel.function(channels, x.results, table.data(), weights,
-                      operands.c + line * x.results * channels, kernel.taps * sizeof(float*), 0,
-                      offset, zeros.data(), &range);
+                      results + line * x.results * channels, kernel.taps * sizeof(float*), 0,
+                      offset, zeros, &range);
     }
   });
 }

@@ -42,8 +42,8 @@ struct GemmKernel {
   Operand operand;
   Index rows, panel, group;
   GemmFunction *one_row, *many_rows;
-  // Whether the kernel obeys `GemmSettings::accumulates`.
-  bool can_accumulate = false;
+  // Ours take any number of rows, and those for floats obey `GemmSettings::accumulates`.
+  bool is_ours = false;
 
   Index element_size() const { return operand == Operand::kFloat ? sizeof(float) : 1; }
 };

@@ -1,6 +1,7 @@
 #include "packed_matrix.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 
 namespace resolver_vector {
@@ -9,6 +10,8 @@ namespace {
 constexpr Index kAlignment = 64;
 // XNNPACK's kernels may load a few rows past the last panel.
 constexpr Index kSpareBytes = 256;
+// For a larger copy, malloc would get new pages each time.
+constexpr Index kLargestCopy = 32 << 20;
 // A task reads this many adjacent bytes of each row, which is enough for the hardware's prefetcher.
 constexpr Index kTaskWidth = 1024;
 
@@ -42,25 +45,40 @@ void SubtractColumnSums(const PlainMatrix& plain, Index first, Index count, int3
 
 }  // namespace
 
-PackedMatrix::PackedMatrix(const ThreadPool& pool, KernelChoice choose, const PlainMatrix& plain,
-                           const float* biases, const float* scales)
+PackedMatrix::PackedMatrix(const ThreadPool& pool, KernelChoice choose, PlainMatrix plain,
+                           const float* biases, const float* scales, bool takes_memory)
     : kernel(choose),
       depth(plain.depth),
       columns(plain.columns),
       panel_size(PanelSize(choose(), plain.depth)) {
   const GemmKernel& layout = kernel();
   const Index count = CeilDiv(columns, layout.panel), row = layout.panel * sizeof(float);
-  void* memory = nullptr;
-  if (posix_memalign(&memory, kAlignment, count * panel_size + kSpareBytes)) std::abort();
-  panels_.reset(static_cast<char*>(memory));
-
-  const Index share = CeilDiv(kTaskWidth, layout.panel * layout.element_size());
+  const Index size = depth * columns * layout.element_size();
   const int threads = pool.ThreadsFor(kElementCost * depth * columns);
+  std::unique_ptr<char[]> copy;
+  if (takes_memory && 2 * panel_size + kSpareBytes <= size && size <= kLargestCopy) {
+    char* const first = static_cast<char*>(plain.data);
+    taken_ = first + -reinterpret_cast<uintptr_t>(first) % kAlignment;
+    first_own_ = (size - kAlignment - kSpareBytes) / panel_size;
+    copy.reset(new char[size]);
+    plain.data = copy.get();
+    pool.ParallelFor(threads, threads, [&](Index part) {
+      const Index start = size / threads * part;
+      std::memcpy(&copy[start], first + start, part + 1 < threads ? size / threads : size - start);
+    });
+  }
+  void* own = nullptr;
+  if (posix_memalign(&own, kAlignment, (count - first_own_) * panel_size + kSpareBytes))
+    std::abort();
+  own_.reset(static_cast<char*>(own));
+
+  const Index share =
+      std::min(CeilDiv(kTaskWidth, layout.panel * layout.element_size()), CeilDiv(count, threads));
   pool.ParallelFor(threads, CeilDiv(count, share), [&](Index task) {
     const Index first_panel = task * share, end_panel = std::min(count, first_panel + share);
     const bool is_float = layout.operand == Operand::kFloat;
     for (Index number = first_panel; number < end_panel; ++number) {
-      char *const start = panel(number), *const end = panel(number + 1);
+      char *const start = panel(number), *const end = start + panel_size;
       const Index first = number * layout.panel, width = std::min(layout.panel, columns - first);
       const bool has_gaps = width < layout.panel || depth % layout.group;
       std::memset(start, 0, has_gaps ? panel_size : row);

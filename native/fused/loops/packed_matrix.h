@@ -22,13 +22,26 @@ class PackedMatrix {
   using KernelChoice = const GemmKernel& (*)();
 
   // `biases` may be null. Only bytes have `scales`. Each has one number for each column.
-  PackedMatrix(const ThreadPool& pool, KernelChoice choose, const PlainMatrix& plain,
-               const float* biases, const float* scales);
+  //
+  // With `takes_memory`, most panels overwrite the plain matrix, whose memory must outlive this
+  // object. Copying the weights aside first is faster than having the system supply new pages.
+  PackedMatrix(const ThreadPool& pool, KernelChoice choose, PlainMatrix plain, const float* biases,
+               const float* scales, bool takes_memory);
 
   // Writes the weights back, bit for bit.
   void Unpack(const PlainMatrix& plain) const;
 
-  char* panel(Index number) const { return panels_.get() + number * panel_size; }
+  char* panel(Index number) const {
+    return number < first_own_ ? taken_ + number * panel_size
+                               : own_.get() + (number - first_own_) * panel_size;
+  }
+
+  bool has_taken_memory() const { return taken_; }
+
+  // Where the run of adjacent panels ends that this one is in, at `limit` or before.
+  Index EndOfRun(Index number, Index limit) const {
+    return number < first_own_ && first_own_ < limit ? first_own_ : limit;
+  }
 
   const KernelChoice kernel;
   const Index depth, columns;
@@ -40,7 +53,10 @@ class PackedMatrix {
  private:
   void CopyWeights(const PlainMatrix& plain, Index first_panel, Index end_panel, bool packs) const;
 
-  std::unique_ptr<char, void (*)(void*)> panels_{nullptr, std::free};
+  // The panels before `first_own_` are in the plain matrix's memory.
+  char* taken_ = nullptr;
+  Index first_own_ = 0;
+  std::unique_ptr<char, void (*)(void*)> own_{nullptr, std::free};
 };
 
 }  // namespace resolver_vector

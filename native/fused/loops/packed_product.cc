@@ -27,12 +27,25 @@ struct Rows {
   Index quantized_together = 1;
 };
 
+// A first layer's lines have only a few colours' bytes, for which calling memcpy takes too long.
+void CopyLine(const char* from, Index size, char* to) {
+  constexpr Index kChunk = 32;
+  if (size < kChunk || size > 3 * kChunk) {
+    std::memcpy(to, from, size);
+    return;
+  }
+  for (const Index start : {Index{0}, (size - kChunk) / 2, size - kChunk}) {
+    std::memcpy(to + start, from + start, kChunk);
+  }
+}
+
 // Copies the bytes from `first` to `end` of some patches into rows (im2col).
 void GatherPatches(const Rows& rows, Index element_size, Span part, Index first, Index end,
                    char* to, Index to_stride) {
   const Axis &y = rows.patches->y, &x = rows.patches->x;
   const Index pixel = rows.patches->image_channels * element_size, line = x.filter * pixel;
   const Index first_line = first / line, end_line = CeilDiv(end, line);
+  const bool is_whole = first == 0 && end == y.filter * line;
   Index column = part.first % x.results, row = part.first / x.results % y.results;
   Index image = part.first / x.results / y.results;
   for (Index i = 0; i < part.size; ++i, to += to_stride) {
@@ -50,6 +63,10 @@ void GatherPatches(const Rows& rows, Index element_size, Span part, Index first,
       const Index from_y = row * y.stride - y.padding_before + tap_y * y.dilation;
       const bool is_inside = 0 <= from_y && from_y < y.image;
       const Index pixels = (image * y.image + from_y) * x.image;
+      if (is_inside && is_contiguous && is_whole) {
+        CopyLine(rows.data + (pixels + left) * pixel, line, to + tap_y * line);
+        continue;
+      }
       if (!is_inside || is_contiguous) {
         put(tap_y * line, line, is_inside ? rows.data + (pixels + left) * pixel : nullptr);
         continue;
@@ -66,6 +83,12 @@ void GatherPatches(const Rows& rows, Index element_size, Span part, Index first,
   }
 }
 
+// Reverses the order of the tasks within each thread's part of them.
+Index Mirrored(Index task, Index count, Index threads) {
+  const Index share = count / threads;
+  return count % threads ? task : task / share * share + share - 1 - task % share;
+}
+
 class Product {
  public:
   Product(const Rows& rows, const PackedMatrix& weights, ClampRange range, float* c)
@@ -73,8 +96,9 @@ class Product {
     const GemmKernel& kernel = weights.kernel();
     const bool has_one_tile = rows.count <= kernel.rows;
     depth_ = weights.depth * kernel.element_size();
-    const Index steps =
-        kernel.can_accumulate && !has_one_tile ? CeilDiv(depth_, kDepthBlockBytes) : 1;
+    const Index steps = kernel.is_ours && kernel.operand == Operand::kFloat && !has_one_tile
+                            ? CeilDiv(depth_, kDepthBlockBytes)
+                            : 1;
     step_ = steps == 1 ? depth_ : RoundUp(CeilDiv(depth_, steps), kCacheLine);
     // With few rows, reading the weights takes all the time. Every other product starts with those
     // that the last one ended on, which are still in the cache.
@@ -90,12 +114,20 @@ class Product {
     const bool can_split_panels = panels % threads == 0 || panels >= 4 * threads;
     const bool splits_panels =
         rows < 2 * threads * kernel.rows || (can_split_panels && rows < weights_.columns);
-    const Index across = splits_panels ? std::min<Index>(threads, panels) : 1;
-    const Index tiles = CeilDiv(rows, kernel.rows);
-    const Index most_rows = std::clamp(kBlockBytes / step_, 8 * kernel.rows, kMostBlockRows);
-    const Index down = std::min(tiles, RoundUp(CeilDiv(rows, most_rows), threads / across));
+    // With several tasks for each thread, one that is held up can be helped. But each task gathers
+    // its own patches, and needs enough rows to make up for reading the weights.
+    const Index tasks = threads == 1 ? 1 : kTasksPerThread * threads;
+    const Index across =
+        splits_panels ? std::min<Index>(rows_.patches || step_ < depth_ ? threads : tasks, panels)
+                      : 1;
+    const Index tiles = CeilDiv(rows, kernel.rows), least_rows = 8 * kernel.rows;
+    const Index most_rows = std::clamp(kBlockBytes / step_, least_rows, kMostBlockRows);
+    const Index least_down = splits_panels ? 1 : std::min(tasks, rows / (2 * least_rows));
+    const Index down = std::min(
+        tiles, RoundUp(std::max(CeilDiv(rows, most_rows), least_down), CeilDiv(threads, across)));
     pool.ParallelFor(threads, across * down, [&](Index task) {
-      const Index i = task % down, j = task / down;
+      const Index i = task % down,
+                  j = is_backwards_ ? Mirrored(task / down, across, threads) : task / down;
       const Index first = tiles * i / down * kernel.rows, first_panel = panels * j / across;
       const Index end = std::min(rows, tiles * (i + 1) / down * kernel.rows);
       MultiplyBlock({first, end - first}, {first_panel, panels * (j + 1) / across - first_panel});
@@ -119,7 +151,14 @@ class Product {
     if (rows_.quantizations) quantizations.resize(rows.size + kernel.rows, quantizations.back());
     const Index together =
         step_ < depth_ ? 1 : std::max<Index>(1, kPanelsBytes / weights_.panel_size);
-    const Index calls = CeilDiv(panels.size, together), tiles = CeilDiv(rows.size, kernel.rows);
+    // The panels of each call of the kernel.
+    std::vector<Span> calls;
+    for (Index first = panels.first, end = first + panels.size; first < end;) {
+      calls.push_back({first, weights_.EndOfRun(first, std::min(first + together, end)) - first});
+      first += calls.back().size;
+    }
+    if (is_backwards_) std::reverse(calls.begin(), calls.end());
+    const Index tiles = CeilDiv(rows.size, kernel.rows);
     const Index c_stride = weights_.columns, panel_row = kernel.panel * sizeof(float);
 
     for (Index k = 0; k < depth_; k += step_) {
@@ -129,23 +168,27 @@ class Product {
       const char* const a = patches ? patches.get() : rows_.data + rows.first * stride + k;
       GemmSettings settings = {k + depth == depth_ ? range_ : ClampRange(), k > 0, nullptr,
                                std::min(kCacheLine, CeilDiv(panel_row, tiles))};
-      for (Index call = 0; call < calls; ++call) {
-        const Index first = panels.first + (is_backwards_ ? calls - 1 - call : call) * together;
-        const Index end = std::min(first + together, panels.first + panels.size);
+      for (size_t call = 0; call < calls.size(); ++call) {
+        const Index first = calls[call].first, end = first + calls[call].size;
         const Index column = first * kernel.panel;
         const Index columns = std::min(end * kernel.panel, weights_.columns) - column;
         const char* const b = weights_.panel(first) + k * kernel.panel;
         // The tiles share the prefetching of the weights that the next call reads.
-        const Index next_k = k + step_ < depth_ ? k + step_ : 0;
-        settings.prefetch = call + 1 < calls ? b + together * weights_.panel_size
-                                             : weights_.panel(panels.first) + next_k * kernel.panel;
-        for (Index i = 0; i < rows.size; i += kernel.rows) {
-          const Index height = std::min(kernel.rows, rows.size - i);
+        if (call + 1 < calls.size()) {
+          settings.prefetch = weights_.panel(calls[call + 1].first) + k * kernel.panel;
+        } else if (k + step_ < depth_) {
+          settings.prefetch = weights_.panel(panels.first) + (k + step_) * kernel.panel;
+        } else {
+          // The thread's next task probably goes on from here.
+          settings.prefetch = weights_.panel(end * kernel.panel < weights_.columns ? end : 0);
+        }
+        const Index most = kernel.is_ours ? rows.size : kernel.rows;
+        for (Index i = 0; i < rows.size; i += most) {
+          const Index height = std::min(most, rows.size - i);
           (height == 1 ? kernel.one_row : kernel.many_rows)(
               height, columns, depth, a + i * stride, stride, b,
               c_ + (rows.first + i) * c_stride + column, c_stride * sizeof(float), panel_row,
               &settings, rows_.quantizations ? &quantizations[i] : nullptr);
-          settings.prefetch += (end - first) * depth / 4 * settings.prefetch_step;
         }
       }
     }

@@ -24,6 +24,7 @@ struct Block {
 
 // A step of the depth takes this many bytes of each row of a, and of each column of the weights.
 constexpr Index kStep = 4;
+constexpr Index kFloatsAhead = 1024;
 
 #if defined(RESOLVER_VNNI)
 
@@ -91,6 +92,10 @@ __attribute__((noinline)) void MultiplyInRegisters(const Block& block, Index fir
   const Index depth = block.depth, prefetch_step = block.settings->prefetch_step;
   for (Index k = 0; k < depth; k += kStep, b += kPanel, prefetch += prefetch_step) {
     if (Rows > 1) __builtin_prefetch(prefetch, 0, 2);
+    // One row is bound by reading the weights, and the hardware's prefetcher stops at each page.
+    UNROLLED for (int j = 0; Rows == 1 && j < Vectors * kLanes; j += kFloatsPerCacheLine) {
+      __builtin_prefetch(b + j + kFloatsAhead, 0, 2);
+    }
     Vector weights[Vectors];
     UNROLLED for (int j = 0; j < Vectors; ++j) weights[j] = Load(b + j * kLanes);
     UNROLLED for (int i = 0; i < Rows; ++i) {
@@ -136,19 +141,25 @@ void Multiply(size_t rows, size_t columns, size_t depth, const void* a, size_t a
                  settings->prefetch,
                  quantizations};
   const Index steps = (block.depth + kStep - 1) / kStep;
-  for (Index left = columns; left > 0; left -= kPanel) {
-    block.columns = Min(left, kPanel);
-    MultiplyPanel(block);
-    block.panel += (steps + kOtherRows) * kPanel;
-    block.c += kPanel;
-    block.prefetch += steps * settings->prefetch_step;
+  for (Index row = 0; row < Index(rows); row += kTileRows) {
+    block.rows = Min(kTileRows, rows - row);
+    block.panel = static_cast<const float*>(panels);
+    for (Index column = 0; column < Index(columns); column += kPanel) {
+      block.c = c + row * block.c_row_stride + column;
+      block.columns = Min(columns - column, kPanel);
+      MultiplyPanel(block);
+      block.panel += (steps + kOtherRows) * kPanel;
+      block.prefetch += steps * settings->prefetch_step;
+    }
+    block.a += kTileRows * block.a_row_stride;
+    if (!kIsFloat) block.quantizations += kTileRows;
   }
 }
 
 }  // namespace
 
 extern const GemmKernel RESOLVER_GEMM;
-const GemmKernel RESOLVER_GEMM = {kOperand, kTileRows, kPanel,  kIsFloat ? 1 : kStep,
-                                  Multiply, Multiply,  kIsFloat};
+const GemmKernel RESOLVER_GEMM = {kOperand, kTileRows, kPanel, kIsFloat ? 1 : kStep,
+                                  Multiply, Multiply,  true};
 
 }  // namespace resolver_vector

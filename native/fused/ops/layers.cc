@@ -4,6 +4,12 @@
 #include "fused/loops/packed_product.h"
 #include "window.h"
 
+// Packed weights are read in order, and gain little from huge pages. In a virtual machine, those
+// can double the time to load a model. This overrides static/huge_pages.cc.
+extern "C" {
+bool resolver_wants_huge_pages = false;
+}
+
 namespace resolver_fused {
 namespace {
 

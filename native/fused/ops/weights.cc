@@ -140,13 +140,14 @@ Status Weights::Get(const ThreadPool& pool, Matrices& matrices) {
     return ShapeError("The weights do not have their declared type and shape", tensor.shape(),
                       packing_.shape);
   }
-  matrices_ = nullptr;
-  matrices = Pack(pool, tensor);
   // Other nodes may change the tensor in place, so then nothing that is made from it is kept.
-  if (has_other_readers_) return {};
-  matrices_ = matrices;
+  if (has_other_readers_) {
+    matrices = Pack(pool, tensor);
+    return {};
+  }
+  matrices_ = nullptr;
   // A read that somehow came past KeepReadable would fail on this type.
-  *variable->tensor() = Tensor(tf::DT_INVALID);
+  matrices = matrices_ = Pack(pool, std::exchange(*variable->tensor(), Tensor(tf::DT_INVALID)));
   variable->is_initialized = false;
   return {};
 }
@@ -165,13 +166,16 @@ std::vector<PlainMatrix> Weights::PartsOf(const Tensor& tensor) const {
   return parts;
 }
 
-Weights::Matrices Weights::Pack(const ThreadPool& pool, const Tensor& tensor) const {
-  const auto matrices = std::make_shared<std::deque<PackedMatrix>>();
+Weights::Matrices Weights::Pack(const ThreadPool& pool, Tensor tensor) const {
+  const auto matrices = std::make_shared<Parts>();
   const float* biases = packing_.biases.NumElements() ? FloatsOf(packing_.biases) : nullptr;
   for (const PlainMatrix& part : PartsOf(tensor)) {
     matrices->emplace_back(pool, packing_.kernel, part, std::exchange(biases, nullptr),
-                           FloatsOf(packing_.scales));
+                           FloatsOf(packing_.scales), tensor.RefCountIsOne());
   }
+  const auto has_taken = [](const PackedMatrix& matrix) { return matrix.has_taken_memory(); };
+  if (std::any_of(matrices->begin(), matrices->end(), has_taken))
+    matrices->memory = std::move(tensor);
   return matrices;
 }
 

@@ -36,7 +36,11 @@ struct Packing {
 
 class Weights : public tf::ResourceBase {
  public:
-  using Matrices = std::shared_ptr<const std::deque<PackedMatrix>>;
+  struct Parts : std::deque<PackedMatrix> {
+    // The tensor whose memory they have taken, if any.
+    Tensor memory;
+  };
+  using Matrices = std::shared_ptr<const Parts>;
 
   // Finds the Const or the VarHandleOp behind an input of the fusion's root, and fills in the shape
   // and the scales. For an int8 kernel, the input must be Mul(Cast(bytes), scales).
@@ -59,7 +63,8 @@ class Weights : public tf::ResourceBase {
 
   tf::DataType type() const;
   std::vector<PlainMatrix> PartsOf(const Tensor& tensor) const;
-  Matrices Pack(const ThreadPool& pool, const Tensor& tensor) const;
+  // If nothing else refers to the tensor, it is overwritten.
+  Matrices Pack(const ThreadPool& pool, Tensor tensor) const;
   Status FindVariable(tf::core::RefCountPtr<tf::Var>& variable) const;
 
   tf::ResourceMgr& resources_;

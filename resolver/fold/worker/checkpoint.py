@@ -162,7 +162,7 @@ def _store_large_constants(draft: Draft) -> list[tuple[Any, list[Value]]]:
         (node, value)
         for node, value in constants
         if value and value.is_large and draft.size(node.name) >= value.array.nbytes
-        if not _is_bias_or_scale(value, users[node.name])
+        if not _stays_constant(value, users[node.name])
     ]
     if sum(value.array.nbytes for _, value in large) < _MIN_STORED_BYTES:
         return []
@@ -185,8 +185,10 @@ def _store_large_constants(draft: Draft) -> list[tuple[Any, list[Value]]]:
     return targets
 
 
-def _is_bias_or_scale(value: Value, readers: list[Any]) -> bool:
-    """Whether it is a vector, and no table. Kernels that pack weights need those as constants."""
+def _stays_constant(value: Value, readers: list[Any]) -> bool:
+    """Fused kernels need their biases, scales and depthwise filters as constants. All are small."""
+    if readers and all(node.op == "DepthwiseConv2dNative" for node in readers):
+        return bool(value.array.nbytes < _MIN_STORED_BYTES)
     is_vector = sum(size > 1 for size in value.array.shape) <= 1
     return is_vector and not all(node.op.startswith("Gather") for node in readers)
 
