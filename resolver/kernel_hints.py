@@ -18,6 +18,10 @@ ELEMENTWISE = "elementwise"
 ABSORBED = "absorbed"
 """Any other node of a chain."""
 
+RAW_INPUT = "_resolver_raw_input"
+"""A flag of an `INT8` layer whose input no other layer has made. Such features can differ in size
+by more than 256 levels resolve, so the kernel multiplies their rounding errors too."""
+
 LAYERS: dict[str, tuple[int, int | None]] = {
     "MatMul": (1, None),
     "Conv2D": (1, None),

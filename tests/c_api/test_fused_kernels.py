@@ -232,6 +232,16 @@ def test_int8_results_are_near_the_float_ones(fused, quantized, floats, tf):
             assert np.linalg.norm(ours - theirs) <= 0.03 * np.linalg.norm(theirs), (key, name)
 
 
+def test_a_first_layer_resolves_small_features_beside_a_huge_one(fused, official, quantized):
+    """With the same weights, the official library rounds no input at all."""
+    given = layered_models.inputs(9)
+    given["steps"][..., 0] = given["rows"][:, 0] = given["images"][:, 0, 0, 0] = 300
+    requests = {"": quantized.request(given, ["leaky_relu", "dilated", "ifco"])}
+    ((ours, theirs),) = both(fused, official, requests).values()
+    for found, expected in zip(ours.outputs, theirs.outputs, strict=True):
+        assert np.median(np.abs(found - expected)) < 0.005
+
+
 def test_int8_spoils_only_the_rows_that_are_not_finite(fused, quantized):
     given = layered_models.inputs(4)
     given["rows"][0], given["rows"][1, 3], given["rows"][2, 44] = 0, np.nan, -np.inf

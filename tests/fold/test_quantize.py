@@ -151,7 +151,8 @@ def test_the_stated_error_is_that_of_litert(tf, fold_here, frozen, tmp_path):
 
     weights, x = random(64, 128), random(16, 64)
     weights[0], x[:, 0] = 0, 100
-    model = frozen(lambda x: x @ weights, x.shape)
+    # The first product changes nothing, but the layer's input is then not the raw one.
+    model = frozen(lambda x: tf.matmul(np.eye(16, dtype="f4"), x) @ weights, x.shape)
     np.savez(tmp_path / "x.npz", x=x)
     flags = {"quantize": "int8", "inputs": tmp_path / "x.npz"}
     with pytest.raises(resolver.FindingError, match=r"y:0: its error is 1\d\.\d% of") as refusal:
@@ -168,6 +169,15 @@ def test_the_stated_error_is_that_of_litert(tf, fold_here, frozen, tmp_path):
     interpreter.invoke()
     theirs = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
     assert result.quantization_error == pytest.approx(error(theirs, x @ weights), rel=0.02)
+
+
+def test_a_huge_raw_feature_does_not_drown_the_others(fold_here, frozen, tmp_path):
+    weights, x = random(64, 128), random(16, 64)
+    weights[0], x[:, 0] = 0, 100
+    np.savez(tmp_path / "x.npz", x=x)
+    model = frozen(lambda x: x @ weights, x.shape)
+    result = fold_here(model, tmp_path / "int8.pb", quantize="int8", inputs=tmp_path / "x.npz")
+    assert result.quantized == 1 and result.quantization_error < 0.01
 
 
 def test_an_unknown_type_and_flex_are_refused_with_a_next_step(tmp_path):

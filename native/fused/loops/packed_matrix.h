@@ -36,6 +36,11 @@ class PackedMatrix {
                                : own_.get() + (number - first_own_) * panel_size;
   }
 
+  // Those of one panel of int8 weights.
+  const float* biases(Index number) const {
+    return reinterpret_cast<const float*>(panel(number) + panel_size) - kernel().panel;
+  }
+
   bool has_taken_memory() const { return taken_; }
 
   // Where the run of adjacent panels ends that this one is in, at `limit` or before.
@@ -47,6 +52,8 @@ class PackedMatrix {
   const Index depth, columns;
   // In bytes.
   const Index panel_size;
+  // Whether an int8 product is followed by one of its input's rounding errors.
+  bool refines = false;
   // How often it has been multiplied by.
   mutable std::atomic<unsigned> uses{0};
 

@@ -203,16 +203,9 @@ class Product {
   bool is_backwards_;
 };
 
-// `rows` has floats. They come in `count` arrays of `size`, each of which gives an equal share of
-// the rows.
-void Multiply(const ThreadPool& pool, Rows rows, Index count, Index size,
-              const PackedMatrix& weights, ClampRange range, float* c) {
-  if (rows.count == 0) return;
-  const Operand operand = weights.kernel().operand;
-  if (operand == Operand::kFloat) return Product(rows, weights, range, c).Run(pool);
-
-  const QuantizedArrays bytes(pool, reinterpret_cast<const float*>(rows.data), count, size,
-                              operand);
+void MultiplyBytes(const ThreadPool& pool, Rows rows, const QuantizedArrays& bytes,
+                   const PackedMatrix& weights, ClampRange range, float* c) {
+  const Index count = bytes.quantizations().size();
   rows.data = bytes.data(), rows.stride = weights.depth;
   rows.quantizations = bytes.quantizations().data(), rows.quantized_together = rows.count / count;
   Product(rows, weights, range, c).Run(pool);
@@ -221,6 +214,40 @@ void Multiply(const ThreadPool& pool, Rows rows, Index count, Index size,
   for (Index i = 0; i < count; ++i) {
     if (!std::isfinite(rows.quantizations[i].scale)) std::fill_n(c + i * results, results, NAN);
   }
+}
+
+// Both products hold the biases, so they are taken from one.
+void AddCorrections(const float* corrections, Index rows, const PackedMatrix& weights,
+                    ClampRange range, float* c) {
+  const Index panel = weights.kernel().panel;
+  for (Index first = 0; first < weights.columns; first += panel) {
+    const float* const biases = weights.biases(first / panel);
+    for (Index start = first; start < rows * weights.columns; start += weights.columns) {
+      for (Index i = 0; i < std::min(panel, weights.columns - first); ++i) {
+        const float sum = c[start + i] + (corrections[start + i] - biases[i]);
+        c[start + i] = std::clamp(sum, range.lowest, range.highest);
+      }
+    }
+  }
+}
+
+// `rows` has floats. They come in `count` arrays of `size`, each of which gives an equal share of
+// the rows.
+void Multiply(const ThreadPool& pool, const Rows& rows, Index count, Index size,
+              const PackedMatrix& weights, ClampRange range, float* c) {
+  if (rows.count == 0) return;
+  const Operand operand = weights.kernel().operand;
+  if (operand == Operand::kFloat) return Product(rows, weights, range, c).Run(pool);
+
+  const float* const values = reinterpret_cast<const float*>(rows.data);
+  const QuantizedArrays bytes(pool, values, count, size, operand);
+  MultiplyBytes(pool, rows, bytes, weights, weights.refines ? ClampRange() : range, c);
+  if (!weights.refines) return;
+  const QuantizedArrays errors(pool, bytes.Errors(values, size, operand).data(), count, size,
+                               operand);
+  const std::unique_ptr<float[]> corrections(new float[rows.count * weights.columns]);
+  MultiplyBytes(pool, rows, errors, weights, {}, corrections.get());
+  AddCorrections(corrections.get(), rows.count, weights, range, c);
 }
 
 }  // namespace

@@ -57,4 +57,17 @@ QuantizedArrays::QuantizedArrays(const ThreadPool& pool, const float* values, In
   for (Quantization& quantization : quantizations_) quantization.zero_point += lowest;
 }
 
+std::vector<float> QuantizedArrays::Errors(const float* values, Index size, Operand operand) const {
+  std::vector<float> errors(values, values + quantizations_.size() * size);
+  Index place = 0;
+  for (const Quantization quantization : quantizations_) {
+    for (const Index end = place + size; place < end; ++place) {
+      const uint8_t byte = bytes_[place];
+      const int level = operand == Operand::kSignedByte && byte > 127 ? byte - 256 : byte;
+      errors[place] -= (level - quantization.zero_point) * quantization.scale;
+    }
+  }
+  return errors;
+}
+
 }  // namespace resolver_vector

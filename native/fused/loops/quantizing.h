@@ -20,6 +20,9 @@ class QuantizedArrays {
   const char* data() const { return bytes_.get(); }
   const std::vector<Quantization>& quantizations() const { return quantizations_; }
 
+  // What rounding has taken from each of the values that were given.
+  std::vector<float> Errors(const float* values, Index size, Operand operand) const;
+
  private:
   std::unique_ptr<char[]> bytes_;
   std::vector<Quantization> quantizations_;

@@ -13,6 +13,7 @@ constexpr Index kMostInt8Depth = 1 << 16;
 bool AreEqual(const Packing& one, const Packing& other) {
   return one.kernel == other.kernel && one.shape == other.shape &&
          one.is_transposed == other.is_transposed && one.split_rows == other.split_rows &&
+         one.has_raw_input == other.has_raw_input &&
          one.biases.tensor_data() == other.biases.tensor_data() &&
          one.scales.tensor_data() == other.scales.tensor_data();
 }
@@ -42,6 +43,7 @@ const Node* Weights::AbsorbSource(Fusion& fusion, int input, Packing& packing) {
     reader = scales ? fusion.Absorb(product, 0, "Cast") : nullptr;
     if (!reader || tf::BaseType(reader->input_type(0)) != tf::DT_INT8) return nullptr;
     packing.scales = *scales, input = 0;
+    packing.has_raw_input = FlagOf(fusion.root, "_resolver_raw_input");
   }
   const Node* source = fusion.Absorb(reader, input, "Const");
   if (const Node* const read = fusion.Absorb(reader, input, "ReadVariableOp")) {
@@ -173,6 +175,7 @@ Weights::Matrices Weights::Pack(const ThreadPool& pool, Tensor tensor) const {
     matrices->emplace_back(pool, packing_.kernel, part, std::exchange(biases, nullptr),
                            FloatsOf(packing_.scales), tensor.RefCountIsOne());
   }
+  matrices->front().refines = packing_.has_raw_input;
   const auto has_taken = [](const PackedMatrix& matrix) { return matrix.has_taken_memory(); };
   if (std::any_of(matrices->begin(), matrices->end(), has_taken))
     matrices->memory = std::move(tensor);

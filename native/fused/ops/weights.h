@@ -27,6 +27,8 @@ struct Packing {
   bool is_transposed = false;
   // If it is not 0, the last so many rows are a second matrix, which has no biases.
   Index split_rows = 0;
+  // Whether the first matrix `refines`.
+  bool has_raw_input = false;
   // Each is empty, or has a float for each output channel.
   Tensor biases, scales;
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from resolver.fold.worker.body import control_inputs, data_inputs, unique_name
 from resolver.fold.worker.int8_form import is_quantized
+from resolver.kernel_hints import RAW_INPUT
 from resolver.reference.worker.graphdefs import attr
 
 _LSTM_INPUTS = ("seq_len_max", "x", "cs_prev", "h_prev", "w", "wci", "wcf", "wco", "b")
@@ -28,7 +29,7 @@ def simulate_int8(graph: Any) -> None:
         for layer in filter(is_quantized, graph.node):
             if "LSTM" not in layer.op:
                 axes = [1, 2, 3] if "Conv2D" in layer.op else [1]
-                layer.input[0] = _rounded(stand_in(layer.input[0]), axes).name
+                layer.input[0] = _rounded_input(layer, stand_in(layer.input[0]), axes).name
                 continue
             steps, *others = data_inputs(layer)
             outputs = _lstm(layer, [stand_in(steps, tf.int64), *map(stand_in, others)])
@@ -46,6 +47,11 @@ def simulate_int8(graph: Any) -> None:
     graph.library.function.extend(added.library.function)
 
 
+def _rounded_input(layer: Any, x: Any, axes: list[int]) -> Any:
+    rounded = _rounded(x, axes)
+    return rounded + _rounded(x - rounded, axes) if attr(layer, RAW_INPUT).b else rounded
+
+
 def _rounded(x: Any, axes: list[int]) -> Any:
     """The nearest of 256 evenly spaced numbers, which span the values and include zero."""
     low = tf.minimum(tf.reduce_min(x, axes, keepdims=True), 0.0)
@@ -61,7 +67,7 @@ def _lstm(layer: Any, tensors: list[Any]) -> list[Any]:
     given = {name: tensors[position] for position, name in enumerate(_LSTM_INPUTS)}
     names = ["cell_clip", *["forget_bias"] * (layer.op == "BlockLSTM")]
     settings = {name: attr(layer, name).f for name in names}
-    sequence = _rounded(given["x"], [2])
+    sequence = _rounded_input(layer, given["x"], [2])
 
     def run(x: Any, steps: Any, c: Any, h: Any) -> list[Any]:
         own = {"seq_len_max": steps, "x": x, "cs_prev": c, "h_prev": _rounded(h, [1])}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from resolver.fold.worker.optimizer.layers import has_channels_last
 from resolver.fold.worker.optimizer.patterns import source
 from resolver.fold.worker.optimizer.shapes import Shapes
 from resolver.fold.worker.purity import overwrites_tensors
-from resolver.kernel_hints import ATTRIBUTE, INT8, LAYERS
+from resolver.kernel_hints import ATTRIBUTE, INT8, LAYERS, RAW_INPUT
 from resolver.reference.worker.graphdefs import attr, producer
 
 _INT8 = tf.int8.as_datatype_enum
@@ -23,6 +24,9 @@ _LEAST_WEIGHTS = 4096
 _LEAST_DEPTH = 8
 """A layer with fewer input channels, such as a picture's colours, is no faster in int8."""
 _LEAST_TABLE, _LEAST_ROW = 1 << 14, 16
+_PRODUCT = re.compile("MatMul|Conv[23][dD]|Einsum|LSTM|GRU")
+_INDICES = (tf.int32.as_datatype_enum, tf.int64.as_datatype_enum)
+"""Feeds of these types pick rows of an embedding table, whose features are alike in size."""
 _FUSIONS = [[b"BiasAdd"], *([b"BiasAdd", each.encode()] for each in ACTIVATIONS)]
 
 
@@ -50,14 +54,26 @@ def _quantize_layers(draft: Draft) -> int:
             continue
         # The kernel packs the bias with the weights, so only equal layers share theirs.
         axis = 0 if attr(node, "transpose_b").b else weights.ndim - 1
-        key = (node.op, node.input[position], bias and node.input[bias], axis)
+        is_raw = _has_raw_input(draft, node)
+        key = (node.op, node.input[position], bias and node.input[bias], axis, is_raw)
         if key not in made:
             name = producer(node.input[position])
             made[key] = _dequantized(draft, name, *_constants(draft, name, weights, axis))
         node.input[position] = made[key]
         node.attr[ATTRIBUTE].s = INT8.encode()
+        if is_raw:
+            node.attr[RAW_INPUT].b = True
         count += 1
     return count
+
+
+def _has_raw_input(draft: Draft, layer: Any) -> bool:
+    """Whether a layer's input comes from what a client feeds, through no other product."""
+    earlier = draft.ancestry([producer(layer.input[1 if "LSTM" in layer.op else 0])])
+    nodes = [draft.nodes[name] for name in earlier]
+    fed = (node for node in nodes if node.op.startswith("Placeholder") or node.name in draft.fed)
+    is_made = any(_PRODUCT.search(node.op) for node in nodes)
+    return not is_made and any(attr(node, "dtype").type not in _INDICES for node in fed)
 
 
 def _absorb_transpose(draft: Draft, node: Any) -> None:
