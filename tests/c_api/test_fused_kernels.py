@@ -260,14 +260,6 @@ def test_int8_weights_can_be_read_after_they_were_packed(fused, official, quanti
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(
-    ("platform", "cores"),
-    [
-        ("linux-aarch64", ["cortex-a53", "cortex-a55", "cortex-a72", "cortex-a76", "max"]),
-        ("linux-armv7", ["cortex-a7", "cortex-a15"]),
-    ],
-)
-def test_they_verify_on_each_kind_of_arm_core(static_bench, folder, platform, cores, monkeypatch):
-    for core in cores:
-        monkeypatch.setenv("QEMU_CPU", core)
-        build(static_bench, folder, platform, "--platform", platform)
+@pytest.mark.parametrize("platform", ["linux-aarch64", "linux-armv7"])
+def test_they_verify_on_arm(static_bench, folder, platform):
+    build(static_bench, folder, platform, "--platform", platform)

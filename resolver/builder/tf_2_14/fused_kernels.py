@@ -43,7 +43,7 @@ _BY_HINT = {
 
 
 @dataclass(frozen=True)
-class _Variant:
+class Variant:
     """One compilation of a file that is compiled for several instruction sets."""
 
     source: str
@@ -64,35 +64,35 @@ def optional_libraries(plan: Plan, compiler: Compiler, fetcher: Fetcher) -> list
     if not (hints := hints_in(plan)):
         return []
     licences = {}
-    if _microkernels(hints, compiler.platform):
+    if microkernels_for(hints, compiler.platform):
         fetcher.require([third_party.XNNPACK.artifact])
         licences = third_party.licences_of([third_party.XNNPACK])
     return [OptionalLibrary(f"//{PACKAGE}/{_FOLDER}", partial(_files, hints, compiler), licences)]
 
 
-def _microkernels(hints: Sequence[str], platform: Platform) -> list[Microkernel]:
+def microkernels_for(hints: Sequence[str], platform: Platform) -> list[Microkernel]:
     return [each for hint in hints for each in MICROKERNELS.get((hint, platform.processor), ())]
 
 
-def _variants(hints: Sequence[str], platform: Platform) -> Iterator[_Variant]:
+def variants_for(hints: Sequence[str], platform: Platform) -> Iterator[Variant]:
     sets = (*platform.wider_sets, InstructionSet("baseline"))
     for each in sets:
-        yield _Variant("array_loops", "RESOLVER_ARRAY_LOOPS", f"{each.name}_loops", each.flags)
+        yield Variant("array_loops", "RESOLVER_ARRAY_LOOPS", f"{each.name}_loops", each.flags)
     if platform.processor == "x86_64" and kernel_hints.PACKED in hints:
         for each in sets:
-            yield _Variant("x86_gemm", "RESOLVER_GEMM", f"{each.name}_gemm", each.flags)
+            yield Variant("x86_gemm", "RESOLVER_GEMM", f"{each.name}_gemm", each.flags)
     if platform.processor == "x86_64" and kernel_hints.INT8 in hints:
-        yield _Variant("x86_gemm", "RESOLVER_GEMM", "vnni_gemm", _VNNI)
+        yield Variant("x86_gemm", "RESOLVER_GEMM", "vnni_gemm", _VNNI)
 
 
 def _files(hints: Sequence[str], compiler: Compiler) -> dict[str, str | Path]:
     wanted = [_ALWAYS, *(_BY_HINT[hint] for hint in hints)]
-    microkernels = _microkernels(hints, compiler.platform)
+    microkernels = microkernels_for(hints, compiler.platform)
     build = render(
         f"{_FOLDER}/BUILD.j2",
         ops=sorted({name for files in wanted for name in files.ops}),
         loops=sorted({name for files in wanted for name in files.loops}),
-        variants=list(_variants(hints, compiler.platform)),
+        variants=list(variants_for(hints, compiler.platform)),
         libraries=[f"//{PACKAGE}/{_XNNPACK}"] if microkernels else [],
         copts=tuning.copts(compiler),
         small=tuning.small(compiler),
