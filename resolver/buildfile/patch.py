@@ -31,6 +31,8 @@ class Patch:
     gaps: tuple[Gap, ...] = ()
     """The needs that no dep can satisfy."""
     notes: tuple[str, ...] = ()
+    registering: tuple[str, ...] = ()
+    """The deps that give the patched rule its kernels and ops, in its plainest configuration."""
 
     def diff(self, base: Path) -> bytes:
         """A unified diff that `git apply` and `patch -p1` accept in the folder `base`."""

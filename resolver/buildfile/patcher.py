@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 from resolver.buildfile import edit, review
 from resolver.buildfile.changes import Changes, decide
+from resolver.buildfile.conditions import ALWAYS
 from resolver.buildfile.coverage import Catalogue
 from resolver.buildfile.entries import Entry
+from resolver.buildfile.heuristics import is_kernel_label
 from resolver.buildfile.locate import Site, find_site
 from resolver.buildfile.notes import generated_lists, notes_on_deps, notes_on_variants
 from resolver.buildfile.patch import FileChange, Patch
 from resolver.buildfile.placement import Placement, place
 from resolver.buildfile.slim import use_slim_targets
 from resolver.buildfile.source import BuildFile
-from resolver.buildfile.variants import catalogue_for
+from resolver.buildfile.variants import Variant, catalogue_for
 from resolver.errors import InputError
 from resolver.host.files import StrPath
 from resolver.plan import Dep, Plan
@@ -80,7 +82,23 @@ def _patch(draft: _Draft, original: BuildFile, notes: tuple[str, ...]) -> Patch:
         tuple(dict.fromkeys(entry.label for entry in changes.remove)),
         tuple(changes.gaps),
         notes,
+        _registering(changes),
     )
+
+
+def _registering(changes: Changes) -> tuple[str, ...]:
+    variant = min(changes.variants.checked, key=_oddness)
+    catalogue = variant.catalogue
+    kept = (entry.label for entry in changes.remaining(variant))
+    registering = (label for label in kept if catalogue.compiled(label) or is_kernel_label(label))
+    return tuple(dict.fromkeys([*registering, *changes.added_to(variant)]))
+
+
+def _oddness(variant: Variant) -> tuple[bool, int]:
+    """Whether a configuration is for another system than Linux, and how many conditions it has."""
+    needs = [arm.needs for arm in variant.configuration.arms if arm.needs != ALWAYS]
+    facts = (fact for condition in needs for way in condition for fact in way)
+    return any(setting == "os" and value != "linux" for setting, value in facts), len(needs)
 
 
 def _notes(plan: Plan, draft: _Draft) -> Iterator[str]:

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.buildfile.workspace import BASE, library
+import resolver
+from resolver.buildfile import make_patch
+from tests.buildfile.workspace import BASE, library, select
 
 
 def with_line(line):
@@ -114,3 +116,14 @@ def test_a_setting_that_the_checkout_lacks_is_named_in_any_attribute(client):
     said = client.build(library(f"[{BASE}]", more=options)).patch()
     assert f"client/BUILD:3:52: {client.root} has no //tensorflow:rpi3, so Bazel refuses" in said
     assert "windows" not in said
+
+
+def test_a_patch_tells_the_deps_that_a_linux_build_registers_with(client):
+    """The probe of the workspace runtime links these, and must not get cwise_op for `mine`."""
+    arms = select(windows='["k:relu_op"]', linux='["k:tile_ops"]')
+    client.build(library(f'[\n{BASE}, "@glog",\n"k:mine",  # Less\n] + {arms}'))
+    plan = resolver.resolve(client.model("Less", "Pad").root / "model.pbtxt", tf="2.14")
+    labels = make_patch(plan, client.root / "client/BUILD").registering
+    names = {label.partition(":")[2] for label in labels}
+    assert {"mine", "constant_op", "tile_ops", "pad_op", "no_op_op_lib"} <= names
+    assert names.isdisjoint({"cwise_op", "relu_op", "glog"})

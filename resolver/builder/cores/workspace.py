@@ -39,6 +39,10 @@ _INCLUDERS = (
 )
 _EVERYTHING = "1."
 _PROBE = "resolver_probe"
+_PROBE_DEPS = tuple(
+    f"//tensorflow/core:{name}"
+    for name in ("core_cpu", "direct_session", "framework", "lib", "protos_all_cc")
+)
 _LARGEST_FILE = 16 << 20
 _NO_SUCH_TARGET = re.compile(r"no such target '[^/']*//tensorflow[/:]")
 _FORK_HINT = (
@@ -123,7 +127,7 @@ class _UsersWorkspace(Workspace):
         self._plan, self._project, self._checks = job.plan, project, request.checks
         self._sources = Sources(request.core.tree)
         self._selective = request.select in (Select.TYPES, Select.KERNELS)
-        self._target = client.targets[0]
+        self._target, self._registering = client.targets[0], client.patch.registering
         self.edits = [*self._header_edits(), *client.patch.files]
         logs = cache_dir() / "workspaces" / f"own-{digest(str(project.root.resolve()))}" / "logs"
         flags = tuple(request.tools.bazel_flags)
@@ -183,7 +187,9 @@ class _UsersWorkspace(Workspace):
         build = render(
             "kernels/probe.BUILD.j2",
             repository="" if own else "@" + labels.TENSORFLOW_REPOSITORY,
-            deps=self._plan.labels,
+            # The plan's own labels would be other objects, if the client links a slim copy of a
+            # target, or a fork's.
+            deps=dict.fromkeys([*_PROBE_DEPS, *self._registering]),
         )
         label, probe = f"//{_PROBE}:probe.so", native_files("kernels")["probe.cc"]
         try:
