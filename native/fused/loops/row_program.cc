@@ -13,16 +13,16 @@ constexpr Index kPiece = 1024;
 constexpr Index kLeastRowsTogether = 8;
 
 // The number of elements in the axes from `first` on.
-Index SizeFrom(const Value& value, Index first) {
+Index SizeFrom(const RowValue& value, Index first) {
   Index size = 1;
   for (size_t axis = first; axis < value.shape.size(); ++axis) size *= value.shape[axis];
   return size;
 }
 
 // Rows take in as many axes as they can, while each value has either a whole row or one number.
-Index FirstAxisOfRows(const std::vector<Value>& values) {
+Index FirstAxisOfRows(const std::vector<RowValue>& values) {
   Index first = values.back().shape.size() - 1;
-  const auto fits = [&](const Value& value) {
+  const auto fits = [&](const RowValue& value) {
     const Index size = SizeFrom(value, first - 1);
     return size == 1 || size == SizeFrom(values.back(), first - 1);
   };
@@ -33,7 +33,7 @@ Index FirstAxisOfRows(const std::vector<Value>& values) {
 // Goes through the rows of an input that are broadcast to consecutive rows of the result.
 class RowCursor {
  public:
-  RowCursor(const Value& input, const Value& result, Index first_axis, Index row)
+  RowCursor(const RowValue& input, const RowValue& result, Index first_axis, Index row)
       : row_(input.data) {
     Index stride = SizeFrom(input, first_axis);
     for (Index axis = first_axis; axis--;) {
@@ -68,7 +68,7 @@ class RowCursor {
 // One thread's share of a program's rows.
 class Runner {
  public:
-  Runner(const std::vector<Step>& steps, const std::vector<Value>& values, Index first_axis,
+  Runner(const std::vector<Step>& steps, const std::vector<RowValue>& values, Index first_axis,
          Index first_row, Index slot_size)
       : steps_(steps),
         values_(values),
@@ -135,7 +135,7 @@ class Runner {
 
   const ArrayLoops& loops_ = BestArrayLoops();
   const std::vector<Step>& steps_;
-  const std::vector<Value>& values_;
+  const std::vector<RowValue>& values_;
   const Index slot_size_;
   const std::unique_ptr<float[]> memory_;
   std::vector<Floats> current_;
@@ -146,14 +146,14 @@ class Runner {
 }  // namespace
 
 void RunSteps(const ThreadPool& pool, const std::vector<Step>& steps,
-              const std::vector<Value>& values, float* result) {
+              const std::vector<RowValue>& values, float* result) {
   const auto is_mean = [](const Step& step) { return step.a >= 0 && !step.operation; };
   const bool has_mean = std::any_of(steps.begin(), steps.end(), is_mean);
   const Index first_axis = has_mean ? values.back().shape.size() - 1 : FirstAxisOfRows(values);
   const Index width = SizeFrom(values.back(), first_axis),
               rows = SizeFrom(values.back(), 0) / width;
   Index widest = 1;
-  for (const Value& value : values) widest = std::max(widest, SizeFrom(value, first_axis));
+  for (const RowValue& value : values) widest = std::max(widest, SizeFrom(value, first_axis));
   const Index together = has_mean ? 0 : std::min(rows, kPiece / width);
   const Index piece = has_mean ? widest : std::min(width, kPiece), pieces = CeilDiv(width, piece);
   const int threads = pool.ThreadsFor(2.0 * values.size() * rows * widest);

@@ -19,7 +19,7 @@ struct Step {
   int a = -1, b = -1;
 };
 
-struct Value {
+struct RowValue {
   // All values have the same rank, of at least 1, and broadcast to the result's other axes.
   std::vector<Index> shape;
   // Only inputs have it.
@@ -28,7 +28,7 @@ struct Value {
 
 // `result` is not empty. It may be the array of an input that has its shape.
 void RunSteps(const ThreadPool& pool, const std::vector<Step>& steps,
-              const std::vector<Value>& values, float* result);
+              const std::vector<RowValue>& values, float* result);
 
 }  // namespace resolver_vector
 

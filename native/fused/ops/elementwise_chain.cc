@@ -43,7 +43,7 @@ struct Origin {
 class Chain : public Computation {
  public:
   Status Run(tf::OpKernelContext& context) const override {
-    std::vector<Value> values(steps.size());
+    std::vector<RowValue> values(steps.size());
     for (size_t i = 0; i < steps.size(); ++i) {
       if (steps[i].a >= 0) {
         TF_RETURN_IF_ERROR(FindShape(i, values));
@@ -64,7 +64,7 @@ class Chain : public Computation {
     Tensor* result = nullptr;
     TF_RETURN_IF_ERROR(context.forward_input_or_allocate_output(reusable, 0, shape, &result));
     if (result->NumElements() == 0) return {};
-    for (Value& value : values) {
+    for (RowValue& value : values) {
       value.shape.insert(value.shape.begin(),
                          std::max<size_t>(sizes.size(), 1) - value.shape.size(), 1);
     }
@@ -76,7 +76,7 @@ class Chain : public Computation {
   std::vector<Origin> origins;
 
  private:
-  Status FindShape(size_t number, std::vector<Value>& values) const {
+  Status FindShape(size_t number, std::vector<RowValue>& values) const {
     const std::vector<Index>&a = values[steps[number].a].shape, &b = values[steps[number].b].shape;
     const auto error = [&](const char* what) {
       return ShapeError(what, tf::TensorShape(std::vector<int64_t>(a.begin(), a.end())),

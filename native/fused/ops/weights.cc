@@ -40,7 +40,8 @@ const Node* Weights::AbsorbSource(Fusion& fusion, int input, Packing& packing) {
   if (is_int8) {
     const Node* const product = fusion.Absorb(reader, input, "Mul");
     const std::optional<Tensor> scales = product ? fusion.AbsorbConstant(product, 1) : std::nullopt;
-    reader = scales ? fusion.Absorb(product, 0, "Cast") : nullptr;
+    if (!scales) return nullptr;
+    reader = fusion.Absorb(product, 0, "Cast");
     if (!reader || tf::BaseType(reader->input_type(0)) != tf::DT_INT8) return nullptr;
     packing.scales = *scales, input = 0;
     packing.has_raw_input = FlagOf(fusion.root, "_resolver_raw_input");
