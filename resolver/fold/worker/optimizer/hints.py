@@ -49,7 +49,8 @@ def add_hints(draft: Draft) -> None:
     for node in filter(_is_float, draft.messages):
         if node.op == "MaxPool" and has_channels_last(node):
             _mark(node, kernel_hints.POOLING)
-        elif node.op == "DepthwiseConv2dNative" and (parts := _depthwise(draft, users, node)):
+        parts = _depthwise(draft, users, node) if node.op == "DepthwiseConv2dNative" else []
+        if parts:
             _mark(parts[-1], kernel_hints.DEPTHWISE)
             taken.update(part.name for part in parts)
     _mark_chains(draft, shapes, users, taken)
