@@ -24,7 +24,11 @@ _STEPWISE = re.compile(
     r"|TopK|Unique|.*NonMaxSuppression"
 )
 # These ops add to 1 or subtract from it, so a result near zero keeps the rounding error of a 1.
-_NEAR_ONE = re.compile(r"(Elu|Selu|Softplus|LogSoftmax|.*SoftmaxCrossEntropyWithLogits)$")
+# TensorFlow 1 computes a sigmoid, in a recurrent cell too, as a sum with 1/2.
+_NEAR_ONE = re.compile(
+    r"(Elu|Selu|Softplus|LogSoftmax|.*SoftmaxCrossEntropyWithLogits"
+    r"|Sigmoid|BlockLSTM(V2)?|(LSTM|GRU)BlockCell)$"
+)
 # Given a NaN, the results of these ops depend on the order in which they visit the elements.
 _ORDERING = re.compile(
     r"Arg(Max|Min)|(Unsorted)?(Segment)?(Max|Min)(?!imum)|TopK|.*NonMaxSuppression"
