@@ -13,7 +13,7 @@ from resolver import kernel_hints
 from resolver.builder.tf_2_14.fused_kernels import microkernels_for, variants_for
 from resolver.builder.tf_2_14.third_party import XNNPACK
 from resolver.builder.toolchain import emulators, zig
-from resolver.builder.toolchain.platforms import InstructionSet, platform_named
+from resolver.builder.toolchain.platforms import platform_named
 from resolver.host.downloads import Fetcher
 from resolver.host.folders import synchronize
 from tests.support import ROOT
@@ -55,7 +55,7 @@ def self_check(platform, folder):
 
     for source in SOURCES:
         add(source)
-    for each in (*platform.wider_sets, InstructionSet("baseline")):
+    for each in platform.instruction_sets:
         add(NATIVE / "vector/microkernels.cc", f"-DRESOLVER_MICROKERNELS={each.name}", *each.flags)
     for each in variants_for(HINTS, platform):
         add(NATIVE / f"fused/loops/{each.source}.cc", f"-D{each.macro}={each.table}", *each.flags)

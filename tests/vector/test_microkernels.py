@@ -12,7 +12,7 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
-from resolver.builder.toolchain.platforms import InstructionSet, host_platform
+from resolver.builder.toolchain.platforms import host_platform
 from tests.native.sanitized import COMPILER, SERVER, Program
 from tests.support import ROOT
 
@@ -20,7 +20,7 @@ SOURCE = ROOT / "native" / "vector"
 FEATURES = set(Path("/proc/cpuinfo").read_text().split())
 SETS = [
     each
-    for each in (*host_platform().wider_sets, InstructionSet("baseline"))
+    for each in host_platform().instruction_sets
     if all(flag.removeprefix("-m") in FEATURES for flag in each.flags)
 ]
 

@@ -11,7 +11,7 @@ from resolver.builder.compile.kernels_package import PACKAGE as KERNELS_PACKAGE
 from resolver.builder.tf_2_14 import third_party, tuning, vector_kernels
 from resolver.builder.tf_2_14.xnnpack import MICROKERNELS, Microkernel
 from resolver.builder.toolchain.compilers import Compiler
-from resolver.builder.toolchain.platforms import InstructionSet, Platform
+from resolver.builder.toolchain.platforms import Platform
 from resolver.host.downloads import Fetcher
 from resolver.host.quoting import string_literal
 from resolver.host.resources import native_files
@@ -75,7 +75,7 @@ def microkernels_for(hints: Sequence[str], platform: Platform) -> list[Microkern
 
 
 def variants_for(hints: Sequence[str], platform: Platform) -> Iterator[Variant]:
-    sets = (*platform.wider_sets, InstructionSet("baseline"))
+    sets = platform.instruction_sets
     for each in sets:
         yield Variant("array_loops", "RESOLVER_ARRAY_LOOPS", f"{each.name}_loops", each.flags)
     if platform.processor == "x86_64" and kernel_hints.PACKED in hints:

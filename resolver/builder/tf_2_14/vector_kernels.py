@@ -11,7 +11,6 @@ from pathlib import Path
 from resolver.builder.compile.core_package import PACKAGE, OptionalLibrary
 from resolver.builder.tf_2_14 import tuning
 from resolver.builder.toolchain.compilers import Compiler
-from resolver.builder.toolchain.platforms import InstructionSet
 from resolver.host.resources import native_files
 from resolver.host.templates import render
 
@@ -47,8 +46,7 @@ def optional_libraries(included: Collection[str], compiler: Compiler) -> list[Op
 
 def files(compiler: Compiler) -> dict[str, str | Path]:
     """The library's Bazel package, with paths relative to the core's."""
-    sets = (*compiler.platform.wider_sets, InstructionSet("baseline"))
-    copts = tuning.copts(compiler)
+    sets, copts = compiler.platform.instruction_sets, tuning.copts(compiler)
     build = render(f"{_FOLDER}/BUILD.j2", sets=sets, copts=copts, runtime_package=PACKAGE)
     own = native_files(_FOLDER) | {"BUILD": build}
     return {f"{_FOLDER}/{name}": text for name, text in own.items()}

@@ -41,6 +41,11 @@ class Platform:
         return self.triple.partition("-")[0]
 
     @property
+    def instruction_sets(self) -> tuple[InstructionSet, ...]:
+        """Those that vector loops are compiled for: the wider ones, and then the baseline."""
+        return (*self.wider_sets, InstructionSet("baseline"))
+
+    @property
     def is_musl(self) -> bool:
         """Whether its C library is musl, as on Alpine. The others have glibc."""
         return self.triple.endswith("-musl")

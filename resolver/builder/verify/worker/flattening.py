@@ -10,7 +10,7 @@ from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.grappler import tf_optimizer
 
 from resolver import kernel_hints
-from resolver.reference.worker.graphdefs import producer, subgraph
+from resolver.reference.worker.graphdefs import attr, producer, subgraph
 from resolver.reference.worker.graphs import ImportedGraph, Run
 from resolver.reference.worker.loading import load
 
@@ -72,8 +72,7 @@ def inside_fusions(graph: ImportedGraph) -> set[str]:
     """The tensors that fused kernels never make. Fetching one would have other kernels run."""
     inside = set()
     for op in graph.graph.get_operations():
-        attributes = graph.nodes[op.name].attr
-        hint = attributes[kernel_hints.ATTRIBUTE].s if kernel_hints.ATTRIBUTE in attributes else b""
+        hint = attr(graph.nodes[op.name], kernel_hints.ATTRIBUTE).s
         if hint == kernel_hints.ABSORBED.encode():
             inside.update(op.outputs)
         elif hint == kernel_hints.PACKED.encode():
