@@ -14,7 +14,7 @@ from resolver.builder.cores.workspace import as_token
 from resolver.host.resources import resource
 from resolver.plan.selection import open_index
 from resolver.rebuild import Options, rehearse
-from tests.rebuild.test_workspace_runtime import KERNELS, MFSC, tiny_workspace
+from tests.rebuild.test_workspace_runtime import KERNELS, MFSC, flags_for, tiny_workspace
 from tests.support import unavailable
 
 WRAPPER = "third_party/gpus/crosstool/clang/bin/crosstool_wrapper_driver_is_not_gcc.tpl"
@@ -64,11 +64,7 @@ def test_the_flags_of_a_gpu_build_keep_just_the_planned_kernels(compile_for_gpu,
     build = tiny_workspace(tf_tree, tree := tmp_path / "tensorflow")
     plan = resolver.resolve(MFSC, tf="2.14", device="GPU")
     source = f"{KERNELS}/cwise_op_div.cc"
-    flags = []
-    for word in rehearse(plan, build, Options(source=tree)).command:
-        files, _, options = word.removeprefix("--per_file_copt=").partition("@")
-        if options and re.search(files, source):
-            flags += options.split(",")
+    flags = flags_for(source, rehearse(plan, build, Options(source=tree)).command)
 
     def spelling(kernel):
         return "".join(kernel.class_name.split())
@@ -98,5 +94,5 @@ def test_the_longest_list_of_a_gpu_file_is_within_the_limit_on_recursion(compile
     compile_for_gpu([f"-DRESOLVER_KERNELS={as_token(names)}"], {}, dict.fromkeys(names, True))
 
 
-def test_a_file_keeps_everything_if_told_to_and_otherwise_nothing(compile_for_gpu):
-    compile_for_gpu(["-DRESOLVER_OPS=1."], {"Add": True}, {"AddOp": False})
+def test_a_file_without_lists_keeps_nothing(compile_for_gpu):
+    compile_for_gpu([], {"Add": False}, {"AddOp": False})

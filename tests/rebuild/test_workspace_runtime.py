@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import resolver
 from resolver.builder import entry_points, pipeline
 from resolver.builder.delivery import applied
 from resolver.host.folders import synchronize
+from resolver.host.resources import native_files
 from resolver.plan.selection import open_index
 from resolver.rebuild import Listener, Options, rehearse
 from tests import offline_bazel
@@ -81,6 +83,44 @@ def test_a_new_model_changes_the_flags_of_few_files(tf_tree, tmp_path):
     assert "mfcc_op" in changed
     assert "matmul_op" not in changed
     assert any("matmul_op" in flag and "RESOLVER_OPS" in flag for flag in flags[0] & flags[1])
+
+
+def flags_for(source, command):
+    """The compiler's flags that Bazel's command line has for one file."""
+    flags = []
+    for word in command:
+        files, _, options = word.removeprefix("--per_file_copt=").partition("@")
+        if options and re.search(files, source):
+            flags += options.split(",")
+    return flags
+
+
+# How a kernel's op is selected up to TensorFlow 2.3: in a function that all files share.
+OLD_OP_KERNEL_H = """
+#include "ops_to_register.h"
+namespace register_kernel {
+inline const char* Name(const char* op) { return SHOULD_REGISTER_OP(op) ? op : "_no_register"; }
+}
+"""
+
+
+def test_in_an_old_tree_each_file_registers_kernels_for_its_own_ops_alone(tf_tree, tmp_path):
+    build = tiny_workspace(tf_tree, tmp_path)
+    header = tmp_path / "tensorflow/core/framework/op_kernel.h"
+    header.write_text(OLD_OP_KERNEL_H)
+    header.with_name("ops_to_register.h").write_text(native_files("workspace")["ops_to_register.h"])
+    command = rehearse(resolver.resolve(MFSC, tf="2.14"), build, Options(source=tmp_path)).command
+    asked = {"div": ["RealDiv", "Div"], "log": ["Log", "RealDiv"]}
+    for file, ops in asked.items():
+        calls = "".join(f'puts(register_kernel::Name("{op}")), ' for op in ops)
+        source = f'#include <stdio.h>\n#include "{header}"\nstatic int done = ({calls}0);\n'
+        flags = flags_for(f"{KERNELS}/cwise_op_{file}.cc", command)
+        compiler = ["g++", "-std=c++11", "-O0", *flags, "-c", "-xc++", "-", "-o", f"{file}.o"]
+        subprocess.run(compiler, input=source, text=True, cwd=tmp_path, check=True)
+    linker = ["g++", "div.o", "log.o", "-xc++", "-"]
+    subprocess.run(linker, input=b"int main() {}", cwd=tmp_path, check=True)
+    registered = subprocess.check_output(tmp_path / "a.out", text=True).split()
+    assert registered == ["RealDiv", "_no_register", "Log", "_no_register"]
 
 
 def tiny_workspace(tf_tree, folder):

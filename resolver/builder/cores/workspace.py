@@ -37,7 +37,6 @@ _INCLUDERS = (
     "tensorflow/core/framework/registration/registration.h",
     "tensorflow/core/framework/selective_registration.h",
 )
-_EVERYTHING = "1."
 _PROBE = "resolver_probe"
 _PROBE_DEPS = tuple(
     f"//tensorflow/core:{name}"
@@ -223,12 +222,15 @@ class _UsersWorkspace(Workspace):
         for folder, names in sorted(folders.items()):
             files = f"{re.escape(folder)}/({'|'.join(sorted(names))})$"
             yield f"--per_file_copt={files}@-DSELECTIVE_REGISTRATION"
-        # Until 2.3 an inline function asks about a kernel's op, so all files must answer alike.
-        shared = "_no_register" in self._sources.text("tensorflow/core/framework/op_kernel.h")
+        asks_inline = "_no_register" in self._sources.text("tensorflow/core/framework/op_kernel.h")
         for unit in registering_units(index, self._plan.provisions, Select.KERNELS):
-            ops = _EVERYTHING if shared and unit.kernels else as_token(unit.ops or ())
-            lists = f"-DRESOLVER_OPS={ops},-DRESOLVER_KERNELS={as_token(unit.kernels)}"
-            yield f"--per_file_copt={re.escape(unit.source)}$@{lists}"
+            ops = as_token(unit.ops or ())
+            defines = f"-DRESOLVER_OPS={ops},-DRESOLVER_KERNELS={as_token(unit.kernels)}"
+            if asks_inline and unit.kernels:
+                # Until 2.3, an inline function of this namespace asks about a kernel's op. The
+                # linker keeps one copy of it, so each list of ops needs a namespace of its own.
+                defines += f",-Dregister_kernel=register_kernel_{digest(ops)}"
+            yield f"--per_file_copt={re.escape(unit.source)}$@{defines}"
 
 
 def as_token(names: Iterable[str]) -> str:
