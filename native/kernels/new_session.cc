@@ -11,6 +11,11 @@
 
 namespace tf = tensorflow;
 
+// native/fused overrides this.
+extern "C" {
+__attribute__((weak)) const char* resolver_executor_type = "";
+}
+
 // The mangled name of NewSession(const SessionOptions&), and the start of that of its overload.
 #define NEW_SESSION "_ZN10tensorflow10NewSessionERKNS_14SessionOptionsE"
 
@@ -26,6 +31,9 @@ tf::Status Wrap(const tf::SessionOptions& options, tf::Session** session) {
   // Inlining would put the bodies of functions that never run into the graph, where they need
   // kernels. The functions that do run give the same results when they are called.
   graph_options.mutable_optimizer_options()->set_do_function_inlining(false);
+  if (options.config.experimental().executor_type().empty()) {
+    adapted.config.mutable_experimental()->set_executor_type(resolver_executor_type);
+  }
 #if RESOLVER_PRUNES_GRAPH
   // Placing a node needs its kernel, so only the nodes that a run needs are placed.
   graph_options.set_place_pruned_graph(true);

@@ -150,8 +150,7 @@ void MultiplyAll(const Cpu& cpu, const Layout& layout, const Epilogue& epilogue,
   }
   const Microkernels& microkernels = cpu.microkernels;
   const bool is_streamed = layout.IsStreamed();
-  // Loading b from memory costs about as much as four more rows.
-  const double work = double(count) * (layout.rows + 4) * layout.columns * layout.depth;
+  const double work = double(count) * (layout.rows + kElementCost) * layout.columns * layout.depth;
   const int threads = cpu.ThreadsFor(work);
   Index down = CeilDiv(layout.rows, kBlockRows);
   Index across =
@@ -218,7 +217,8 @@ void MultiplyRowByRows(const Cpu& cpu, Index columns, Index depth, Index count,
                        const std::function<Operands(Index)>& operands) {
   constexpr Index kColumnsPerTask = 512;
   const Index across = CeilDiv(columns, kColumnsPerTask);
-  cpu.ParallelFor(cpu.ThreadsFor(5.0 * count * columns * depth), count * across, [&](Index task) {
+  const int threads = cpu.ThreadsFor((1 + kElementCost) * count * columns * depth);
+  cpu.ParallelFor(threads, count * across, [&](Index task) {
     const Operands own = operands(task / across);
     const Index first = task % across * kColumnsPerTask;
     cpu.microkernels.dot_products(own.a, own.b + first * depth,

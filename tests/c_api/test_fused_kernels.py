@@ -6,6 +6,7 @@ That runs the same optimized model, and ignores its hints.
 import json
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -128,6 +129,23 @@ def test_every_hinted_node_is_fused(fused, floats, quantized, tf):
         assert not [node.name for node in graph.node if kernel_hints.ATTRIBUTE in node.attr]
         assert sum(node.op == "_ResolverFused" for node in graph.node) == len(model.hinted(*kinds))
         assert "ReadVariableOp" not in {node.op for node in graph.node}
+
+
+def test_the_nodes_of_a_fused_graph_run_one_after_the_other(fused, floats, tf):
+    options = tf.compat.v1.RunOptions(trace_level="SOFTWARE_TRACE").SerializeToString()
+    config = tf.compat.v1.ConfigProto(
+        intra_op_parallelism_threads=2, inter_op_parallelism_threads=4
+    )
+    given = layered_models.inputs(200, 30, 31)
+    request = floats.request(given, run_options=options, config=config.SerializeToString())
+    metadata = tf.compat.v1.RunMetadata.FromString(outcomes(fused, {"": request})[""].metadata)
+    (device,) = metadata.step_stats.dev_stats
+    spans = sorted(
+        (node.all_start_nanos, node.all_start_nanos + node.op_end_rel_nanos)
+        for node in device.node_stats
+    )
+    assert len(spans) > 20
+    assert all(end <= start for (_, end), (start, _) in pairwise(spans))
 
 
 def test_the_manifest_says_which_model_needs_this_library_and_its_error(fused):

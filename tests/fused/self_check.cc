@@ -1,9 +1,10 @@
-// Compares the products and the depthwise convolution of native/fused/loops with plain sums, on
+// Compares the products, convolutions and chains of native/fused/loops with plain loops, on
 // seeded shapes. Each input ends where an unreadable page starts. On x86-64, the argument is how
 // many of kFeatures the processor is said to have.
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "fused/loops/packed_product.h"
+#include "fused/loops/row_program.h"
 #include "fused/loops/windows.h"
 #include "tensorflow/tsl/platform/cpu_info.h"
 
@@ -116,6 +118,63 @@ bool IsRight(Kind kind, bool is_pointwise) {
                          : error < (kind == kBytes ? 0.01 : 1e-4);
 }
 
+constexpr Index kRank = 4;
+using Shape = std::array<Index, kRank>;
+
+Index SizeOf(const Shape& shape) { return shape[0] * shape[1] * shape[2] * shape[3]; }
+
+// The element of an input that is broadcast to this place of the result.
+float Broadcast(const RowValue& input, const Shape& result, Index place) {
+  Index offset = 0, stride = 1;
+  for (Index axis = kRank; axis--;) {
+    offset += place % result[axis] % input.shape[axis] * stride;
+    stride *= input.shape[axis], place /= result[axis];
+  }
+  return input.data[offset];
+}
+
+// Computes (a - mean(a)) * b + c, or (a - a * a) * b + c, with inputs that each lack some axes.
+bool IsChainRight(bool has_mean, int threads) {
+  constexpr Index kWidths[] = {1, 16, 37, 300, 1024, 2500};
+  const Shape full = {Between(1, 3), Between(1, 3), Between(1, 40), kWidths[Between(0, 5)]};
+  Shape shapes[7];
+  const std::vector<Step> steps = {
+      {},
+      {},
+      {},
+      {has_mean ? std::nullopt : std::optional(Operation::kSquare), 0, 0},
+      {Operation::kSub, 0, 3},
+      {Operation::kMul, 4, 1},
+      {Operation::kAdd, 5, 2}};
+  std::vector<RowValue> values;
+  for (const Step& step : steps) {
+    Shape& shape = shapes[values.size()];
+    for (Index axis = 0; axis < kRank; ++axis) {
+      shape[axis] = step.a >= 0     ? std::max(shapes[step.a][axis], shapes[step.b][axis])
+                    : Between(0, 2) ? full[axis]
+                                    : 1;
+    }
+    if (step.a >= 0 && !step.operation) shape.back() = 1;
+    values.push_back({shape.data(), step.a < 0 ? BeforeGuard(SizeOf(shape)) : nullptr});
+  }
+  const Shape& shape = shapes[6];
+  float* const results = BeforeGuard(SizeOf(shape));
+  // No helper ever comes, so this thread computes the share of each.
+  RunSteps({threads, [](auto) {}}, steps, values, kRank, results);
+  const Index width = shape.back();
+  for (Index first = 0; first < SizeOf(shape); first += width) {
+    double sum = 0;
+    for (Index i = first; i < first + width; ++i) sum += Broadcast(values[0], shape, i);
+    for (Index i = first; i < first + width; ++i) {
+      const double a = Broadcast(values[0], shape, i), b = Broadcast(values[1], shape, i);
+      const double expected =
+          (a - (has_mean ? sum / width : a * a)) * b + Broadcast(values[2], shape, i);
+      if (!(std::abs(results[i] - expected) < 1e-5)) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 bool tsl::port::TestCPUFeature(CPUFeature feature) {
@@ -128,6 +187,11 @@ int main(int count, char** arguments) {
   for (int number = 0; number < 160; ++number) {
     if (IsRight(Kind(number % 4), number / 4 % 2)) continue;
     std::printf("Case %d is wrong.\n", number);
+    ++wrong;
+  }
+  for (int number = 0; number < 200; ++number) {
+    if (IsChainRight(number % 2, 1 + number % 3)) continue;
+    std::printf("Chain %d is wrong.\n", number);
     ++wrong;
   }
   return wrong > 0;

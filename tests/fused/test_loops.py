@@ -22,9 +22,10 @@ pytestmark = pytest.mark.slow
 
 NATIVE = ROOT / "native"
 HINTS = (kernel_hints.PACKED, kernel_hints.INT8, kernel_hints.DEPTHWISE)
-LOOPS = ("packed_product", "packed_matrix", "quantizing", "depthwise", "best_array_loops")
+LOOPS = ("packed_product", "packed_matrix", "quantizing", "depthwise", "row_program")
+CHOOSERS = ("best_array_loops", "float_gemms", "int8_gemms")
 SOURCES = (
-    *(NATIVE / f"fused/loops/{name}.cc" for name in (*LOOPS, "float_gemms", "int8_gemms")),
+    *(NATIVE / f"fused/loops/{name}.cc" for name in (*LOOPS, *CHOOSERS)),
     *(NATIVE / f"vector/{name}.cc" for name in ("thread_pool", "dispatch")),
     Path(__file__).with_name("self_check.cc"),
 )

@@ -35,23 +35,48 @@ INLINE Vector Erf(Vector x) {
 }
 
 template <typename Function>
-INLINE void Map(Floats a, Floats b, Index size, float* results, Function function) {
+INLINE void MapRow(Floats a, Floats b, Index size, float* results, Function function) {
   float repeated[2][kLanes];
   Store(repeated[0], Splat(*a.data));
   Store(repeated[1], Splat(*b.data));
   const float *x = a.is_repeated ? repeated[0] : a.data, *y = b.is_repeated ? repeated[1] : b.data;
   const Index x_step = a.is_repeated ? 0 : kLanes, y_step = b.is_repeated ? 0 : kLanes;
   for (; size >= kLanes; size -= kLanes, x += x_step, y += y_step, results += kLanes) {
+    // Other operations come between two blocks, so the processor does not foresee the next.
+    __builtin_prefetch(x + kBlockSize, 0, 2);
+    __builtin_prefetch(results + kBlockSize, 0, 2);
     Store(results, function(Load(x), Load(y)));
   }
   if (size) StorePart(results, size, function(LoadPart(x, size), LoadPart(y, size)));
 }
 
-void Apply(Operation operation, Floats a, Floats b, Index size, float* results) {
-  if (size == 0) return;
-#define CASE(name, expression) \
-  case Operation::name:        \
-    return Map(a, b, size, results, [](Vector x, [[maybe_unused]] Vector y) { return expression; })
+template <typename Function>
+INLINE void Map(Floats a, Floats b, Extent extent, float* results, Function function) {
+  for (Index row = 0; row < extent.rows; ++row, a.data += a.row_stride, b.data += b.row_stride) {
+    MapRow(a, b, extent.columns, results + row * extent.columns, function);
+  }
+}
+
+// Layer norms take only one root for each row, so this needs no vectors.
+void Rsqrt(Floats a, Extent extent, float* results) {
+  for (Index row = 0; row < extent.rows; ++row, a.data += a.row_stride) {
+    for (Index i = 0; i < extent.columns; ++i) {
+      *results++ = 1 / __builtin_sqrtf(a.data[a.is_repeated ? 0 : i]);
+    }
+  }
+}
+
+bool IsOneRow(Floats x, Extent extent) {
+  return x.row_stride == (x.is_repeated ? 0 : extent.columns);
+}
+
+void Apply(Operation operation, Floats a, Floats b, Extent extent, float* results) {
+  if (extent.columns == 0) return;
+  if (IsOneRow(a, extent) && IsOneRow(b, extent)) extent = {extent.columns * extent.rows};
+#define CASE(name, expression)        \
+  case Operation::name:               \
+    return Map(a, b, extent, results, \
+               [](Vector x, [[maybe_unused]] Vector y) { return expression; })
   switch (operation) {
     CASE(kAdd, x + y);
     CASE(kSub, x - y);
@@ -61,7 +86,6 @@ void Apply(Operation operation, Floats a, Floats b, Index size, float* results) 
     CASE(kMaximum, ((x < y) | (y != y)) ? y : x);
     CASE(kMinimum, ((x > y) | (y != y)) ? y : x);
     CASE(kLeakyRelu, x > 0 ? x : x * y);
-    CASE(kIdentity, x);
     CASE(kSquare, x * x);
     CASE(kNeg, -x);
     CASE(kRelu, Clamp(x, Vector{}, Splat(__builtin_inff())));
@@ -70,10 +94,8 @@ void Apply(Operation operation, Floats a, Floats b, Index size, float* results) 
     CASE(kSigmoid, Sigmoid(x));
     CASE(kTanh, Tanh(x));
     CASE(kErf, Erf(x));
-    // Layer norms take only one root for each row.
     case Operation::kRsqrt:
-      for (Index i = 0; i < size; ++i)
-        results[i] = 1 / __builtin_sqrtf(a.data[a.is_repeated ? 0 : i]);
+      return Rsqrt(a, extent, results);
   }
 #undef CASE
 }

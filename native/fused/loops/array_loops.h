@@ -17,7 +17,6 @@ enum class Operation : char {
   kMinimum,
   // Its second operand is the slope.
   kLeakyRelu,
-  kIdentity,
   kSquare,
   kNeg,
   kRelu,
@@ -29,15 +28,24 @@ enum class Operation : char {
   kRsqrt,
 };
 
-// Consecutive floats, or one that is repeated.
+// Rows, each of which is consecutive floats, or one that is repeated.
 struct Floats {
   const float* data;
   bool is_repeated = false;
+  Index row_stride = 0;
 };
 
+struct Extent {
+  Index columns, rows = 1;
+};
+
+// A chain of operations is applied to about this many elements at a time, which fit the L1 cache.
+constexpr Index kBlockSize = 1024;
+
 struct ArrayLoops {
-  // An operation with one operand ignores the values of `b`. `results` may be an operand's array.
-  void (*apply)(Operation operation, Floats a, Floats b, Index size, float* results);
+  // An operation with one operand ignores the values of `b`. `results` may be an operand's array,
+  // and its rows follow each other.
+  void (*apply)(Operation operation, Floats a, Floats b, Extent extent, float* results);
   float (*sum)(const float* values, Index size);
   // The elementwise maximum of `count` arrays. Like TensorFlow's MaxPool, it passes over NaN, and
   // gives no less than the lowest finite float.

@@ -17,7 +17,7 @@ void Activate(const LstmCell& cell, Index cells, float* gates, const float* last
               float* h) {
   const auto apply = [cells, loop = BestArrayLoops().apply](Operation operation, const float* a,
                                                             Floats b, float* results) {
-    loop(operation, {a}, b, cells, results);
+    loop(operation, {a}, b, {cells}, results);
   };
   float *const i = gates, *const o = gates + 3 * cells;
   float* const c = gates + (cell.is_icfo ? 1 : 2) * cells;
@@ -58,7 +58,7 @@ void RunLstm(const ThreadPool& pool, const LstmCell& cell, const PackedMatrix& i
     pool.ParallelFor(threads, batch, [&](Index row) {
       float* const gates = &from_h[row * width];
       BestArrayLoops().apply(Operation::kAdd, {gates},
-                             {&from_x[(step % together * batch + row) * width]}, width, gates);
+                             {&from_x[(step % together * batch + row) * width]}, {width}, gates);
       Activate(cell, cells, gates, cs + row * cells, next_cs + row * cells, next_h + row * cells);
     });
     cs = next_cs, h = next_h;

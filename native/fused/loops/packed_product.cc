@@ -108,8 +108,7 @@ class Product {
   void Run(const ThreadPool& pool) const {
     const GemmKernel& kernel = weights_.kernel();
     const Index rows = rows_.count, panels = CeilDiv(weights_.columns, kernel.panel);
-    // Loading the weights from memory costs about as much as eight more rows.
-    const int threads = pool.ThreadsFor(double(rows + 8) * weights_.columns * weights_.depth);
+    const int threads = pool.ThreadsFor((rows + kElementCost) * weights_.columns * weights_.depth);
     // Each thread reads the whole of one operand, so that is best the smaller one.
     const bool can_split_panels = panels % threads == 0 || panels >= 4 * threads;
     const bool splits_panels =

@@ -2,175 +2,134 @@
 
 #include <algorithm>
 #include <memory>
-#include <utility>
 
 namespace resolver_vector {
 namespace {
 
-// Longer rows are computed in pieces, unless a mean needs the whole.
-constexpr Index kPiece = 1024;
-// Rows so short that a piece holds this many are computed together.
-constexpr Index kLeastRowsTogether = 8;
-
-// The number of elements in the axes from `first` on.
-Index SizeFrom(const RowValue& value, Index first) {
+// The number of elements in the axes from `first` up to `end`.
+Index SizeOf(const RowValue& value, Index first, Index end) {
   Index size = 1;
-  for (size_t axis = first; axis < value.shape.size(); ++axis) size *= value.shape[axis];
+  for (Index axis = first; axis < end; ++axis) size *= value.shape[axis];
   return size;
 }
 
-// Rows take in as many axes as they can, while each value has either a whole row or one number.
-Index FirstAxisOfRows(const std::vector<RowValue>& values) {
-  Index first = values.back().shape.size() - 1;
+// The axes from the result up to `end` can be taken for one: each value spans all of them, or none.
+Index FirstOfMergedAxes(const std::vector<RowValue>& values, Index end) {
+  Index first = end;
   const auto fits = [&](const RowValue& value) {
-    const Index size = SizeFrom(value, first - 1);
-    return size == 1 || size == SizeFrom(values.back(), first - 1);
+    const Index size = SizeOf(value, first - 1, end);
+    return size == 1 || size == SizeOf(values.back(), first - 1, end);
   };
   while (first > 0 && std::all_of(values.begin(), values.end(), fits)) --first;
   return first;
 }
 
-// Goes through the rows of an input that are broadcast to consecutive rows of the result.
-class RowCursor {
- public:
-  RowCursor(const RowValue& input, const RowValue& result, Index first_axis, Index row)
-      : row_(input.data) {
-    Index stride = SizeFrom(input, first_axis);
-    for (Index axis = first_axis; axis--;) {
-      const Index size = result.shape[axis], step = input.shape[axis] > 1 ? stride : 0;
-      if (size > 1) axes_.push_back({size, step, row % size});
-      row_ += row % size * step, row /= size, stride *= input.shape[axis];
-    }
+// The axes in three groups: those that count matrices, their rows, and their columns. Within a
+// matrix, the rows of each value are equally far apart.
+struct Axes {
+  Index first_of_rows, first_of_columns, end;
+
+  Index RowsOf(const RowValue& value) const {
+    return SizeOf(value, first_of_rows, first_of_columns);
   }
-
-  const float* row() const { return row_; }
-
-  void Advance() {
-    for (Axis& axis : axes_) {
-      if (++axis.place < axis.size) {
-        row_ += axis.step;
-        return;
-      }
-      row_ -= (axis.size - 1) * axis.step, axis.place = 0;
-    }
-  }
-
- private:
-  struct Axis {
-    Index size, step, place;
-  };
-
-  const float* row_;
-  // The innermost comes first.
-  std::vector<Axis> axes_;
+  Index ColumnsOf(const RowValue& value) const { return SizeOf(value, first_of_columns, end); }
 };
 
-// One thread's share of a program's rows.
+// Computes blocks for one thread. A block is several short rows, or a piece of a long one.
 class Runner {
  public:
-  Runner(const std::vector<Step>& steps, const std::vector<RowValue>& values, Index first_axis,
-         Index first_row, Index slot_size)
+  Runner(const std::vector<Step>& steps, const std::vector<RowValue>& values, Axes axes,
+         Index block_size)
       : steps_(steps),
         values_(values),
-        slot_size_(RoundUp(slot_size, kFloatsPerCacheLine)),
+        axes_(axes),
+        slot_size_(RoundUp(block_size, kFloatsPerCacheLine)),
         memory_(new float[steps.size() * slot_size_ + kFloatsPerCacheLine]),
-        current_(steps.size()) {
-    for (size_t i = 0; i < steps.size(); ++i) {
-      widths_.push_back(SizeFrom(values[i], first_axis));
-      sizes_.push_back(SizeFrom(values[i], 0));
-      if (steps[i].a < 0)
-        inputs_.emplace_back(i, RowCursor(values[i], values.back(), first_axis, first_row));
+        current_(steps.size()),
+        widths_(steps.size()) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Index width = widths_[i] = axes.ColumnsOf(values[i]);
+      const bool has_one_row = steps[i].a < 0 && axes.RowsOf(values[i]) == 1;
+      current_[i] = {nullptr, width == 1, has_one_row ? 0 : width};
     }
   }
 
-  // Computes up to `size` columns of the current row. A value with one column is computed once.
-  void ComputePiece(Index first, Index size, float* result) {
-    for (const auto& [i, cursor] : inputs_) {
-      current_[i] = {cursor.row() + (widths_[i] == 1 ? 0 : first), widths_[i] == 1};
-    }
-    ComputeSteps(
-        result, [&](size_t i) { return widths_[i] == 1 ? 1 : std::min(size, widths_[i] - first); });
-  }
-
-  void NextRow() {
-    for (auto& input : inputs_) input.second.Advance();
-  }
-
-  // Computes the next rows as one long row, for which the inputs that are broadcast are written
-  // out. The program has no mean.
-  void ComputeShortRows(Index first_row, Index rows, float* result) {
-    const Index width = widths_.back();
-    for (auto& [i, cursor] : inputs_) {
-      if (sizes_[i] == 1 || sizes_[i] == sizes_.back()) {
-        current_[i] = {values_[i].data + (sizes_[i] == 1 ? 0 : first_row * width), sizes_[i] == 1};
+  // A block of several rows has all the columns. A value with one column is computed once a row.
+  void Compute(Index matrix, Index row, Index column, Extent block, float* result) {
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const Step& step = steps_[i];
+      const Index first = widths_[i] == 1 ? 0 : column;
+      if (step.a < 0) {
+        current_[i].data = MatrixOf(values_[i], matrix) + row * current_[i].row_stride + first;
         continue;
       }
-      current_[i] = {Slot(i)};
-      for (Index row = 0; row < rows; ++row, cursor.Advance()) {
-        const Floats from = {cursor.row(), widths_[i] == 1};
-        loops_.apply(Operation::kIdentity, from, from, width, Slot(i) + row * width);
+      float* const to = i + 1 == steps_.size() ? result : Slot(i);
+      const Extent extent = {std::min(block.columns, widths_[i] - first), block.rows};
+      if (step.operation) {
+        loops_.apply(*step.operation, current_[step.a], current_[step.b], extent, to);
+      } else {
+        TakeMeans(current_[step.a], {widths_[step.a], block.rows}, to);
       }
+      current_[i].data = to;
     }
-    ComputeSteps(result, [&](size_t) { return rows * width; });
   }
 
  private:
   float* Slot(size_t number) const { return AtCacheLine(memory_.get()) + number * slot_size_; }
 
-  template <typename SizeOfStep>
-  void ComputeSteps(float* result, SizeOfStep size_of) {
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      const Step& step = steps_[i];
-      if (step.a < 0) continue;
-      float* const to = i + 1 == steps_.size() ? result : Slot(i);
-      const Index size = size_of(i);
-      if (step.operation) {
-        loops_.apply(*step.operation, current_[step.a], current_[step.b], size, to);
-      } else {
-        *to = loops_.sum(current_[step.a].data, widths_[step.a]) / widths_[step.a];
-      }
-      current_[i] = {to, size == 1};
+  // The matrix of an input that is broadcast to this one of the result.
+  const float* MatrixOf(const RowValue& input, Index matrix) const {
+    const float* place = input.data;
+    for (Index axis = axes_.first_of_rows; matrix && axis--;) {
+      const Index size = values_.back().shape[axis];
+      if (input.shape[axis] > 1) place += matrix % size * SizeOf(input, axis + 1, axes_.end);
+      matrix /= size;
+    }
+    return place;
+  }
+
+  void TakeMeans(Floats rows, Extent extent, float* means) const {
+    for (Index i = 0; i < extent.rows; ++i) {
+      means[i] = loops_.sum(rows.data + i * rows.row_stride, extent.columns) / extent.columns;
     }
   }
 
   const ArrayLoops& loops_ = BestArrayLoops();
   const std::vector<Step>& steps_;
   const std::vector<RowValue>& values_;
+  const Axes axes_;
   const Index slot_size_;
   const std::unique_ptr<float[]> memory_;
   std::vector<Floats> current_;
-  std::vector<Index> widths_, sizes_;
-  std::vector<std::pair<size_t, RowCursor>> inputs_;
+  std::vector<Index> widths_;
 };
 
 }  // namespace
 
 void RunSteps(const ThreadPool& pool, const std::vector<Step>& steps,
-              const std::vector<RowValue>& values, float* result) {
+              const std::vector<RowValue>& values, Index rank, float* result) {
   const auto is_mean = [](const Step& step) { return step.a >= 0 && !step.operation; };
   const bool has_mean = std::any_of(steps.begin(), steps.end(), is_mean);
-  const Index first_axis = has_mean ? values.back().shape.size() - 1 : FirstAxisOfRows(values);
-  const Index width = SizeFrom(values.back(), first_axis),
-              rows = SizeFrom(values.back(), 0) / width;
+  const Index first_of_columns = has_mean ? rank - 1 : FirstOfMergedAxes(values, rank);
+  const Axes axes = {FirstOfMergedAxes(values, first_of_columns), first_of_columns, rank};
+  const Index height = axes.RowsOf(values.back()), width = axes.ColumnsOf(values.back());
+  const Index rows = SizeOf(values.back(), 0, first_of_columns);
   Index widest = 1;
-  for (const RowValue& value : values) widest = std::max(widest, SizeFrom(value, first_axis));
-  const Index together = has_mean ? 0 : std::min(rows, kPiece / width);
-  const Index piece = has_mean ? widest : std::min(width, kPiece), pieces = CeilDiv(width, piece);
+  for (const RowValue& value : values) widest = std::max(widest, axes.ColumnsOf(value));
+  // A mean needs its whole row.
+  const Index piece = has_mean ? widest : std::min(width, kBlockSize);
+  const Index pieces = CeilDiv(width, piece),
+              most_rows = std::clamp(kBlockSize / piece, Index{1}, height);
   const int threads = pool.ThreadsFor(2.0 * values.size() * rows * widest);
 
   pool.ParallelFor(threads, threads, [&](Index part) {
-    const Index first = rows * pieces * part / threads, end = rows * pieces * (part + 1) / threads;
-    Runner runner(steps, values, first_axis, first / pieces, std::max(piece, together * width));
-    if (together >= kLeastRowsTogether) {
-      for (Index row = first; row < end; row += together) {
-        runner.ComputeShortRows(row, std::min(together, end - row), result + row * width);
-      }
-      return;
-    }
-    for (Index task = first; task < end; ++task) {
-      const Index column = task % pieces * piece;
-      runner.ComputePiece(column, piece, result + task / pieces * width + column);
-      if (column + piece >= width) runner.NextRow();
+    Runner runner(steps, values, axes, most_rows * piece);
+    const Index end = rows * pieces * (part + 1) / threads;
+    for (Index task = rows * pieces * part / threads; task < end;) {
+      const Index row = task / pieces, column = task % pieces * piece;
+      const Extent block = {piece, std::min({most_rows, end - task, height - row % height})};
+      runner.Compute(row / height, row % height, column, block, result + row * width + column);
+      task += block.rows;
     }
   });
 }

@@ -1,4 +1,4 @@
-// A chain of elementwise ops, such as a layer norm or a GELU. It is computed a row at a time, so
+// A chain of elementwise ops, such as a layer norm or a GELU. It is computed a block at a time, so
 // that the values in between stay in the L1 cache.
 #ifndef RESOLVER_FUSED_LOOPS_ROW_PROGRAM_H_
 #define RESOLVER_FUSED_LOOPS_ROW_PROGRAM_H_
@@ -20,15 +20,16 @@ struct Step {
 };
 
 struct RowValue {
-  // All values have the same rank, of at least 1, and broadcast to the result's other axes.
-  std::vector<Index> shape;
+  // It broadcasts to the result's shape, except along the last axis.
+  const Index* shape;
   // Only inputs have it.
   const float* data = nullptr;
 };
 
-// `result` is not empty. It may be the array of an input that has its shape.
+// All values have `rank` axes, at least 1. `result` is not empty, and may be the array of an input
+// that has its shape.
 void RunSteps(const ThreadPool& pool, const std::vector<Step>& steps,
-              const std::vector<RowValue>& values, float* result);
+              const std::vector<RowValue>& values, Index rank, float* result);
 
 }  // namespace resolver_vector
 

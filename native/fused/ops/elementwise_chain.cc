@@ -40,35 +40,69 @@ struct Origin {
   int64_t axis = 0;
 };
 
+// The shapes of a chain's values. They share one array, since a small chain would spend more time
+// on allocating than on computing. Each is padded with leading ones to the largest rank.
+class Shapes {
+ public:
+  Shapes(Index count, Index padded_rank)
+      : padded_rank_(padded_rank), ranks_(count), sizes_(count * padded_rank, 1) {}
+
+  Index& rank(Index value) { return ranks_[value]; }
+  Index* padded(Index value) { return &sizes_[value * padded_rank_]; }
+  // The last axis is number 1.
+  Index& SizeFromEnd(Index value, Index axis) { return padded(value)[padded_rank_ - axis]; }
+
+  Status ToTensorShape(Index value, tf::TensorShape& shape) {
+    for (Index axis = rank(value); axis > 0; --axis) {
+      TF_RETURN_IF_ERROR(shape.AddDimWithStatus(SizeFromEnd(value, axis)));
+    }
+    return {};
+  }
+
+  Status Error(const char* what, const Step& step) {
+    tf::TensorShape a, b;
+    TF_RETURN_IF_ERROR(ToTensorShape(step.a, a));
+    TF_RETURN_IF_ERROR(ToTensorShape(step.b, b));
+    return ShapeError(what, a, b);
+  }
+
+ private:
+  const Index padded_rank_;
+  std::vector<Index> ranks_, sizes_;
+};
+
 class Chain : public Computation {
  public:
   Status Run(tf::OpKernelContext& context) const override {
+    const auto input_of = [&](const Origin& origin) -> const Tensor& {
+      return origin.input < 0 ? origin.constant : context.input(origin.input);
+    };
+    int rank = 1;
+    for (const Origin& origin : origins) rank = std::max(rank, input_of(origin).dims());
+    Shapes shapes(steps.size(), rank);
     std::vector<RowValue> values(steps.size());
     for (size_t i = 0; i < steps.size(); ++i) {
+      values[i].shape = shapes.padded(i);
       if (steps[i].a >= 0) {
-        TF_RETURN_IF_ERROR(FindShape(i, values));
+        TF_RETURN_IF_ERROR(FindShape(i, shapes));
         continue;
       }
-      const Tensor& input =
-          origins[i].input < 0 ? origins[i].constant : context.input(origins[i].input);
+      const Tensor& input = input_of(origins[i]);
       const auto sizes = input.shape().dim_sizes();
-      values[i] = {{sizes.begin(), sizes.end()}, FloatsOf(input)};
+      std::copy_backward(sizes.begin(), sizes.end(), shapes.padded(i) + rank);
+      shapes.rank(i) = sizes.size();
+      values[i].data = FloatsOf(input);
     }
-    const std::vector<Index> sizes = values.back().shape;
     tf::TensorShape shape;
-    for (const Index size : sizes) TF_RETURN_IF_ERROR(shape.AddDimWithStatus(size));
+    TF_RETURN_IF_ERROR(shapes.ToTensorShape(steps.size() - 1, shape));
     std::vector<int> reusable;
     for (int i = 0; i < context.num_inputs(); ++i) {
       if (!context.input_is_ref(i) && context.input(i).shape() == shape) reusable.push_back(i);
     }
     Tensor* result = nullptr;
     TF_RETURN_IF_ERROR(context.forward_input_or_allocate_output(reusable, 0, shape, &result));
-    if (result->NumElements() == 0) return {};
-    for (RowValue& value : values) {
-      value.shape.insert(value.shape.begin(),
-                         std::max<size_t>(sizes.size(), 1) - value.shape.size(), 1);
-    }
-    RunSteps(PoolOf(context), steps, values, FloatsOf(*result));
+    if (result->NumElements() > 0)
+      RunSteps(PoolOf(context), steps, values, rank, FloatsOf(*result));
     return {};
   }
 
@@ -76,29 +110,27 @@ class Chain : public Computation {
   std::vector<Origin> origins;
 
  private:
-  Status FindShape(size_t number, std::vector<RowValue>& values) const {
-    const std::vector<Index>&a = values[steps[number].a].shape, &b = values[steps[number].b].shape;
-    const auto error = [&](const char* what) {
-      return ShapeError(what, tf::TensorShape(std::vector<int64_t>(a.begin(), a.end())),
-                        tf::TensorShape(std::vector<int64_t>(b.begin(), b.end())));
-    };
-    std::vector<Index>& shape = values[number].shape = a.size() < b.size() ? b : a;
-    if (!steps[number].operation) {
-      const int64_t axis = origins[number].axis;
-      if (a.empty() || (axis != -1 && axis + 1 != Index(a.size()))) {
-        return error("The input of a mean does not have its declared rank");
-      }
-      shape.back() = 1;
-      return {};
+  Status FindShape(size_t number, Shapes& shapes) const {
+    const Step& step = steps[number];
+    const Index a_rank = shapes.rank(step.a), b_rank = shapes.rank(step.b);
+    if (origins[number].is_bias_add &&
+        (a_rank < 2 || b_rank != 1 ||
+         shapes.SizeFromEnd(step.a, 1) != shapes.SizeFromEnd(step.b, 1))) {
+      return shapes.Error("Must provide as many biases as the last dimension of the input tensor",
+                          step);
     }
-    if (origins[number].is_bias_add && (a.size() < 2 || b.size() != 1 || a.back() != b.back())) {
-      return error("Must provide as many biases as the last dimension of the input tensor");
+    shapes.rank(number) = std::max(a_rank, b_rank);
+    for (Index axis = 1; axis <= shapes.rank(number); ++axis) {
+      const Index a = shapes.SizeFromEnd(step.a, axis), b = shapes.SizeFromEnd(step.b, axis);
+      if (a != b && a != 1 && b != 1) return shapes.Error("Incompatible shapes", step);
+      shapes.SizeFromEnd(number, axis) = a == 1 ? b : a;
     }
-    for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
-      const Index one = a[a.size() - back], other = b[b.size() - back];
-      if (one != other && one != 1 && other != 1) return error("Incompatible shapes");
-      shape[shape.size() - back] = one == 1 ? other : one;
+    if (step.operation) return {};
+    const int64_t axis = origins[number].axis;
+    if (a_rank == 0 || (axis != -1 && axis + 1 != a_rank)) {
+      return shapes.Error("The input of a mean does not have its declared rank", step);
     }
+    shapes.SizeFromEnd(number, 1) = 1;
     return {};
   }
 };

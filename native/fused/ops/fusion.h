@@ -24,6 +24,7 @@ using tf::Status;
 using tf::Tensor;
 
 constexpr char kHint[] = "_resolver_kernel";
+constexpr char kFusedOp[] = "_ResolverFused";
 // Where computations and packed weights are kept, among the resources of a session's device.
 constexpr char kContainer[] = "resolver_fused";
 

@@ -64,7 +64,7 @@ std::string NameFor(const Fusion& fusion) {
 Status AddFusedNode(tf::Graph& graph, const Fusion& fusion, const std::string& name) {
   tf::NodeDef definition;
   definition.set_name(name);
-  definition.set_op("_ResolverFused");
+  definition.set_op(kFusedOp);
   auto& attributes = *definition.mutable_attr();
   attributes["count"].set_i(fusion.ports.size());
   for (const tf::Edge* input : fusion.inputs) {

@@ -32,7 +32,7 @@ class _Files:
 
 _LAYER_OPS = ("layers", "lstm_layer", "window")
 _LAYER_LOOPS = ("packed_product", "quantizing", "lstm")
-_ALWAYS = _Files(("pass", "fusion", "weights"), ("packed_matrix", "best_array_loops"))
+_ALWAYS = _Files(("pass", "fusion", "weights", "executor"), ("packed_matrix", "best_array_loops"))
 _BY_HINT = {
     kernel_hints.PACKED: _Files(("float_layers", *_LAYER_OPS), ("float_gemms", *_LAYER_LOOPS)),
     kernel_hints.INT8: _Files(("int8_layers", *_LAYER_OPS), ("int8_gemms", *_LAYER_LOOPS)),
