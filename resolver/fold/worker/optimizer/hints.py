@@ -14,13 +14,12 @@ from resolver.fold.worker.body import data_inputs
 from resolver.fold.worker.int8_form import dequantizing_nodes
 from resolver.fold.worker.optimizer.draft import FLOAT, Draft
 from resolver.fold.worker.optimizer.layers import has_channels_last
+from resolver.fold.worker.optimizer.packing import LEAST_WEIGHTS, has_packed_kernel
 from resolver.fold.worker.optimizer.shapes import Shapes
 from resolver.fold.worker.purity import overwrites_tensors
 from resolver.kernel_hints import LAYERS
 from resolver.reference.worker.graphdefs import attr, producer
 
-_LEAST_WEIGHTS = 4096
-"""A model with no layer of this size gains too little for the size of the kernels."""
 _LEAST_ROW = 16
 """Shorter rows are not worth computing one by one."""
 _LONGEST_CHAIN = 40
@@ -40,7 +39,7 @@ def add_hints(draft: Draft) -> None:
     users, shapes = draft.users(), Shapes(draft)
     layers = [node for node in draft.messages if _can_pack(draft, shapes, users, node)]
     sizes = (draft.constant(node.input[LAYERS[node.op][0]]).size for node in layers)
-    if max(sizes, default=0) < _LEAST_WEIGHTS and not any(map(_hint_of, draft.messages)):
+    if max(sizes, default=0) < LEAST_WEIGHTS and not any(map(_hint_of, draft.messages)):
         return
     for node in layers:
         _mark(node, kernel_hints.PACKED)
@@ -73,25 +72,20 @@ def _can_pack(draft: Draft, shapes: Shapes, users: dict[str, list[Any]], layer: 
     if layer.op not in LAYERS or not _is_float(layer) or _hint_of(layer):
         return False
     position, bias = LAYERS[layer.op]
-    weights = draft.constant(layer.input[position])
-    if weights is None or (bias and draft.constant(layer.input[bias]) is None):
-        return False
+    reference = layer.input[position]
+    weights = draft.constant(reference)
 
-    def packing(node: Any) -> object:
-        if node.op != layer.op or data_inputs(node).count(layer.input[position]) != 1:
-            return None
-        if "Conv2D" in node.op:
-            images = shapes.of(node.input[0])
-            is_plain = images and weights.ndim == 4 and images[-1] == weights.shape[2]
-            if not is_plain or not has_channels_last(node):
-                return None
-        flags = [x for x in ("transpose_a", "transpose_b", "use_peephole") if attr(node, x).b]
-        if flags not in ([], ["transpose_b"]) or node.input[position] != layer.input[position]:
-            return None
-        return flags, bias and node.input[bias]
+    def packs_alike(node: Any) -> bool:
+        return bool(
+            node.op == layer.op
+            and node.input[position] == reference
+            and data_inputs(node).count(reference) == 1
+            and attr(node, "transpose_b").b == attr(layer, "transpose_b").b
+            and (not bias or node.input[bias] == layer.input[bias])
+            and has_packed_kernel(draft, shapes, node, weights)
+        )
 
-    own = packing(layer)
-    return bool(own) and all(packing(x) == own for x in users[producer(layer.input[position])])
+    return weights is not None and all(map(packs_alike, users[producer(reference)]))
 
 
 def _depthwise(draft: Draft, users: dict[str, list[Any]], layer: Any) -> list[Any]:

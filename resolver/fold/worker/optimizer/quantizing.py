@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,7 @@ import tensorflow as tf
 from resolver.fold.worker.arrays import Value
 from resolver.fold.worker.body import control_inputs, copy_public_attrs, data_inputs
 from resolver.fold.worker.optimizer.draft import FLOAT, Draft, add_control_inputs, replace_op
-from resolver.fold.worker.optimizer.fusing import ACTIVATIONS
-from resolver.fold.worker.optimizer.layers import has_channels_last
+from resolver.fold.worker.optimizer.packing import LEAST_WEIGHTS, has_packed_kernel
 from resolver.fold.worker.optimizer.patterns import source
 from resolver.fold.worker.optimizer.shapes import Shapes
 from resolver.fold.worker.purity import overwrites_tensors
@@ -20,14 +20,12 @@ from resolver.kernel_hints import ATTRIBUTE, INT8, LAYERS, RAW_INPUT
 from resolver.reference.worker.graphdefs import attr, producer
 
 _INT8 = tf.int8.as_datatype_enum
-_LEAST_WEIGHTS = 4096
 _LEAST_DEPTH = 8
 """A layer with fewer input channels, such as a picture's colours, is no faster in int8."""
 _LEAST_TABLE, _LEAST_ROW = 1 << 14, 16
 _PRODUCT = re.compile("MatMul|Conv[23][dD]|Einsum|LSTM|GRU")
 _INDICES = (tf.int32.as_datatype_enum, tf.int64.as_datatype_enum)
 """Feeds of these types pick rows of an embedding table, whose features are alike in size."""
-_FUSIONS = [[b"BiasAdd"], *([b"BiasAdd", each.encode()] for each in ACTIVATIONS)]
 
 
 def quantize(draft: Draft) -> int:
@@ -45,16 +43,19 @@ def _quantize_layers(draft: Draft) -> int:
     layers = [node for node in draft.messages if node.op in LAYERS and node.name not in draft.fed]
     for node in layers:
         _absorb_transpose(draft, node)
-    shapes, count = Shapes(draft), 0
+    shapes, raw, count = Shapes(draft), _raw_nodes(draft), 0
     made: dict[tuple[object, ...], str] = {}
     for node in layers:
         position, bias = LAYERS[node.op]
-        weights = _float_weights(draft, node.input[position], _LEAST_WEIGHTS)
-        if weights is None or not _has_kernel(draft, shapes, node, weights):
+        weights = _float_weights(draft, node.input[position], LEAST_WEIGHTS)
+        if weights is None or not has_packed_kernel(draft, shapes, node, weights):
+            continue
+        is_transposed = attr(node, "transpose_b").b
+        if weights.shape[-1 if is_transposed else -2] < _LEAST_DEPTH:
             continue
         # The kernel packs the bias with the weights, so only equal layers share theirs.
-        axis = 0 if attr(node, "transpose_b").b else weights.ndim - 1
-        is_raw = _has_raw_input(draft, node)
+        axis = 0 if is_transposed else weights.ndim - 1
+        is_raw = producer(node.input[1 if "LSTM" in node.op else 0]) in raw
         key = (node.op, node.input[position], bias and node.input[bias], axis, is_raw)
         if key not in made:
             name = producer(node.input[position])
@@ -67,13 +68,23 @@ def _quantize_layers(draft: Draft) -> int:
     return count
 
 
-def _has_raw_input(draft: Draft, layer: Any) -> bool:
-    """Whether a layer's input comes from what a client feeds, through no other product."""
-    earlier = draft.ancestry([producer(layer.input[1 if "LSTM" in layer.op else 0])])
-    nodes = [draft.nodes[name] for name in earlier]
-    fed = (node for node in nodes if node.op.startswith("Placeholder") or node.name in draft.fed)
-    is_made = any(_PRODUCT.search(node.op) for node in nodes)
-    return not is_made and any(attr(node, "dtype").type not in _INDICES for node in fed)
+def _raw_nodes(draft: Draft) -> set[str]:
+    """The nodes whose values come from what a client feeds, through no product."""
+    users = draft.users()
+
+    def reached_from(nodes: Iterable[Any]) -> set[str]:
+        found = {node.name for node in nodes}
+        pending = list(found)
+        while pending:
+            new = {user.name for user in users[pending.pop()]} - found
+            found |= new
+            pending += new
+        return found
+
+    fed = (x for x in draft.messages if x.op.startswith("Placeholder") or x.name in draft.fed)
+    features = (node for node in fed if attr(node, "dtype").type not in _INDICES)
+    products = (node for node in draft.messages if _PRODUCT.search(node.op))
+    return reached_from(features) - reached_from(products)
 
 
 def _absorb_transpose(draft: Draft, node: Any) -> None:
@@ -93,23 +104,6 @@ def _float_weights(draft: Draft, reference: str, least: int) -> Any:
     if weights is None or weights.dtype != np.float32 or weights.size < least:
         return None
     return weights if np.isfinite(weights).all() else None
-
-
-def _has_kernel(draft: Draft, shapes: Shapes, layer: Any, weights: Any) -> bool:
-    bias = LAYERS[layer.op][1]
-    if bias and draft.constant(layer.input[bias]) is None:
-        return False
-    if layer.op.startswith("_Fused") and list(attr(layer, "fused_ops").list.s) not in _FUSIONS:
-        return False
-    if weights.ndim != (4 if "Conv2D" in layer.op else 2):
-        return False
-    depth = weights.shape[-1 if attr(layer, "transpose_b").b else -2]
-    if depth < _LEAST_DEPTH or attr(layer, "transpose_a").b or attr(layer, "use_peephole").b:
-        return False
-    if "Conv2D" not in layer.op:
-        return True
-    # Only the depths reveal a convolution with groups.
-    return has_channels_last(layer) and (shapes.of(layer.input[0]) or [])[-1:] == [depth]
 
 
 def _quantize_tables(draft: Draft) -> int:
