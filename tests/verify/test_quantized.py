@@ -9,7 +9,7 @@ from resolver.builder.options import Checks, Listener
 from resolver.builder.verify.references import record
 from resolver.reference.wheel import Python
 from resolver.reference.worker import tensors
-from resolver.reference.worker.approximation import errors, excess
+from resolver.reference.worker.approximation import judge
 from resolver.reference.worker.comparison import Pair
 from tests.fold.test_optimize import save
 
@@ -68,7 +68,7 @@ def test_the_error_of_an_output(tf, runs, share):
         tensor = tf.constant(values)
         return {**tensors.encode("y", tensor.dtype, tensor.numpy()), "random": False}
 
-    found = errors([Pair(number, *map(encoded, run)) for number, run in enumerate(runs)])
-    assert found["y"].share == pytest.approx(share)
-    assert bool(excess(found, 1e-4)) == (share > 0.05)
-    assert bool(excess(found, 0.3)) == (share > 0.3)
+    pairs = [Pair(number, *map(encoded, run)) for number, run in enumerate(runs)]
+    assert judge(pairs, 1e-4).share == pytest.approx(share)
+    assert bool(judge(pairs, 1e-4).excess) == (share > 0.05)
+    assert bool(judge(pairs, 0.3).excess) == (share > 0.3)

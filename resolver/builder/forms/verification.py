@@ -78,7 +78,7 @@ class FormVerifier:
                     f"{name}: it fails to run {reference.model.path}: {error}", _HINT
                 ) from error
             if reference.approximates:
-                if excess := approximation.excess(approximation.errors(pairs), tolerance):
+                if excess := approximation.judge(pairs, tolerance).excess:
                     raise FindingError(
                         f"{name}: for {reference.model.path}, it is too far from "
                         f"{reference.approximates.value} in the output {excess}",

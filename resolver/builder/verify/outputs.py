@@ -89,14 +89,14 @@ def compare(
 
 def _accepted_error(reference: Reference, pairs: Sequence[Pair], tolerance: float) -> float:
     assert reference.approximates
-    errors = approximation.errors(pairs)
-    if excess := approximation.excess(errors, tolerance):
+    share, excess = approximation.judge(pairs, tolerance)
+    if excess:
         raise FindingError(
             f"{reference.model.path}: in int8, the library is too far from "
             f"{reference.approximates.value} in the output {excess}",
             f"{approximation.advice(tolerance)} Or use the float model.",
         )
-    return max((each.share for each in errors.values()), default=0.0)
+    return share or 0.0
 
 
 def compare_eager(

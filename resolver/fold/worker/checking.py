@@ -7,7 +7,7 @@ from typing import Any
 
 from resolver.fold.worker.body import Body, has_attrs
 from resolver.fold.worker.simulation import simulate_int8
-from resolver.reference.worker.approximation import errors, excess
+from resolver.reference.worker.approximation import judge
 from resolver.reference.worker.comparison import differences, pairs_of
 from resolver.reference.worker.graphdefs import every_node
 from resolver.reference.worker.graphs import CHANGES_STATE, ImportedGraph, Run, error_summary
@@ -48,11 +48,9 @@ def record_both(request: dict[str, Any], roots: set[str] | None) -> dict[str, An
         return {"original": before, "result": {"error": error_summary(error)}}
     pairs = pairs_of(before["steps"], results)
     if request["quantized"]:
-        measured = errors(pairs)
-        too_large = excess(measured, request["tolerance"])
-        if too_large:
-            return {"original": before, "result": {"excess": too_large}}
-        share = max((each.share for each in measured.values()), default=None)
+        share, excess = judge(pairs, request["tolerance"])
+        if excess:
+            return {"original": before, "result": {"excess": excess}}
         answer = {"differences": differences(pairs), "quantization_error": share}
         return {"original": before, "result": answer}
     found = first_mismatch(recorder.graph, recorder.runs, pairs, request["tolerance"])

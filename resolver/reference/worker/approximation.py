@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy
@@ -15,27 +15,29 @@ LEAST_LIMIT = 0.05
 """A tolerance can only allow more than this."""
 
 
-class Error(NamedTuple):
+class Verdict(NamedTuple):
+    share: float | None
+    """The largest error of an output. None if all are random."""
+    excess: str
+    """That output's name and error, in words. Empty if the error is allowed."""
+
+
+class _Error(NamedTuple):
     share: float
     words: str
     """What follows the output's name in a message."""
 
 
-def errors(pairs: Sequence[Pair]) -> dict[str, Error]:
-    """The error of each output that is not random, over all its runs."""
+def judge(pairs: Sequence[Pair], tolerance: float) -> Verdict:
+    """Measures each output that is not random, over all its runs."""
     by_name = defaultdict(list)
     for pair in pairs:
         if not pair.expected["random"]:
             by_name[pair.expected["name"]].append(pair)
-    return {name: _error(runs) for name, runs in by_name.items()}
-
-
-def excess(found: Mapping[str, Error], tolerance: float) -> str:
-    """The output with the largest error, and that error. Empty if it is allowed."""
-    name = max(found, key=found.__getitem__, default=None)
-    if name is None or found[name].share <= max(tolerance, LEAST_LIMIT):
-        return ""
-    return f"{name}: {found[name].words}"
+    if not by_name:
+        return Verdict(None, "")
+    (share, words), name = max((_error(runs), name) for name, runs in by_name.items())
+    return Verdict(share, "" if share <= max(tolerance, LEAST_LIMIT) else f"{name}: {words}")
 
 
 def advice(tolerance: float) -> str:
@@ -46,36 +48,36 @@ def advice(tolerance: float) -> str:
     )
 
 
-def _error(runs: Sequence[Pair]) -> Error:
+def _error(runs: Sequence[Pair]) -> _Error:
     for _, expected, actual in runs:
         if actual["dtype"] != expected["dtype"]:
             words = f"its dtype is number {actual['dtype']}, not {expected['dtype']}"
-            return Error(numpy.inf, words)
+            return _Error(numpy.inf, words)
     # A model may find one object more or less. Such outputs count as wholly wrong.
     alike = [pair for pair in runs if list(pair.actual["shape"]) == list(pair.expected["shape"])]
-    found = _error_of_elements(alike) if alike else Error(0.0, "")
+    found = _error_of_elements(alike) if alike else _Error(0.0, "")
     for _, expected, actual in runs:
         if list(actual["shape"]) != list(expected["shape"]) and found.share < 1:
-            return Error(1.0, f"its shape is {actual['shape']}, not {expected['shape']}")
+            return _Error(1.0, f"its shape is {actual['shape']}, not {expected['shape']}")
     return found
 
 
-def _error_of_elements(runs: Sequence[Pair]) -> Error:
+def _error_of_elements(runs: Sequence[Pair]) -> _Error:
     wanted = numpy.concatenate([tensors.elements(pair.expected) for pair in runs])
     found = numpy.concatenate([tensors.elements(pair.actual) for pair in runs])
     if not tensors.is_inexact(runs[0].expected):
         # The distance between two labels means nothing.
         count = int((wanted != found).sum())
-        return Error(count / (wanted.size or 1), f"{count} of its {wanted.size} elements changed")
+        return _Error(count / (wanted.size or 1), f"{count} of its {wanted.size} elements changed")
     finite = numpy.isfinite(wanted) & numpy.isfinite(found)
     if not numpy.array_equal(wanted[~finite], found[~finite], equal_nan=True):
-        return Error(numpy.inf, "its NaNs or infinities are not the same")
+        return _Error(numpy.inf, "its NaNs or infinities are not the same")
     wanted, found = (x[finite].astype(numpy.result_type(x.dtype, "f8")) for x in (wanted, found))
     if numpy.array_equal(wanted, found):
-        return Error(0.0, "")
+        return _Error(0.0, "")
     largest = numpy.abs(wanted).max()
     if not largest:
-        return Error(numpy.inf, "it should be all zeros")
+        return _Error(numpy.inf, "it should be all zeros")
     # Dividing first keeps the squares of doubles in range.
     share = numpy.linalg.norm((found - wanted) / largest) / numpy.linalg.norm(wanted / largest)
-    return Error(float(share), f"its error is {share:.1%} of its root mean square")
+    return _Error(float(share), f"its error is {share:.1%} of its root mean square")
