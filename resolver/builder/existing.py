@@ -143,7 +143,7 @@ class ExistingLibrary:
         provisions = [p for p in plan.provisions if has_grappler or p.origin is not Origin.GRAPPLER]
         is_eager = bool(self.manifest and self.manifest.flags.get("eager"))
         return verify(
-            LinkedLibrary(library, provisions=provisions),
+            LinkedLibrary(library, provisions=provisions, may_be_old=True),
             partial(_Interface, libraries=self.libraries, remedy=remedy),
             references,
             Settings(self._runner, self.options.tolerance, python, is_eager, self.libraries[:-1]),

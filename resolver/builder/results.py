@@ -27,6 +27,8 @@ class LinkedLibrary:
     """The part of the plan that it must have."""
     licences: Mapping[str, Path | str] = field(default_factory=dict)
     """The licences of all that was linked, by the paths under which they are delivered."""
+    may_be_old: bool = False
+    """Whether its kernels may be from an older release of TensorFlow than those that we build."""
     # The rest is for the size report.
     link_map: Path | None = None
     tree: Path | None = None

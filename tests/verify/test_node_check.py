@@ -6,8 +6,10 @@ import pytest
 from resolver.reference.worker import tensors
 
 
-@pytest.mark.parametrize(("offset", "is_fault"), [(0, False), (1e-5, True)])
-def test_a_sigmoid_may_round_as_a_sum_with_one_half(offset, is_fault, tf):
+@pytest.mark.parametrize(
+    ("may_be_old", "offset", "is_fault"), [(True, 0, False), (True, 1e-5, True), (False, 0, True)]
+)
+def test_only_an_old_sigmoid_may_round_as_a_sum_with_one_half(may_be_old, offset, is_fault, tf):
     from resolver.builder.verify.worker.node_check import NodeChecker
     from resolver.reference.worker.graphs import ImportedGraph, Run
 
@@ -16,6 +18,6 @@ def test_a_sigmoid_may_round_as_a_sum_with_one_half(offset, is_fault, tf):
     x = np.float32([-13.8, -12, -15])
     old = np.tanh(x / 2) / 2 + np.float32(0.5) + np.float32(offset)
     imported = ImportedGraph(graph.as_graph_def(), grappler=False)
-    checker = NodeChecker(imported, [Run({"x:0": x}, ["y:0"], [])], 1e-4)
+    checker = NodeChecker(imported, [Run({"x:0": x}, ["y:0"], [])], 1e-4, may_be_old)
     fault = checker.first_fault([{"y:0": tensors.encode("y:0", tf.float32, old)}])
     assert (fault is not None) == is_fault

@@ -175,7 +175,9 @@ class _UsersWorkspace(Workspace):
         if self._checks.link_map or self._checks.report:
             link_map = self.invoker.link_map(self._target, self._flags())
         probes = tuple(filter(None, [self._probe()]))
-        return LinkedLibrary(library, probes, provisions=self._plan.provisions, link_map=link_map)
+        return LinkedLibrary(
+            library, probes, provisions=self._plan.provisions, link_map=link_map, may_be_old=True
+        )
 
     def _probe(self) -> Path | None:
         """A second library of the same objects, through which any client's models can be run."""

@@ -96,6 +96,7 @@ class Interface(ABC):
                 "prefix": self.prefix,
                 "saved_model": saved_model and str(saved_model),
                 "loaded_tags": tags,
+                "may_be_old": self._built.may_be_old,
                 **more,
             }
             return call_worker(f"resolver.builder.verify.worker.{name}", request, python)

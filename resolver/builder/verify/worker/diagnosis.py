@@ -119,7 +119,7 @@ def _check_nodes(
     graph: ImportedGraph, library: Library, runs: Sequence[Run], tolerance: float
 ) -> tuple[Fault | None, list[dict[str, Any]]]:
     seen = by_name(library.run_all(graph, runs))
-    return NodeChecker(graph, runs, tolerance).first_fault(seen), seen
+    return NodeChecker(graph, runs, tolerance, library.may_be_old).first_fault(seen), seen
 
 
 def _described(fault: Fault) -> str:

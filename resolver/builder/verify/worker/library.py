@@ -21,6 +21,7 @@ class Library:
         self._folder, self._command = Path(request["folder"]), request["command"]
         self._libraries, self._prefix = request["libraries"], request["prefix"]
         self._saved_model, self._tags = request["saved_model"], request["loaded_tags"]
+        self.may_be_old: bool = request["may_be_old"]
 
     def run_all(self, graph: ImportedGraph, runs: Sequence[Run]) -> list[list[dict[str, Any]]]:
         """What each of some runs fetches from a graph, in one session."""

@@ -24,11 +24,9 @@ _STEPWISE = re.compile(
     r"|TopK|Unique|.*NonMaxSuppression"
 )
 # These ops add to 1 or subtract from it, so a result near zero keeps the rounding error of a 1.
-# TensorFlow 1 computes a sigmoid, in a recurrent cell too, as a sum with 1/2.
-_NEAR_ONE = re.compile(
-    r"(Elu|Selu|Softplus|LogSoftmax|.*SoftmaxCrossEntropyWithLogits"
-    r"|Sigmoid|BlockLSTM(V2)?|(LSTM|GRU)BlockCell)$"
-)
+_NEAR_ONE = re.compile(r"(Elu|Selu|Softplus|LogSoftmax|.*SoftmaxCrossEntropyWithLogits)$")
+# So do these in old releases, which compute a sigmoid as a sum with 1/2.
+_SIGMOIDS = re.compile(r"(Sigmoid|BlockLSTM(V2)?|(LSTM|GRU)BlockCell)$")
 # Given a NaN, the results of these ops depend on the order in which they visit the elements.
 _ORDERING = re.compile(
     r"Arg(Max|Min)|(Unsorted)?(Segment)?(Max|Min)(?!imum)|TopK|.*NonMaxSuppression"
@@ -42,9 +40,12 @@ class Fault(NamedTuple):
 
 
 class NodeChecker:
-    def __init__(self, graph: ImportedGraph, runs: Sequence[Run], tolerance: float) -> None:
+    def __init__(
+        self, graph: ImportedGraph, runs: Sequence[Run], tolerance: float, may_be_old: bool
+    ) -> None:
         """`runs` are those of one session. They fetch all the tensors to be checked."""
         self._graph, self._runs, self._tolerance = graph, runs, tolerance
+        self._may_be_old = may_be_old
         fetched = dict.fromkeys(name for run in runs for name in run.fetches)
         fed = {name for run in runs for name in run.feeds}
         self._placeholders = {
@@ -125,7 +126,7 @@ class NodeChecker:
             noise = numpy.minimum(noise, self._tolerance * largest(expected))
         elif is_one_kernel:
             noise = numpy.where(numpy.isfinite(noise), noise, 0)
-        if _NEAR_ONE.match(op.type):
+        if _NEAR_ONE.match(op.type) or (self._may_be_old and _SIGMOIDS.match(op.type)):
             noise = noise + 4 * _EPSILON.get(expected["dtype"], 2**-23)
         message = mismatch(expected, seen[name], self._tolerance, noise)
         return Fault(op, message) if message else None
