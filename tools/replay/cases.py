@@ -9,12 +9,14 @@ import random
 import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy
 import tensorflow as tf
+from google.protobuf.message import DecodeError
 from tensorflow.core.framework.graph_pb2 import GraphDef
 
 from resolver.reference.worker import tensors
@@ -99,7 +101,9 @@ def _tests(recording: Path) -> Iterator[list[_Call]]:
             yield calls
             calls = []
         elif position <= len(data):
-            calls.append(_Call(data[position - size : position]))
+            # An uninitialized bool, as `Empty` gives, may be written as an invalid varint.
+            with suppress(DecodeError):
+                calls.append(_Call(data[position - size : position]))
     yield calls
 
 
