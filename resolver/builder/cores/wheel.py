@@ -9,6 +9,7 @@ from resolver.builder.cores.generated import GeneratedCore
 from resolver.builder.licences import tensorflow_licences
 from resolver.builder.options import Listener
 from resolver.builder.request import Job
+from resolver.builder.tf_2_14.layout import EIGEN_DEFINES
 from resolver.builder.tf_2_14.unbuildable import require_buildable
 from resolver.builder.toolchain.compilers import Compiler, system_compiler
 from resolver.builder.tools import Tools
@@ -55,6 +56,7 @@ def _package(wheel: Wheel, index: Index, tree: Path) -> CorePackage:
     tops = sorted(set(os.listdir(wheel.include)) - {"external"})
     build = render(
         "wheel/BUILD.j2",
+        eigen_defines=EIGEN_DEFINES,
         framework=framework.name,
         standard=wheel.cxx_standard,
         includes=["include", *(f"include/{folder}" for folder in third_party)],

@@ -77,6 +77,7 @@ def static_package(
     files["BUILD"] = render(
         "static/BUILD.j2",
         kernels_package=KERNELS_PACKAGE,
+        eigen_defines=layout.EIGEN_DEFINES,
         core=core,
         units=units,
         messages=messages,

@@ -15,6 +15,15 @@ RELEASE = "2.14"
 MOBILE = "//tensorflow/core:portable_tensorflow_lib_lite"
 MOBILE_SOURCES = "//tensorflow/core:mobile_srcs"
 PROTO_TEXT = "tensorflow/tools/proto_text/gen_proto_text_functions_lib.cc"
+EIGEN_DEFINES = (
+    "EIGEN_AVOID_STL_ARRAY",
+    "EIGEN_MAX_ALIGN_BYTES=64",
+    # TensorFlow's convolutions pack four columns at a time. On aarch64 and with AVX-512, Eigen's
+    # products would expect eight.
+    "EIGEN_NEON_GEBP_NR=4",
+    "EIGEN_USE_AVX512_GEMM_KERNELS=0",
+)
+"""As TensorFlow's BUILD files set them."""
 CORE_OVERRIDES = {
     "tensorflow/core/framework/op.cc": "verbose_logging.h",
     "tensorflow/core/util/tensor_slice_reader_cache.cc": "no_function_rtti.h",
