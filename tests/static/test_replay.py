@@ -89,3 +89,11 @@ def test_the_ops_that_need_more_than_their_kernels(static_bench, tmp_path):
     files = "/(unicode_transcode_op|compression_ops|padded_batch|csr_.*_dense_mat_mul_grad)_test"
     result = tool(static_bench, "tools.replay", "--work", tmp_path, "--tests", files)
     assert result.returncode == 0, result.stdout + result.stderr[-3000:]
+
+
+@pytest.mark.extended
+def test_eigens_own_convolution_on_aarch64(static_bench, tmp_path):
+    """Only floats have our loops, and this file also tests doubles."""
+    options = ("--tests", "/conv1d_test", "--platform", "linux-aarch64")
+    result = tool(static_bench, "tools.replay", "--work", tmp_path, *options)
+    assert result.returncode == 0, result.stdout + result.stderr[-3000:]

@@ -1,6 +1,7 @@
 """The static runtime as far as Bazel's analysis. test_build.py compiles it."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -8,6 +9,7 @@ import pytest
 
 import resolver
 from resolver.builder.tf_2_14.core_package import static_package
+from resolver.builder.tf_2_14.layout import EIGEN_DEFINES
 from resolver.builder.toolchain import zig
 from resolver.builder.toolchain.compilers import PACKAGE, system_compiler
 from resolver.host.downloads import Fetcher
@@ -120,3 +122,10 @@ def test_a_tree_of_another_layout_is_refused(tmp_path):
     plan = resolver.resolve([EXAMPLES / "mfsc.pb"], tf="2.14")
     with pytest.raises(resolver.InputError, match="does not know the layout"):
         static_package(tmp_path, plan, tmp_path, system_compiler(), Fetcher())
+
+
+def test_eigen_is_configured_as_tensorflows_convolutions_ask(tf_tree):
+    build = (tf_tree / "tensorflow/tsl/framework/convolution/BUILD").read_text()
+    for_power_pc = {"EIGEN_ALTIVEC_USE_CUSTOM_PACK=0"}
+    asked = set(re.findall(r'"(EIGEN_\w+=\d+)"', build)) - for_power_pc
+    assert asked and asked <= set(EIGEN_DEFINES)
