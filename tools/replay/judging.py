@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy
 import tensorflow as tf
+from tensorflow.core.framework.graph_pb2 import GraphDef
 
 from resolver.host.cache import digest
 from resolver.reference.worker import comparison, tensors
@@ -37,10 +38,16 @@ class Difference(NamedTuple):
         if ops & _UNORDERED and "elements differ" in self.text:
             return "an order that TensorFlow leaves open"
         is_state = "SerializeIterator" in ops and self.text.startswith("SerializeTensor")
-        restores_wheels_state = {"RestoreV2", "DeserializeIterator"} <= ops and "SaveV2" not in ops
+        restores_wheels_state = "DeserializeIterator" in ops and _restores_before_saving(self.case)
         if is_state or restores_wheels_state or _SEES_REWRITES.search(self.text):
             return "Grappler's rewrites of datasets"
         return ""
+
+
+def _restores_before_saving(case: Case) -> bool:
+    """If so, it reads a checkpoint that the wheel wrote during the recording."""
+    ops = (node.op for node in GraphDef.FromString(case.graph).node)
+    return next((op for op in ops if op in ("RestoreV2", "SaveV2")), None) == "RestoreV2"
 
 
 def expected_outcomes(
