@@ -2,24 +2,24 @@
 
     python -m benchmarks.inference [--deepspeech GRAPH.pb] [--work FOLDER] [MODEL...]
 
-The libraries take turns, each time in a new process, and those that compute in float must agree
-with TensorFlow. With GRAPH.pb, which DeepSpeech 0.9.3 exported, Mozilla's library of that release
-takes part too.
+The libraries take short turns, with new processes in each round. Those that compute in float must
+agree with TensorFlow. With GRAPH.pb, which DeepSpeech 0.9.3 exported, Mozilla's library of that
+release takes part too.
 """
 
 import argparse
-import json
 import statistics
 import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.inference.entrants import ENTRANTS, Entrant, run_module, write_model
+from benchmarks.inference.entrants import ENTRANTS, Entrant, write_model
+from benchmarks.inference.rounds import Measured, run_round
 from resolver.fold.destination import size_of
 from resolver.host.sizes import format_size
 
@@ -49,27 +49,25 @@ class Figures(NamedTuple):
 
 def _race(entrants: Mapping[str, Entrant], folder: Path, rounds: int) -> dict[str, Figures]:
     """Time the entrants on one model, and print a row for each."""
-    results: dict[tuple[str, int], list[Any]] = defaultdict(list)
+    results: dict[tuple[str, int], list[Measured]] = defaultdict(list)
     for _ in range(rounds):
         for threads in _THREADS:
-            for title, each in entrants.items():
-                arguments = (each.kind, each.library, each.model, folder, threads)
-                run = json.loads(run_module("benchmarks.inference.contender", *arguments))
-                if not (title.endswith("int8") or (run["error"] or 0) <= _FLOAT_ERROR):
-                    sys.exit(f"{title} and TensorFlow disagree on {folder.name}: {run['error']:g}")
+            for title, run in run_round(entrants, folder, threads).items():
+                if not (title.endswith("int8") or (run.error or 0) <= _FLOAT_ERROR):
+                    sys.exit(f"{title} and TensorFlow disagree on {folder.name}: {run.error:g}")
                 results[title, threads].append(run)
     raced = {}
     for title, each in entrants.items():
         one, two = (
-            statistics.median(step for run in results[title, threads] for step in run["steps"])
+            statistics.median(step for run in results[title, threads] for step in run.steps)
             for threads in _THREADS
         )
-        first = statistics.median(run["first"] for run in results[title, 2])
-        mebibytes = max(run["kibibytes"] for run in results[title, 2]) / 1024
+        first = statistics.median(run.first for run in results[title, 2])
+        mebibytes = max(run.kibibytes for run in results[title, 2]) / 1024
         raced[title] = Figures(size_of(each.model), first, one, two, mebibytes)
         sizes = map(format_size, (sum(map(size_of, each.files)), raced[title].model_bytes))
         times = (f"{1000 * seconds:.{int(seconds < 0.1)}f} ms" for seconds in (first, one, two))
-        error = f"{results[title, 2][0]['error']:.1%}" if title.endswith("int8") else ""
+        error = f"{results[title, 2][0].error:.1%}" if title.endswith("int8") else ""
         _row(folder.name, title, *sizes, *times, f"{mebibytes:.0f} MiB", error)
     return raced
 

@@ -1,7 +1,8 @@
 """`python -m benchmarks.inference.contender KIND LIBRARY MODEL FOLDER THREADS`: one timed process.
 
 FOLDER is one that `models` wrote. The process may use THREADS cores, and TensorFlow's options are
-the defaults. It prints its times, its peak memory and its error in the first result, as JSON.
+the defaults. It prints the time and the error of its first result. Then it takes a turn for each
+line that it reads, and prints the times of its steps and its peak memory. Each answer is JSON.
 """
 
 import ctypes
@@ -18,7 +19,7 @@ import numpy as np
 
 from benchmarks.size_models import released_step
 
-_SECONDS, _LEAST_STEPS, _WARM_UP = 1.5, 5, 2
+_SECONDS_OF_A_TURN = 0.15
 _DTYPES = {"float32": 1, "int32": 3}
 
 _NEXT = "next_"
@@ -196,6 +197,22 @@ def _error(result: Any, expected: Any) -> float:
     return float(np.linalg.norm(result.ravel() - expected.ravel()) / np.linalg.norm(expected))
 
 
+def _take_turn(step: Step) -> list[float]:
+    # The other libraries have filled the caches since the last turn.
+    step()
+    times: list[float] = []
+    while sum(times) < _SECONDS_OF_A_TURN:
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def _peak_kibibytes() -> int:
+    """Unlike `getrusage`, this does not count what the parent held when it forked."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def main(kind: str, library: str, model: Path, folder: Path, threads: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     inputs = dict(np.load(folder / "inputs.npz"))
@@ -207,16 +224,10 @@ def main(kind: str, library: str, model: Path, folder: Path, threads: int) -> No
         step = _session_step(_SESSIONS[kind](library, model, runs, threads), inputs)
     result = step()
     first = time.perf_counter() - start
-    times: list[float] = []
-    while len(times) < _WARM_UP + _LEAST_STEPS or sum(times) < _SECONDS:
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-    # Unlike `getrusage`, this does not count what the parent held when it forked.
-    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
     error = None if kind == "deepspeech" else _error(result, np.load(folder / "expected.npy"))
-    measured = {"first": first, "steps": times[_WARM_UP:], "kibibytes": int(peak), "error": error}
-    print(json.dumps(measured), flush=True)
+    print(json.dumps({"first": first, "error": error}), flush=True)
+    for _ in sys.stdin:
+        print(json.dumps({"steps": _take_turn(step), "kibibytes": _peak_kibibytes()}), flush=True)
     # Neither a session nor its threads are closed, and their destructors would race at exit.
     os._exit(0)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from resolver.reference.wheel import find_wheel
 from tools import provision
 
-_ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[2]
 
 
 class Entrant(NamedTuple):
@@ -22,12 +22,11 @@ class Entrant(NamedTuple):
     model: Path
 
 
-def run_module(*arguments: object) -> str:
+def _run_module(*arguments: object) -> None:
     command = [sys.executable, "-m", *map(str, arguments)]
-    done = subprocess.run(command, cwd=_ROOT, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
-    return done.stdout
 
 
 def write_model(name: str, folder: Path, deepspeech: Path | None) -> Path:
@@ -36,7 +35,7 @@ def write_model(name: str, folder: Path, deepspeech: Path | None) -> Path:
         if is_speech and not deepspeech:
             sys.exit("Give DeepSpeech's graph with --deepspeech.")
         folder.mkdir(parents=True, exist_ok=True)
-        run_module("benchmarks.inference.models", name, folder, *[deepspeech] * is_speech)
+        _run_module("benchmarks.inference.models", name, folder, *[deepspeech] * is_speech)
     return folder / ("model.pb" if is_speech else "model")
 
 
@@ -45,7 +44,7 @@ def _ours(model: Path, build: str, *flags: str) -> Entrant:
     if not out.exists():
         workload = ["--signature", "serving_default"] * model.is_dir()
         inputs = model.parent / "inputs.npz"
-        run_module("resolver", "build", model, *workload, "--inputs", inputs, "--out", out, *flags)
+        _run_module("resolver", "build", model, *workload, "--inputs", inputs, "--out", out, *flags)
     library = out / "lib" / "libtensorflow.so.2"
     return Entrant("c-api", library, [library], out / "models" / model.name if flags else model)
 
@@ -58,7 +57,7 @@ def _stock(model: Path) -> Entrant:
 
 def _converted(model: Path, name: str) -> Path:
     if not model.with_name(name).exists():
-        run_module("benchmarks.inference.conversions", model, model.with_name(name))
+        _run_module("benchmarks.inference.conversions", model, model.with_name(name))
     return model.with_name(name)
 
 
