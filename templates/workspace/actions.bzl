@@ -63,6 +63,9 @@ _PACKING = [
     "-Wl,--pack-dyn-relocs=relr,--use-android-relr-tags",
     "-Wl,--undefined=resolver_apply_relocations,--init=resolver_apply_relocations",
 ]
+# Before 2.23, glibc takes the PLT's relocations to follow the others at once, and crashes if they do
+# not. lld would put the packed table between the two.
+_PACKING_SCRIPT = "SECTIONS { .relr.dyn : { *(.relr.dyn) } } INSERT AFTER .dynstr;"
 _LANGUAGES = {"c": "c", "S": "assembler-with-cpp", "s": "assembler", "h": "c++-header"}
 _LAST_ONE_WINS = ["-O", "-fvisibility="]
 _STRICT = ["-Wl,-z,defs", "-Wl,--no-undefined"]
@@ -178,12 +181,16 @@ def link(ctx, info, output, shared, strict = True, variant = [], packed = False)
     if variant:
         options = [option for option in options if not option.startswith("-Wl,-Map=")]
     command = tool.command + tool.link_flags + kind
-    command += _PACKING if packed else []
+    scripts = []
+    if packed:
+        scripts.append(ctx.actions.declare_file(output.basename + ".lds", sibling = output))
+        ctx.actions.write(scripts[0], _PACKING_SCRIPT)
+        command += _PACKING + ["-Wl,-T," + scripts[0].path]
     command += _LINKING + ["-o", output.path, "-Wl,--whole-archive"] + [file.path for file in whole]
     command += ["-Wl,--no-whole-archive,--start-group"] + [file.path for file in archives]
     command.append("-Wl,--end-group")
     for file in libraries:
         command += ["-L" + file.dirname, "-l:" + file.basename]
     command += options + runtime + variant
-    inputs = whole + archives + libraries + [file for each in links for file in each.inputs]
+    inputs = whole + archives + libraries + scripts + [file for each in links for file in each.inputs]
     _run(ctx, command, inputs, output, "CppLink", "Linking " + output.short_path)

@@ -6,6 +6,7 @@ import subprocess
 from functools import partial
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from resolver.builder.compile.packing import can_pack
 from resolver.builder.toolchain import compilers, emulators, zig
@@ -16,6 +17,7 @@ from tests.support import ROOT
 
 ACTIONS = (ROOT / "templates/workspace/actions.bzl").read_text()
 PACKING = ast.literal_eval(re.search(r"^_PACKING = (\[.*?\])", ACTIONS, re.S | re.M)[1])
+SCRIPT = re.search(r'^_PACKING_SCRIPT = "(.*)"', ACTIONS, re.M)[1]
 # The gaps between pointers fall on both sides of the end of a bitmap, with 32 bits and with 64.
 PLACES = sorted(
     {*range(200), *(step * k + 500 * step for step in (2, 31, 32, 63, 64) for k in range(4))}
@@ -26,8 +28,12 @@ static const int places[] = {{{", ".join(map(str, PLACES))}}};
 char* const constant[] = {{{", ".join(f"[{n}] = targets + {n}" for n in PLACES)}}};
 static char* volatile variable = targets + 1;
 static int was_ready;
+/* Like `stderr` in a real library, it needs a relocation that cannot be packed. */
+extern char** environ;
 
-__attribute__((constructor)) static void Start(void) {{ was_ready = variable == targets + 1; }}
+__attribute__((constructor)) static void Start(void) {{
+  was_ready = environ && variable == targets + 1;
+}}
 
 __attribute__((visibility("default"))) char* const* checked_table(void) {{
   char* const* volatile table = constant;
@@ -84,15 +90,26 @@ def link(compiler, folder, *arguments):
 
 
 def make_library(compiler, folder, level="-Os"):
-    synchronize(folder, {"some.c": LIBRARY, "main.c": PROGRAM, **compiler.placed_files})
+    files = {"some.c": LIBRARY, "main.c": PROGRAM, "packing.lds": SCRIPT}
+    synchronize(folder, files | compiler.placed_files)
     sources = ("some.c", ROOT / "native/static/packed_relocations.c")
     options = (level, "-fstack-protector-strong", "-fvisibility=hidden", "-Wl,-z,relro,-z,now")
     library = partial(link, compiler, folder, "-shared", *options, *sources)
     library("-o", "ordinary.so")
     assert can_pack(folder / "ordinary.so")
-    library(*PACKING, "-o", "libsome.so")
+    library(*PACKING, "-Wl,-T,packing.lds", "-o", "libsome.so")
     listed = subprocess.check_output(["readelf", "-rW", folder / "libsome.so"], text=True)
     assert "_RELATIVE" not in listed
+    assert_old_loaders_find_the_plt(folder / "libsome.so")
+
+
+def assert_old_loaders_find_the_plt(library):
+    """Before 2.23, glibc reads both tables of relocations as one."""
+    with library.open("rb") as stream:
+        tags = ELFFile(stream).get_section_by_name(".dynamic").iter_tags()
+        values = {tag["d_tag"]: tag["d_val"] for tag in tags}
+    table = "DT_RELA" if "DT_RELA" in values else "DT_REL"
+    assert values[table] + values[f"{table}SZ"] == values["DT_JMPREL"]
 
 
 def assert_runs(compiler, folder, *options, prefix=()):
