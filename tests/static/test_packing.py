@@ -94,13 +94,16 @@ def make_library(compiler, folder, level="-Os"):
     synchronize(folder, files | compiler.placed_files)
     sources = ("some.c", ROOT / "native/static/packed_relocations.c")
     options = (level, "-fstack-protector-strong", "-fvisibility=hidden", "-Wl,-z,relro,-z,now")
+    if compiler.is_pinned:
+        sources += (f"-Wl,-T,{ROOT}/native/static/exception_index.lds",)
     library = partial(link, compiler, folder, "-shared", *options, *sources)
     library("-o", "ordinary.so")
     assert can_pack(folder / "ordinary.so")
     library(*PACKING, "-Wl,-T,packing.lds", "-o", "libsome.so")
     listed = subprocess.check_output(["readelf", "-rW", folder / "libsome.so"], text=True)
     assert "_RELATIVE" not in listed
-    assert_old_loaders_find_the_plt(folder / "libsome.so")
+    for name in ("ordinary.so", "libsome.so"):
+        assert_old_loaders_find_the_plt(folder / name)
 
 
 def assert_old_loaders_find_the_plt(library):
