@@ -38,7 +38,8 @@ class Layer : public Computation {
       MultiplyPacked(pool, FloatsOf(input), SizeOf(input, 0), matrices->front(), range, first);
     }
     if (activation) {
-      BestArrayLoops().apply(*activation, {first}, {&slope, true}, {results->NumElements()}, first);
+      BestArrayLoops().apply(*activation, {first}, {&slope, true}, {Index(results->NumElements())},
+                             first);
     }
     return {};
   }
