@@ -160,7 +160,7 @@ bool IsChainRight(bool has_mean, int threads) {
   const Shape& shape = shapes[6];
   float* const results = BeforeGuard(SizeOf(shape));
   // No helper ever comes, so this thread computes the share of each.
-  RunSteps({threads, [](auto) {}}, steps, values, kRank, results);
+  RunSteps({threads, [](const auto&) {}}, steps, values, kRank, results);
   const Index width = shape.back();
   for (Index first = 0; first < SizeOf(shape); first += width) {
     double sum = 0;
