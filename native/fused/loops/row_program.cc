@@ -13,7 +13,7 @@ Index SizeOf(const RowValue& value, Index first, Index end) {
   return size;
 }
 
-// The axes from the result up to `end` can be taken for one: each value spans all of them, or none.
+// The first of the axes before `end` that can be taken for one: each value spans all, or none.
 Index FirstOfMergedAxes(const std::vector<RowValue>& values, Index end) {
   Index first = end;
   const auto fits = [&](const RowValue& value) {
