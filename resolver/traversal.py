@@ -1,5 +1,7 @@
 """Walking a directed graph, such as Bazel's dependencies or C++ includes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from resolver.fold.worker.optimizer.shapes import Shapes
 from resolver.fold.worker.purity import overwrites_tensors
 from resolver.kernel_hints import ATTRIBUTE, INT8, LAYERS, RAW_INPUT
 from resolver.reference.worker.graphdefs import attr, producer
+from resolver.traversal import reachable
 
 _INT8 = tf.int8.as_datatype_enum
 _LEAST_DEPTH = 8
@@ -72,19 +72,13 @@ def _raw_nodes(draft: Draft) -> set[str]:
     """The nodes whose values come from what a client feeds, through no product."""
     users = draft.users()
 
-    def reached_from(nodes: Iterable[Any]) -> set[str]:
-        found = {node.name for node in nodes}
-        pending = list(found)
-        while pending:
-            new = {user.name for user in users[pending.pop()]} - found
-            found |= new
-            pending += new
-        return found
+    def readers(name: str) -> list[str]:
+        return [user.name for user in users[name]]
 
     fed = (x for x in draft.messages if x.op.startswith("Placeholder") or x.name in draft.fed)
-    features = (node for node in fed if attr(node, "dtype").type not in _INDICES)
-    products = (node for node in draft.messages if _PRODUCT.search(node.op))
-    return reached_from(features) - reached_from(products)
+    features = (node.name for node in fed if attr(node, "dtype").type not in _INDICES)
+    products = (node.name for node in draft.messages if _PRODUCT.search(node.op))
+    return set(reachable(features, readers)) - set(reachable(products, readers))
 
 
 def _absorb_transpose(draft: Draft, node: Any) -> None:
